@@ -1,0 +1,192 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t len = strlen(prefix);
+    return strncmp(text, prefix, len) == 0 ? text + len : NULL;
+}
+
+bool text_made_of(const char *text, const char *allowed, size_t max_len)
+{
+    size_t len = strspn(text, allowed);
+    return len > 0 && len <= max_len && text[len] == '\0';
+}
+
+bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *value)
+{
+    if (!text_made_of(text + (*text == '-'), TEXT_DIGITS, 19))
+        return false;
+    errno = 0;
+    long long parsed = strtoll(text, NULL, 10);
+    if (errno || parsed < min || parsed > max)
+        return false;
+    *value = parsed;
+    return true;
+}
+
+bool text_format(char *out, size_t size, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int len = vsnprintf(out, size, format, args);
+    va_end(args);
+    return len >= 0 && (size_t)len < size;
+}
+
+void text_defuse(char *text)
+{
+    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) /* the C1 controls, in UTF-8 */
+            c[0] = c[1] = '?';
+        else if (*c < ' ' || *c == 0x7f)
+            *c = '?';
+    }
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+    size_t row[128];
+    size_t b_len = MIN(strlen(b), COUNT(row) - 1);
+    for (size_t j = 0; j <= b_len; j++)
+        row[j] = j;
+
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b_len; j++) {
+            size_t substituted = diagonal + (*a != b[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(substituted, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[b_len];
+}
+
+void text_hex(const void *bytes, size_t len, char *out)
+{
+    static const char digits[] = "0123456789abcdef";
+    for (const uint8_t *byte = bytes; len > 0; byte++, len--) {
+        *out++ = digits[*byte >> 4];
+        *out++ = digits[*byte & 15];
+    }
+    *out = '\0';
+}
+
+void text_add_base64(struct buf *out, const void *bytes, size_t len)
+{
+    static const char alphabet[] = TEXT_UPPER TEXT_LOWER TEXT_DIGITS "+/";
+    size_t encoded_len = (len + 2) / 3 * 4;
+    char *to = buf_reserve(out, encoded_len);
+    if (!to)
+        return;
+
+    const uint8_t *from = bytes;
+    for (size_t at = 0; at < len; at += 3, to += 4) {
+        size_t left = len - at;
+        uint32_t group = (uint32_t)from[at] << 16 | (left > 1 ? (uint32_t)from[at + 1] << 8 : 0) |
+                         (left > 2 ? from[at + 2] : 0);
+        to[0] = alphabet[group >> 18];
+        to[1] = alphabet[group >> 12 & 63];
+        to[2] = (char)(left > 1 ? alphabet[group >> 6 & 63] : '=');
+        to[3] = (char)(left > 2 ? alphabet[group & 63] : '=');
+    }
+    buf_commit(out, encoded_len);
+}
+
+static int base64_value(char c)
+{
+    if (c >= 'A' && c <= 'Z')
+        return c - 'A';
+    if (c >= 'a' && c <= 'z')
+        return c - 'a' + 26;
+    if (c >= '0' && c <= '9')
+        return c - '0' + 52;
+    if (c == '+' || c == '-')
+        return 62;
+    return c == '/' || c == '_' ? 63 : -1;
+}
+
+bool text_decode_base64(struct buf *out, const char *text, size_t len)
+{
+    for (int padding = 0; padding < 2 && len > 0 && text[len - 1] == '='; padding++)
+        len--;
+    char *to = buf_reserve(out, len * 3 / 4);
+    if (!to || len % 4 == 1)
+        return false;
+
+    size_t done = 0;
+    uint32_t bits = 0, bit_count = 0;
+    for (size_t at = 0; at < len; at++) {
+        int value = base64_value(text[at]);
+        if (value < 0) {
+            buf_commit(out, 0);
+            return false;
+        }
+        bits = (bits & 0xff) << 6 | (uint32_t)value;
+        bit_count += 6;
+        if (bit_count >= 8) {
+            bit_count -= 8;
+            to[done++] = (char)(bits >> bit_count);
+        }
+    }
+    buf_commit(out, done);
+    return true;
+}
+
+bool text_percent_decode(char *text, bool plus_is_space)
+{
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        char c = *from;
+        if (c == '%') {
+            if (!isxdigit((unsigned char)from[1]) || !isxdigit((unsigned char)from[2]))
+                return false;
+            c = (char)strtol((char[]){from[1], from[2], '\0'}, NULL, 16);
+            if (c == '\0')
+                return false;
+            from += 2;
+        } else if (c == '+' && plus_is_space) {
+            c = ' ';
+        }
+        *to++ = c;
+    }
+    *to = '\0';
+    return true;
+}
+
+/* The length of the character at `s`, or 0 if it is cut short, overlong, a surrogate or too big. */
+static size_t utf8_length(const uint8_t *s)
+{
+    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (s[0] < 0x80)
+        return 1;
+    if (s[0] < 0xc0 || s[0] >= 0xf8)
+        return 0;
+
+    size_t len = s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : 4;
+    uint32_t code = s[0] & (0x7fU >> len);
+    for (size_t i = 1; i < len; i++) {
+        if ((s[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (s[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code < 0xe000;
+    return code < smallest[len] || code > 0x10ffff || surrogate ? 0 : len;
+}
+
+void text_add_utf8(struct buf *out, const char *text)
+{
+    while (*text) {
+        size_t valid = 0, len;
+        while (text[valid] && (len = utf8_length((const uint8_t *)text + valid)))
+            valid += len;
+        buf_add(out, text, valid);
+        text += valid;
+        if (*text) {
+            buf_add_str(out, "\xef\xbf\xbd");
+            text++;
+        }
+    }
+}
