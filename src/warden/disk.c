@@ -1,0 +1,146 @@
+#include "warden/disk.h"
+
+#include <linux/btrfs.h>
+#include <linux/btrfs_tree.h>
+#include <sched.h>
+#include <sys/fsuid.h>
+#include <sys/ioctl.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "warden/mounts.h"
+
+#define MEASURE_DEPTH 512
+
+static int open_disk(const char *id)
+{
+    return open(SHORT_PATH("disks/%s", id), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int subvolume_call(unsigned long call, const char *id)
+{
+    struct btrfs_ioctl_vol_args args = {0};
+    text_format(args.name, sizeof args.name, "%s", id);
+    auto_fd int pool = open_disk(".");
+    return pool < 0 ? -1 : ioctl(pool, call, &args);
+}
+
+int disk_create(const struct warden *warden, const char *id, struct error *err)
+{
+    int made = warden->driver == STORAGE_BTRFS ? subvolume_call(BTRFS_IOC_SUBVOL_CREATE, id)
+                                               : mkdir(SHORT_PATH("disks/%s", id), 0700);
+    if (made < 0 || mkdir(SHORT_PATH("disks/%s/upper", id), 0755) < 0 ||
+        mkdir(SHORT_PATH("disks/%s/work", id), 0700) < 0)
+        return error_path(err, "making the sandbox's disk");
+    return 0;
+}
+
+static int set_quota(const char *id, int64_t limit_mb, struct error *err)
+{
+    struct btrfs_ioctl_qgroup_limit_args args = {
+        .lim = {.flags = BTRFS_QGROUP_LIMIT_MAX_RFER, .max_rfer = (uint64_t)limit_mb * MIB},
+    };
+    auto_fd int disk = open_disk(id);
+    if (disk < 0 || ioctl(disk, BTRFS_IOC_QGROUP_LIMIT, &args) < 0)
+        return error_system(err, "setting the disk's quota");
+    return 0;
+}
+
+static int stage(const char *source, const char *target, unsigned attributes, int user_namespace,
+                 struct error *err)
+{
+    auto_fd int mount = mounts_clone(AT_FDCWD, source, attributes, user_namespace, err);
+    return mount < 0 ? -1 : mounts_attach(mount, AT_FDCWD, target, err);
+}
+
+static int mount_overlay(uid_t first_id, struct error *err)
+{
+    /* The overlay makes its own files as whoever mounted it, who must have an id in the mapping.
+     * Without redirect_dir, renaming one of the layer's directories fails. Without volatile,
+     * unmounting waits for every other sandbox's dirty data. */
+    setfsuid(first_id);
+    setfsgid(first_id);
+    auto_fd int root = mounts_new("overlay", MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME, err,
+                                  "source=overlay,lowerdir=mnt/lower,upperdir=mnt/disk/upper,"
+                                  "workdir=mnt/disk/work,redirect_dir=on,volatile");
+    setfsuid(0);
+    setfsgid(0);
+    if (root < 0)
+        return -1;
+
+    /* When it cannot write to its work directory, it comes up read-only without a word. */
+    struct statvfs status;
+    if (fstatvfs(root, &status) < 0 || status.f_flag & ST_RDONLY)
+        return error_set(err, ERROR_INTERNAL, "the sandbox's disk came up read-only");
+    return fd_take(&root);
+}
+
+int disk_mount(const struct warden *warden, const char *id, const char *layer, int64_t limit_mb,
+               uid_t first_id, int user_namespace, struct error *err)
+{
+    /* Before Linux 6.15 an overlay's layers must be attached, and nobody else need see them. */
+    if (unshare(CLONE_NEWNS) < 0)
+        return error_system(err, "making a mount namespace");
+    if (stage(SHORT_PATH("layers/%s", layer), "mnt/lower", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV,
+              user_namespace, err) < 0 ||
+        stage(SHORT_PATH("disks/%s", id), "mnt/disk", MOUNT_ATTR_NODEV, user_namespace, err) < 0)
+        return -1;
+
+    /* The quota comes second, so that the overlay's own files never fall foul of it. */
+    auto_fd int root = mount_overlay(first_id, err);
+    if (root < 0 || (warden->driver == STORAGE_BTRFS && set_quota(id, limit_mb, err) < 0))
+        return -1;
+    return fd_take(&root);
+}
+
+/* The sandbox is changing these files meanwhile, so what vanishes or turns into a link is skipped.
+ * A tree too deep to follow counts as boundless, or it would be a place to hide data. */
+static void add_usage(int dir, int depth, int64_t *bytes)
+{
+    auto_dir DIR *listing = file_list(dir);
+    for (const char *name; listing && *bytes != INT64_MAX && (name = file_next_name(listing));) {
+        struct stat status;
+        if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        bool is_dir = S_ISDIR(status.st_mode);
+        *bytes += MAX(status.st_blocks, 1) * 512 / (is_dir ? 1 : MAX((int64_t)status.st_nlink, 1));
+
+        auto_fd int child = is_dir ? file_open_beneath(dir, name, O_PATH | O_DIRECTORY, 0) : -1;
+        if (child >= 0 && depth == MEASURE_DEPTH)
+            *bytes = INT64_MAX;
+        else if (child >= 0)
+            add_usage(child, depth + 1, bytes);
+    }
+}
+
+int disk_measure(const char *id, int64_t *used_mb, struct error *err)
+{
+    int64_t bytes = 0;
+    auto_fd int disk = open_disk(id);
+    if (disk < 0)
+        return error_path(err, "opening the disk of sandbox %s", id);
+    add_usage(disk, 0, &bytes);
+    *used_mb = bytes / (int64_t)MIB;
+    return 0;
+}
+
+int disk_remove(const struct warden *warden, const char *id, struct error *err)
+{
+    if (warden->driver != STORAGE_BTRFS)
+        return file_remove_tree(AT_FDCWD, SHORT_PATH("disks/%s", id), err);
+
+    struct btrfs_ioctl_ino_lookup_args subvolume = {.objectid = BTRFS_FIRST_FREE_OBJECTID};
+    auto_fd int disk = open_disk(id);
+    if (disk < 0 && errno == ENOENT)
+        return 0;
+    if (disk < 0 || ioctl(disk, BTRFS_IOC_INO_LOOKUP, &subvolume) < 0 ||
+        subvolume_call(BTRFS_IOC_SNAP_DESTROY, id) < 0)
+        return error_system(err, "removing the disk of sandbox %s", id);
+
+    /* Older kernels would keep its quota group for ever. Newer ones refuse, and drop it themselves.
+     */
+    struct btrfs_ioctl_qgroup_create_args group = {.create = false, .qgroupid = subvolume.treeid};
+    auto_fd int pool = open_disk(".");
+    (void)ioctl(pool, BTRFS_IOC_QGROUP_CREATE, &group);
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* A sandbox's writable layer. It stores ids from 0, whatever range the sandbox has on the host. */
+#pragma once
+
+#include "warden/warden.h"
+
+int disk_create(const struct warden *warden, const char *id, struct error *err);
+
+/* Returns the disk over `layer`, as a detached mount. Leaves the calling worker in a mount
+ * namespace of its own. */
+int disk_mount(const struct warden *warden, const char *id, const char *layer, int64_t limit_mb,
+               uid_t first_id, int user_namespace, struct error *err);
+
+/* Adds up the files, for plain directories, which have no quota to ask. */
+int disk_measure(const char *id, int64_t *used_mb, struct error *err);
+
+/* A missing disk is no error. */
+int disk_remove(const struct warden *warden, const char *id, struct error *err);

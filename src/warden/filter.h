@@ -1,0 +1,7 @@
+/* The seccomp filter that binds the guest and all that it starts. */
+#pragma once
+
+#include "warden/warden.h"
+
+/* Compiles it, once. The program is never freed. */
+int filter_build(struct sock_fprog *program, struct error *err);

@@ -1,0 +1,19 @@
+/* A sandbox's first process, from its birth as the host's root until it becomes the guest.
+ *
+ * Its mount, pid, network, IPC and UTS namespaces are made first and so belong to the host's user
+ * namespace. It joins the sandbox's own last, and root in there has no power over any of them. */
+#pragma once
+
+#include "warden/cgroup.h"
+
+struct init_plan {
+    uid_t first_id;
+    struct limits limits;
+    struct cgroup_handles cgroups;
+    int listener;
+};
+
+/* Starts it. Through `*link` it then expects two descriptors, the user namespace and the root
+ * mount, and answers FRAME_DONE as the guest or FRAME_ERROR. It exits if the link closes first. */
+pid_t init_start(const struct warden *warden, const struct init_plan *plan, int *link,
+                 struct error *err);

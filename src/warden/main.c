@@ -1,0 +1,93 @@
+/* hutch-warden: the only part of hutch that keeps root. The loop here reads nothing but
+ * descriptors. Each request gets a worker process, so a slow one holds up no other. */
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/log.h"
+#include "warden/bootstrap.h"
+#include "warden/cgroup_roots.h"
+#include "warden/sandbox.h"
+#include "warden/setup.h"
+
+#define GATEWAY_TIMEOUT_MS 30000
+
+static const struct {
+    int type;
+    request_handler *handle;
+} requests[] = {
+    {WARDEN_START, sandbox_start},      {WARDEN_REMOVE, sandbox_remove},
+    {WARDEN_LIST, sandbox_list},        {WARDEN_MEASURE, sandbox_measure},
+    {WARDEN_BOOTSTRAP, bootstrap_base},
+};
+
+static int dispatch(const struct warden *warden, struct channel *gateway, struct error *err)
+{
+    struct frame request;
+    if (channel_receive(gateway, &request, WAIT_MS(GATEWAY_TIMEOUT_MS), err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT(requests); i++)
+        if (requests[i].type == request.type)
+            return requests[i].handle(warden, &request, gateway, err);
+    return error_set(err, ERROR_INTERNAL, "the warden takes no request of type %d", request.type);
+}
+
+static _Noreturn void work(const struct warden *warden, pid_t parent, int connection)
+{
+    /* What a killed worker leaves half done, the next server sweeps. The worker keeps the state
+     * directory's lock, so that server cannot begin any sooner. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+        _exit(1);
+    signal(SIGCHLD, SIG_DFL);
+    close(WARDEN_CONTROL_FD);
+
+    struct error err;
+    struct channel gateway = CHANNEL(connection);
+    int result = dispatch(warden, &gateway, &err);
+    channel_finish(&gateway, result < 0 ? &err : NULL, WAIT_MS(GATEWAY_TIMEOUT_MS));
+    _exit(0);
+}
+
+static void serve(const struct warden *warden)
+{
+    /* Guests become our children when their worker exits, and ignoring SIGCHLD reaps them. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    signal(SIGCHLD, SIG_IGN);
+
+    pid_t self = getpid();
+    for (;;) {
+        auto_fd int connection = io_receive_fd(WARDEN_CONTROL_FD);
+        if (connection < 0 && errno != EBADMSG)
+            return;
+        if (connection >= 0 && fork() == 0)
+            work(warden, self, connection);
+    }
+}
+
+static int answer_setup(struct warden *warden)
+{
+    struct error err;
+    struct frame request;
+    auto_channel struct channel gateway = CHANNEL(io_receive_fd(WARDEN_CONTROL_FD));
+    if (gateway.fd < 0) {
+        log_error("hutch-warden is started by `hutch serve`, not by hand");
+        return -1;
+    }
+
+    int result = channel_receive(&gateway, &request, WAIT_MS(GATEWAY_TIMEOUT_MS), &err);
+    if (result == 0)
+        result = setup(warden, &request, &err);
+    if (result == 0)
+        frame_put_int(frame_begin(&gateway.out, WARDEN_READY), WARDEN_DRIVER, warden->driver);
+    channel_finish(&gateway, result < 0 ? &err : NULL, WAIT_MS(GATEWAY_TIMEOUT_MS));
+    return result;
+}
+
+int main(void)
+{
+    static struct warden warden;
+    int result = answer_setup(&warden);
+    if (result == 0)
+        serve(&warden);
+    cgroup_roots_tidy(&warden.cgroups);
+    return result < 0;
+}

@@ -1,0 +1,14 @@
+/* Running the few programs of the host's that the warden needs. Their arguments are its own. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Starts a program from the system's directories. `input` and `output` may be -1 to inherit. */
+pid_t program_start(const char *const argv[], int input, int output, struct error *err);
+
+/* Waits for a child, and fails unless it succeeded. */
+int program_wait(pid_t pid, const char *name, struct error *err);
+
+#define PROGRAM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -1,0 +1,231 @@
+#include "warden/sandbox.h"
+
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "warden/cgroup_roots.h"
+#include "warden/disk.h"
+#include "warden/init.h"
+#include "warden/pool.h"
+#include "warden/range.h"
+
+#define START_TIMEOUT_MS 60000
+#define EXIT_TIMEOUT_MS 60000
+#define SOCKET_PATH(id) SHORT_PATH(WARDEN_SOCKETS "/%s.sock", id)
+
+static const char *read_name(const struct frame *request, int tag, struct error *err)
+{
+    const char *name = frame_str(request, tag);
+    if (warden_name_valid(name))
+        return name;
+    error_fill(err, ERROR_INTERNAL, "the warden was sent a malformed name");
+    return NULL;
+}
+
+static int read_limits(const struct frame *request, struct limits *limits, struct error *err)
+{
+    const struct {
+        int tag;
+        int64_t *value;
+    } fields[] = {
+        {WARDEN_CPUS, &limits->cpus},
+        {WARDEN_MEMORY_MB, &limits->memory_mb},
+        {WARDEN_PROCESSES, &limits->processes},
+        {WARDEN_DISK_MB, &limits->disk_mb},
+    };
+    for (size_t i = 0; i < COUNT(fields); i++) {
+        *fields[i].value = frame_int(request, fields[i].tag, 0);
+        if (*fields[i].value < 1 || *fields[i].value > INT32_MAX)
+            return error_set(err, ERROR_INTERNAL,
+                             "the warden was sent a limit that is out of range");
+    }
+    return 0;
+}
+
+/* The socket lies on the host, where no path in the sandbox leads. Its directory admits the gateway
+ * alone. */
+static int listen_for_gateway(const char *id, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    text_format(address.sun_path, sizeof address.sun_path, "%s", SOCKET_PATH(id));
+    auto_fd int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(listener, SOMAXCONN) < 0)
+        return error_system(err, "making the guest's socket");
+    return fd_take(&listener);
+}
+
+/* Makes the disk, while the first process is busy with its namespaces, and hands it over. */
+static int supply_init(const struct warden *warden, const char *id, const char *layer,
+                       const struct init_plan *plan, struct channel *init, struct error *err)
+{
+    auto_fd int user_namespace = range_make_namespace(plan->first_id, err);
+    if (user_namespace < 0 || disk_create(warden, id, err) < 0)
+        return -1;
+    auto_fd int root =
+        disk_mount(warden, id, layer, plan->limits.disk_mb, plan->first_id, user_namespace, err);
+    if (root < 0)
+        return -1;
+
+    /* If these fail, it has given up already, and its reply says why. */
+    (void)io_send_fd(init->fd, user_namespace, 0);
+    (void)io_send_fd(init->fd, root, 0);
+    struct frame ready;
+    if (channel_reply(init, &ready, WAIT_MS(START_TIMEOUT_MS), err) == 0)
+        return 0;
+    if (err->kind == ERROR_CLOSED)
+        return error_set(err, ERROR_INTERNAL, "the sandbox's first process died as it started");
+    return -1;
+}
+
+static int build(const struct warden *warden, struct record *record, const char *layer,
+                 const struct limits *limits, struct error *err)
+{
+    record->cgroups = warden->cgroups;
+    if (range_claim(warden, record, err) < 0)
+        return -1;
+
+    struct init_plan plan = {.first_id = record->first_id, .limits = *limits};
+    if (cgroup_create(&record->cgroups, record->id, limits, plan.first_id, &plan.cgroups, err) <
+            0 ||
+        (plan.listener = listen_for_gateway(record->id, err)) < 0)
+        return -1;
+
+    auto_channel struct channel init = CHANNEL(-1);
+    pid_t pid = init_start(warden, &plan, &init.fd, err);
+    if (pid < 0 || record_save_guest(warden, record, pid, err) < 0)
+        return -1;
+    return supply_init(warden, record->id, layer, &plan, &init, err);
+}
+
+/* Killing pid 1 kills the whole namespace. `gateway`, if given, is told as soon as that is sure. */
+static int kill_guest(const struct record *record, struct channel *gateway, struct error *err)
+{
+    auto_fd int guest = record_open_guest(record, err);
+    if (guest < 0 && err->kind != ERROR_NOT_FOUND)
+        return -1;
+    if (guest >= 0 && pidfd_send_signal(guest, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
+        return error_system(err, "killing the guest");
+
+    if (gateway) {
+        frame_begin(&gateway->out, WARDEN_KILLED);
+        (void)channel_try_flush(gateway, err);
+    }
+    return guest < 0 ? 0 : io_wait(guest, POLLIN, WAIT_MS(EXIT_TIMEOUT_MS), err);
+}
+
+/* Each step may have been done before, or never been needed. The record goes last, so that whatever
+ * fails is found again by the next sweep. */
+static int demolish(const struct warden *warden, const struct record *record,
+                    struct channel *gateway, struct error *err)
+{
+    if (kill_guest(record, gateway, err) < 0)
+        return -1;
+    if (record->current) {
+        if (cgroup_remove(&record->cgroups, record->id, err) < 0)
+            return -1;
+        range_release(warden, record);
+    }
+
+    /* An earlier server may have been started in other cgroups than this one. */
+    struct cgroup_roots former = record->cgroups;
+    for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+        if (text_equal(former.paths[i], warden->cgroups.paths[i]))
+            former.paths[i][0] = '\0';
+    cgroup_roots_tidy(&former);
+
+    unlink(SOCKET_PATH(record->id));
+    return disk_remove(warden, record->id, err) < 0 ? -1 : record_delete(record, err);
+}
+
+static void describe(const struct record *record, bool running, struct channel *gateway)
+{
+    struct frame_writer frame = frame_begin(&gateway->out, WARDEN_SANDBOX);
+    frame_put_str(frame, WARDEN_ID, record->id);
+    if (running)
+        frame_put_int(frame, WARDEN_PID, record->pid);
+}
+
+int sandbox_start(const struct warden *warden, const struct frame *request, struct channel *gateway,
+                  struct error *err)
+{
+    struct limits limits;
+    const char *id = read_name(request, WARDEN_ID, err);
+    const char *layer = read_name(request, WARDEN_LAYER, err);
+    if (!id || !layer || read_limits(request, &limits, err) < 0 || pool_check_room(warden, err) < 0)
+        return -1;
+
+    auto_record struct record record;
+    if (record_open(warden, id, O_CREAT | O_EXCL, &record, err) < 0)
+        return -1;
+    if (build(warden, &record, layer, &limits, err) == 0) {
+        describe(&record, true, gateway);
+        return 0;
+    }
+
+    struct error cleanup;
+    if (demolish(warden, &record, NULL, &cleanup) < 0)
+        log_warning("removing half-made sandbox %s: %s", id, cleanup.message);
+    return -1;
+}
+
+int sandbox_remove(const struct warden *warden, const struct frame *request,
+                   struct channel *gateway, struct error *err)
+{
+    const char *id = read_name(request, WARDEN_ID, err);
+    if (!id)
+        return -1;
+
+    /* A power cut can leave a disk without its record, and a full host can refuse a new record. */
+    auto_record struct record record;
+    if ((record_open(warden, id, 0, &record, err) < 0 && err->kind != ERROR_NOT_FOUND) ||
+        demolish(warden, &record, gateway, err) < 0) {
+        log_warning("removing sandbox %s: %s", id, err->message); /* the gateway has not waited */
+        return -1;
+    }
+    pool_reclaim(warden);
+    return 0;
+}
+
+static int list_one(const struct warden *warden, const char *id, struct channel *gateway,
+                    struct error *err)
+{
+    auto_record struct record record;
+    auto_fd int guest =
+        record_open(warden, id, 0, &record, err) < 0 ? -1 : record_open_guest(&record, err);
+    if (guest < 0 && err->kind != ERROR_NOT_FOUND)
+        return -1;
+    describe(&record, guest >= 0, gateway);
+    return 0;
+}
+
+int sandbox_list(const struct warden *warden, const struct frame *request, struct channel *gateway,
+                 struct error *err)
+{
+    auto_dir DIR *records = opendir("records"), *disks = opendir("disks");
+    if (!records || !disks)
+        return error_system(err, "listing sandboxes");
+
+    for (const char *id; (id = file_next_name(records));)
+        if (warden_name_valid(id) && list_one(warden, id, gateway, err) < 0)
+            return -1;
+    for (const char *id; (id = file_next_name(disks));)
+        if (warden_name_valid(id) && faccessat(dirfd(records), id, F_OK, 0) < 0)
+            describe(&(struct record){.id = id}, false, gateway);
+    return 0;
+}
+
+int sandbox_measure(const struct warden *warden, const struct frame *request,
+                    struct channel *gateway, struct error *err)
+{
+    int64_t used_mb;
+    const char *id = read_name(request, WARDEN_ID, err);
+    if (!id || disk_measure(id, &used_mb, err) < 0)
+        return -1;
+    frame_put_int(frame_begin(&gateway->out, WARDEN_USAGE), WARDEN_DISK_MB, used_mb);
+    return 0;
+}

@@ -1,0 +1,9 @@
+/* The requests that make, find and remove sandboxes. */
+#pragma once
+
+#include "warden/warden.h"
+
+request_handler sandbox_start;
+request_handler sandbox_remove;
+request_handler sandbox_list;
+request_handler sandbox_measure;
