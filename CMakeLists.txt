@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.25)
+project(hutch VERSION 0.1.0 LANGUAGES C)
+
+option(HUTCH_WERROR "Treat warnings as errors" OFF)
+option(HUTCH_TESTS "Build the unit tests" OFF)
+set(HUTCH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(GATEWAY REQUIRED IMPORTED_TARGET
+  jansson libarchive libcrypto libcurl libssl sqlite3 yaml-0.1 zlib)
+include(cmake/llhttp.cmake)
+include(cmake/flags.cmake)
+
+# Lists the C files in some folders of src/.
+function(sources_in result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+sources_in(common base wire)
+sources_in(warden warden)
+sources_in(guest guest)
+sources_in(gateway http store auth sandbox template api server client cli)
+
+add_executable(hutch-warden ${common} ${warden})
+target_link_libraries(hutch-warden PRIVATE flags sanitizers PkgConfig::SECCOMP)
+set_source_files_properties(src/warden/bootstrap.c PROPERTIES
+  COMPILE_DEFINITIONS BASE_RECIPE="${PROJECT_SOURCE_DIR}/src/warden/base.sh"
+  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/warden/base.sh)
+
+add_executable(hutch-guest ${common} ${guest})
+target_link_libraries(hutch-guest PRIVATE flags static_sanitizers)
+target_link_options(hutch-guest PRIVATE -static-pie)
+
+add_library(gateway STATIC ${common} ${gateway})
+target_link_libraries(gateway PUBLIC flags sanitizers llhttp PkgConfig::GATEWAY Threads::Threads)
+
+add_executable(hutch src/main.c)
+target_link_libraries(hutch PRIVATE gateway)
+
+if(HUTCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

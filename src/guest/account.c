@@ -1,0 +1,100 @@
+#include "guest/account.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define MAX_GROUPS 256
+
+static FILE *open_table(const char *path)
+{
+    auto_fd int fd = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_MAGICLINKS);
+    FILE *table = fd < 0 ? NULL : fdopen(fd, "r");
+    if (table)
+        fd_take(&fd);
+    return table;
+}
+
+int account_find(const char *name, struct account *account, struct error *err)
+{
+    if (!name || !text_format(account->name, sizeof account->name, "%s", name))
+        return error_set(err, ERROR_UNKNOWN_USER, "invalid username");
+
+    auto_file FILE *table = open_table("/etc/passwd");
+    for (const struct passwd *entry; table && (entry = fgetpwent(table));) {
+        if (text_equal(entry->pw_name, name)) {
+            account->uid = entry->pw_uid;
+            account->gid = entry->pw_gid;
+            text_format(account->home, sizeof account->home, "%s",
+                        entry->pw_dir[0] == '/' ? entry->pw_dir : "/");
+            return 0;
+        }
+    }
+
+    /* Root can always get in, to mend a broken table. */
+    if (!text_equal(name, "root"))
+        return error_set(err, ERROR_UNKNOWN_USER, "invalid username: '%s'", name);
+    *account = (struct account){.name = "root", .home = "/root"};
+    return 0;
+}
+
+int account_become(const struct account *account, struct error *err)
+{
+    gid_t groups[MAX_GROUPS] = {account->gid};
+    size_t count = 1;
+    auto_file FILE *table = open_table("/etc/group");
+    for (const struct group *entry; table && (entry = fgetgrent(table));)
+        for (char **member = entry->gr_mem; *member && count < COUNT(groups); member++)
+            if (text_equal(*member, account->name))
+                groups[count++] = entry->gr_gid;
+
+    if (setgroups(count, groups) < 0 || setgid(account->gid) < 0 || setuid(account->uid) < 0)
+        return error_system(err, "becoming the user %s", account->name);
+    return 0;
+}
+
+/* A listing asks for the same few names again and again. */
+struct name_cache {
+    struct cached_name {
+        id_t id;
+        struct account_name name;
+    } entries[7];
+};
+
+static struct account_name name_of(id_t id, const char *path, struct name_cache *cache)
+{
+    struct cached_name *cached = &cache->entries[id % COUNT(cache->entries)];
+    if (cached->id == id && cached->name.text[0])
+        return cached->name;
+
+    cached->id = id;
+    text_format(cached->name.text, sizeof cached->name.text, "%u", id);
+
+    /* Both tables have a name first and its number third. */
+    auto_file FILE *table = open_table(path);
+    auto_free char *line = NULL;
+    for (size_t size = 0; table && getline(&line, &size, table) > 0;) {
+        char *rest = line;
+        const char *name = strsep(&rest, ":");
+        strsep(&rest, ":");
+        if (rest && text_equal(strsep(&rest, ":"), cached->name.text)) {
+            text_format(cached->name.text, sizeof cached->name.text, "%s", name);
+            break;
+        }
+    }
+    return cached->name;
+}
+
+struct account_name account_user_name(uid_t uid)
+{
+    static struct name_cache cache;
+    return name_of(uid, "/etc/passwd", &cache);
+}
+
+struct account_name account_group_name(gid_t gid)
+{
+    static struct name_cache cache;
+    return name_of(gid, "/etc/group", &cache);
+}

@@ -1,0 +1,75 @@
+/* hutch-guest: pid 1 of a sandbox. The warden starts it, and names each descriptor that it passes
+ * in an option of the form --name=number. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "guest/serve.h"
+#include "guest/workload.h"
+#include "wire/channel.h"
+
+#define OPEN_FILES 65536
+
+/* The value of the nth option with this prefix, or -1. */
+static int option(char **argv, const char *prefix, size_t nth)
+{
+    int64_t value;
+    for (const char *text; *argv; argv++)
+        if ((text = text_after(*argv, prefix)) && nth-- == 0 &&
+            text_to_int(text, 0, INT32_MAX, &value))
+            return (int)value;
+    return -1;
+}
+
+/* Pid 1 gets no signal from inside its namespace unless it has a handler, and this one has none. */
+static int prepare_process(struct error *err)
+{
+    /* From here on, nothing in the sandbox can read this process's memory or descriptors. */
+    struct rlimit files;
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, "hutch-guest") < 0 ||
+        getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return error_system(err, "preparing the guest");
+    files.rlim_cur = files.rlim_max = MIN(files.rlim_max, OPEN_FILES);
+    (void)setrlimit(RLIMIT_NOFILE, &files);
+    umask(022);
+    signal(SIGPIPE, SIG_IGN);
+
+    sigset_t exits;
+    sigemptyset(&exits);
+    sigaddset(&exits, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &exits, NULL);
+    int fd = signalfd(-1, &exits, SFD_NONBLOCK | SFD_CLOEXEC);
+    return fd < 0 ? error_system(err, "preparing the guest") : fd;
+}
+
+int main(int argc, char **argv)
+{
+    struct channel warden = CHANNEL(option(argv, "--ready=", 0));
+    int listener = option(argv, "--listen=", 0);
+    if (warden.fd < 0 || listener < 0) {
+        fputs("hutch-guest is started by `hutch serve`, not by hand\n", stderr);
+        return 2;
+    }
+
+    struct workload workload = {
+        .cgroup = option(argv, "--cgroup=", 0),
+        .memory_events = option(argv, "--memory-events=", 0),
+        .process_count = option(argv, "--process-count=", 0),
+        .process_limit = option(argv, "--process-limit=", 0),
+    };
+    for (size_t i = 0; i < COUNT(workload.join); i++)
+        workload.join[i] = option(argv, "--join=", i);
+
+    struct error err;
+    int exits = prepare_process(&err);
+    bool failed = exits < 0 || workload_init(&workload, &err) < 0;
+    channel_finish(&warden, failed ? &err : NULL, WAIT_FOREVER);
+    channel_close(&warden);
+    if (failed)
+        return 1;
+    serve(listener, exits);
+}

@@ -1,0 +1,116 @@
+#include "guest/transfer.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "guest/entry.h"
+
+/* Opening a pipe or a terminal must not block, or have any other effect. */
+#define HARMLESSLY (O_NONBLOCK | O_NOCTTY)
+
+static int check_regular(int fd, const struct path *path, struct stat *status, struct error *err)
+{
+    if (fstat(fd, status) < 0)
+        return error_system(err, "examining %s", path->text);
+    if (!S_ISREG(status->st_mode))
+        return error_set(err, ERROR_INVALID, "%s is %s", path->text,
+                         S_ISDIR(status->st_mode) ? "a directory" : "not a regular file");
+    return 0;
+}
+
+/* The kernel's files have sizes that bear no relation to what they hold. */
+static bool size_is_true(int fd)
+{
+    struct statfs filesystem;
+    return fstatfs(fd, &filesystem) == 0 && filesystem.f_type != PROC_SUPER_MAGIC &&
+           filesystem.f_type != SYSFS_MAGIC;
+}
+
+/* Sends `length` bytes or, given -1, all that there are. */
+static int send_contents(struct job *job, int fd, int64_t length, struct error *err)
+{
+    static char bytes[FRAME_CHUNK];
+    for (int64_t left = length < 0 ? INT64_MAX : length; left > 0;) {
+        ssize_t len = read(fd, bytes, (size_t)MIN(left, (int64_t)sizeof bytes));
+        if (len < 0)
+            return error_path(err, "reading %s", job->path.text);
+        if (len == 0)
+            return length < 0
+                       ? 0
+                       : error_set(err, ERROR_INTERNAL, "%s shrank as it was read", job->path.text);
+        frame_put(frame_begin(&job->gateway->out, FRAME_DATA), FIELD_BYTES, bytes, (size_t)len);
+        if (job_send_some(job, err) < 0)
+            return -1;
+        left -= len;
+    }
+    return 0;
+}
+
+int transfer_read(struct job *job, struct error *err)
+{
+    struct stat status;
+    auto_fd int fd = path_open(AT_FDCWD, job->path.text, O_RDONLY | HARMLESSLY);
+    if (fd < 0)
+        return error_path(err, "opening %s", job->path.text);
+    if (check_regular(fd, &job->path, &status, err) < 0)
+        return -1;
+
+    struct frame_writer content = frame_begin(&job->gateway->out, GUEST_CONTENT);
+    frame_put_int(content, GUEST_SIZE, status.st_size);
+    frame_put_int(content, GUEST_MODIFIED_MS, entry_modified_ms(&status));
+    if (!size_is_true(fd))
+        return send_contents(job, fd, -1, err);
+
+    int64_t offset = frame_int(job->request, GUEST_OFFSET, 0);
+    offset = offset < 0 ? MAX(status.st_size + offset, 0) : MIN(offset, status.st_size);
+    int64_t length = MIN(frame_int(job->request, GUEST_LENGTH, INT64_MAX), status.st_size - offset);
+    frame_put_int(content, GUEST_OFFSET, offset);
+    frame_put_int(content, GUEST_LENGTH, length);
+    if (lseek(fd, offset, SEEK_SET) < 0)
+        return error_path(err, "reading %s", job->path.text);
+    return send_contents(job, fd, length, err);
+}
+
+static int receive_contents(struct job *job, int fd, struct error *err)
+{
+    struct stat status;
+    if (check_regular(fd, &job->path, &status, err) < 0)
+        return -1;
+    if (fchown(fd, job->account.uid, job->account.gid) < 0)
+        return error_path(err, "giving %s to %s", job->path.text, job->account.name);
+    if (entry_set_metadata(fd, job->request, err) < 0)
+        return error_wrap(err, "writing %s", job->path.text);
+
+    for (struct frame frame; channel_receive(job->gateway, &frame, WAIT_FOREVER, err) == 0;) {
+        if (frame.type != FRAME_DATA)
+            return 0;
+        struct field bytes = frame_bytes(&frame, FIELD_BYTES);
+        if (file_write_all(fd, bytes.value, bytes.len) < 0)
+            return error_path(err, "writing %s", job->path.text);
+    }
+    return -1;
+}
+
+/* The file is written in place, because clients count on the events that watchers then see. */
+int transfer_write(struct job *job, struct error *err)
+{
+    auto_fd int parent = path_open_parent(&job->path, &job->account, err);
+    if (parent < 0)
+        return -1;
+
+    const char *name = path_name(&job->path);
+    auto_fd int fd = path_open(parent, name, O_WRONLY | O_CREAT | O_EXCL);
+    bool is_new = fd >= 0;
+    if (fd < 0 && errno == EEXIST)
+        fd = path_open(parent, name, O_WRONLY | O_CREAT | O_TRUNC | HARMLESSLY);
+    if (fd < 0)
+        return error_path(err, "writing %s", job->path.text);
+
+    if (receive_contents(job, fd, err) < 0) {
+        if (is_new) /* half of a file would pass for the whole */
+            unlinkat(parent, name, 0);
+        return -1;
+    }
+    entry_put(frame_begin(&job->gateway->out, GUEST_ENTRY), fd, &job->path);
+    return 0;
+}
