@@ -1,0 +1,5 @@
+/* The command line: every command but `serve`. */
+#pragma once
+
+/* Runs the command that argv[1] names, and returns the program's exit status. */
+int cli_main(int argc, char **argv);
