@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# Installs the tools for testing and linting, into the checkout wherever that is possible.
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+OLDEST_NODE=22.19.0 # the E2B SDK's minimum
+
+need_test_packages() {
+    "$root/scripts/setup" libcmocka-dev python3 python3-venv
+}
+
+need_lint_packages() {
+    "$root/scripts/setup" clang-format clang-tidy git jq shellcheck
+}
+
+# unless_current STAMP CONTENT COMMAND...
+# Runs COMMAND, unless it last succeeded with the same CONTENT.
+unless_current() {
+    local stamp=$1 content=$2
+    shift 2
+    if [[ ! -f $stamp || $(<"$stamp") != "$content" ]]; then
+        "$@" >&2
+        echo "$content" >"$stamp"
+    fi
+}
+
+make_venv() {
+    local dir=$1
+    shift
+    say "installing Python packages into ${dir#"$root"/}"
+    python3 -m venv --clear "$dir"
+    "$dir/bin/pip" install --quiet --disable-pip-version-check "${@/#/--requirement=}"
+}
+
+# need_venv NAME REQUIREMENTS_FILE...
+need_venv() {
+    local dir=$root/build/$1
+    shift
+    unless_current "$dir/.installed" "$dir $(cat "$@")" make_venv "$dir" "$@"
+}
+
+# Puts a Python with pytest, the E2B SDK and the linters first on PATH.
+use_python() {
+    need_venv venv "$root/tests/requirements.txt" "$root/scripts/requirements-lint.txt"
+    need_venv venv-old-sdk "$root/tests/requirements-old-sdk.txt"
+    PATH=$root/build/venv/bin:$PATH
+}
+
+node_will_do() {
+    local version
+    command -v npm >/dev/null && version=$(node --version 2>/dev/null) &&
+        printf '%s\n' "$OLDEST_NODE" "${version#v}" | sort --version-sort --check=quiet
+}
+
+download_node() (
+    local dir=$1 url=${NODEJS_ORG_MIRROR:-https://nodejs.org/dist}/latest-v22.x arch checksum
+    "$root/scripts/setup" curl
+    arch=$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
+    mkdir -p "$dir"
+    cd "$dir"
+    checksum=$(curl -fsSL "$url/SHASUMS256.txt" | grep "linux-$arch\.tar\.gz$")
+    curl -fsSLO "$url/${checksum##* }"
+    sha256sum --check --quiet <<<"$checksum"
+    tar --extract --no-same-owner --strip-components=1 --file "${checksum##* }"
+    rm "${checksum##* }"
+)
+
+# Debian's own Node is too old, in both 12 and 13.
+install_node() {
+    local dir=$1 conda
+    say "installing Node 22 into ${dir#"$root"/}"
+    rm -rf "$dir"
+    if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+        "$conda" create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+            "nodejs>=$OLDEST_NODE,<23"
+    else
+        download_node "$dir"
+    fi
+    hash -r
+}
+
+# Puts a recent Node, the linters and the E2B SDK within reach.
+use_node() {
+    local js=$root/tests/js
+    PATH=$js/node_modules/.bin:$root/build/node/bin:$PATH
+    node_will_do || install_node "$root/build/node" >&2
+    unless_current "$js/node_modules/.installed" "$(cat "$js"/package{,-lock}.json | sha256sum)" \
+        npm ci --prefix "$js" --include=dev --no-audit --no-fund --loglevel=error
+}
