@@ -1,0 +1,34 @@
+/* The commands. To add one, define it in a file of its own, declare it here and list it in
+ * command.c: its parsing and its help follow from the definition. */
+#pragma once
+
+#include "cli/args.h"
+
+/* The exit status when hutch itself fails, which commands in a sandbox seldom use. */
+#define EXIT_HUTCH 125
+
+struct command {
+    const char *name; /* one word, or a group's and its own */
+    const char *summary;
+    const char *details; /* more for its own help page, or NULL */
+    struct syntax syntax;
+
+    /* Returns the exit status, or fails. NULL for a command that main() runs itself. */
+    int (*run)(const struct args *args, struct error *err);
+};
+
+extern const struct command cp_command, create_command, env_command, exec_command, help_command,
+    key_create_command, key_ls_command, key_rm_command, ls_command, rm_command, run_command,
+    shell_command;
+
+/* All of them, ending with NULL. */
+extern const struct command *const command_table[];
+
+/* Finds the command that `words`, which end with NULL, start with. Sets `used` to its length. */
+const struct command *command_find(const char *const *words, size_t *used, struct error *err);
+
+/* Whether the command is `group` followed by a word. */
+bool command_in_group(const struct command *command, const char *group);
+
+/* Whether any is. */
+bool command_is_group(const char *word);

@@ -1,0 +1,12 @@
+/* Making a sandbox, for every command that does. */
+#pragma once
+
+#include "cli/args.h"
+#include "client/remote.h"
+
+/* The template, the labels and the limits. */
+extern const struct cli_option create_options[];
+
+/* Creates a sandbox from those options, and from --env if the command has it. */
+int create_sandbox(struct client *client, const struct args *args, int64_t timeout_s,
+                   struct remote *box, struct error *err);

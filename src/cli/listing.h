@@ -1,0 +1,25 @@
+/* Printing an array of objects: as a table, as JSON or as bare ids. Nothing printed can carry a
+ * terminal's escape sequence. */
+#pragma once
+
+#include "base/buf.h"
+#include "cli/args.h"
+
+/* A table of these ends with one that has no title. Its first column is the id. */
+struct column {
+    const char *title;
+    const char *member;
+    void (*format)(struct buf *cell, json_t *value); /* not called for a missing or null value */
+};
+
+/* --json and --quiet. */
+extern const struct cli_option listing_options[];
+
+int listing_print(const struct args *args, const struct column *columns, const json_t *items,
+                  struct error *err);
+
+/* Formats. */
+void listing_plain(struct buf *cell, json_t *value);
+void listing_mib(struct buf *cell, json_t *value);
+void listing_time(struct buf *cell, json_t *value);  /* as "3m ago" or "in 2h" */
+void listing_pairs(struct buf *cell, json_t *value); /* as "a=1,b=2" */
