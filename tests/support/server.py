@@ -109,6 +109,13 @@ class Server:
         """Does `kill -9` to the gateway and the warden."""
         self._end(signal.SIGKILL, warden_too=warden_too)
 
+    def wait(self) -> int:
+        """The exit status of a server that is expected to end by itself."""
+        assert self.process, "the server is not running"
+        status = self.process.wait(PATIENCE_S)
+        self.process = None
+        return status
+
     def restart(self) -> None:
         self.stop()
         self.start()
