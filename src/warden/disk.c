@@ -11,6 +11,7 @@
 #include "warden/mounts.h"
 
 #define MEASURE_DEPTH 512
+#define REMOVALS_PER_SWEEP 32
 
 static int open_disk(const char *id)
 {
@@ -124,6 +125,40 @@ int disk_measure(const char *id, int64_t *used_mb, struct error *err)
     return 0;
 }
 
+/* Moves `from` to the first offset that has such an item. Returns 1, or 0 if none has, or -1. */
+static int find_item(int pool, uint64_t tree, uint64_t object, uint32_t type, uint64_t *from)
+{
+    struct btrfs_ioctl_search_args args = {
+        .key = {.tree_id = tree, .max_transid = UINT64_MAX, .nr_items = 1},
+    };
+    args.key.min_objectid = args.key.max_objectid = object;
+    args.key.min_type = args.key.max_type = type;
+    args.key.min_offset = *from;
+    args.key.max_offset = UINT64_MAX;
+    if (ioctl(pool, BTRFS_IOC_TREE_SEARCH, &args) < 0)
+        return -1;
+    struct btrfs_ioctl_search_header found;
+    memcpy(&found, args.buf, sizeof found);
+    *from = found.offset;
+    return (int)args.key.nr_items;
+}
+
+/* Older kernels keep a deleted subvolume's quota group for ever, and refuse to drop it until its
+ * space has been freed, which is long after the deletion. Newer groups than `newest` are left
+ * alone, since one that is just being made has no subvolume yet. */
+static void drop_unused_groups(uint64_t newest)
+{
+    auto_fd int pool = open_disk(".");
+    for (uint64_t id = BTRFS_FIRST_FREE_OBJECTID;; id++) {
+        if (find_item(pool, BTRFS_QUOTA_TREE_OBJECTID, 0, BTRFS_QGROUP_INFO_KEY, &id) < 1 ||
+            id >= newest)
+            return;
+        struct btrfs_ioctl_qgroup_create_args group = {.create = false, .qgroupid = id};
+        if (find_item(pool, BTRFS_ROOT_TREE_OBJECTID, id, BTRFS_ROOT_ITEM_KEY, &(uint64_t){0}) == 0)
+            (void)ioctl(pool, BTRFS_IOC_QGROUP_CREATE, &group);
+    }
+}
+
 int disk_remove(const struct warden *warden, const char *id, struct error *err)
 {
     if (warden->driver != STORAGE_BTRFS)
@@ -137,10 +172,7 @@ int disk_remove(const struct warden *warden, const char *id, struct error *err)
         subvolume_call(BTRFS_IOC_SNAP_DESTROY, id) < 0)
         return error_system(err, "removing the disk of sandbox %s", id);
 
-    /* Older kernels would keep its quota group for ever. Newer ones refuse, and drop it themselves.
-     */
-    struct btrfs_ioctl_qgroup_create_args group = {.create = false, .qgroupid = subvolume.treeid};
-    auto_fd int pool = open_disk(".");
-    (void)ioctl(pool, BTRFS_IOC_QGROUP_CREATE, &group);
+    if (subvolume.treeid % REMOVALS_PER_SWEEP == 0)
+        drop_unused_groups(subvolume.treeid);
     return 0;
 }
