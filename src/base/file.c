@@ -92,9 +92,11 @@ int file_replace(int dir, const char *name, const void *bytes, size_t len, struc
     text_format(draft, sizeof draft, "%s.new", name);
     auto_fd int fd = file_open_beneath(dir, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     if (fd < 0 || file_write_all(fd, bytes, len) < 0 || fsync(fd) < 0 ||
-        renameat(dir, draft, dir, name) < 0 || fsync(dir) < 0)
+        renameat(dir, draft, dir, name) < 0)
         return error_system(err, "writing %s", name);
-    return 0;
+
+    auto_fd int parent = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return parent < 0 || fsync(parent) < 0 ? error_system(err, "writing %s", name) : 0;
 }
 
 int file_make_dir(int dir, const char *name, mode_t mode, struct error *err)

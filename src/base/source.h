@@ -1,0 +1,26 @@
+/* A stream of bytes that is pulled a piece at a time. Decoders are sources that read from another.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+struct span {
+    const char *bytes;
+    size_t len;
+};
+
+/* The first member of whatever implements it. */
+struct source {
+    int (*read)(struct source *source, struct span *piece, struct error *err);
+};
+
+/* Returns 1 and a piece that is not empty and lasts until the next call, or 0 at the end. */
+static inline int source_read(struct source *source, struct span *piece, struct error *err)
+{
+    return source->read(source, piece, err);
+}
+
+/* Appends to `out` until that holds at least `wanted` bytes. Returns 1 then, or 0 if the source
+ * ends first. `what` names the contents, should they not fit. */
+int source_fill(struct source *source, struct buf *out, size_t wanted, const char *what,
+                struct error *err);

@@ -1,0 +1,186 @@
+#include "http/json.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+/* Jansson recurses, and spends a hundred bytes on a value that takes two to write. */
+static int check_shape(const char *bytes, size_t len, struct error *err)
+{
+    int depth = 0, values = 0;
+    bool in_string = false;
+    for (size_t at = 0; at < len; at++) {
+        char c = bytes[at];
+        if (in_string && c == '\\')
+            at++;
+        else if (c == '"')
+            in_string = !in_string;
+        else if (in_string)
+            continue;
+        else if (c == ']' || c == '}')
+            depth--;
+        else if ((c == '[' || c == '{') && ++depth > JSON_MAX_DEPTH)
+            return error_set(err, ERROR_INVALID, "the JSON is nested more than %d deep",
+                             JSON_MAX_DEPTH);
+        else if (c == ',' && ++values > JSON_MAX_VALUES)
+            return error_set(err, ERROR_INVALID, "the JSON has more than %d values",
+                             JSON_MAX_VALUES);
+    }
+    return 0;
+}
+
+json_t *json_read_object(const char *bytes, size_t len, struct error *err)
+{
+    if (check_shape(bytes, len, err) < 0)
+        return NULL;
+
+    json_error_t fault;
+    json_auto_t *value = json_loadb(bytes, len, JSON_DECODE_ANY, &fault);
+    if (json_is_object(value))
+        return json_incref(value);
+    if (value)
+        error_fill(err, ERROR_INVALID, "the JSON must be an object");
+    else if (json_error_code(&fault) == json_error_null_character)
+        error_fill(err, ERROR_INVALID, "a string in the JSON holds a NUL character");
+    else
+        error_fill(err, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
+    return NULL;
+}
+
+json_t *json_text(const char *text)
+{
+    auto_buf struct buf valid = BUF(SIZE_MAX / 4);
+    text_add_utf8(&valid, text);
+    return json_stringn_nocheck(buf_str(&valid), valid.len);
+}
+
+void json_set_pair(json_t *object, const char *pair, char separator)
+{
+    const char *middle = strchr(pair, separator);
+    if (middle)
+        json_object_setn_new(object, pair, (size_t)(middle - pair), json_text(middle + 1));
+}
+
+static int append_piece(const char *bytes, size_t len, void *out)
+{
+    buf_add(out, bytes, len);
+    return 0;
+}
+
+void json_append(struct buf *out, json_t *value)
+{
+    if (json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
+        out->failed = true;
+    json_decref(value);
+}
+
+void json_reply(struct http_exchange *http, int status, json_t *value)
+{
+    buf_clear(&http->out);
+    json_append(&http->out, value);
+    http_reply(http, status, "application/json");
+}
+
+static json_t *present(const json_t *object, const char *name)
+{
+    json_t *member = json_object_get(object, name);
+    return json_is_null(member) ? NULL : member;
+}
+
+static int must_be(const char *name, const char *what, struct error *err)
+{
+    return error_set(err, ERROR_INVALID, "\"%s\" must be %s", name, what);
+}
+
+int member_str(const json_t *object, const char *name, const char **value, struct error *err)
+{
+    const json_t *member = present(object, name);
+    if (member && !json_is_string(member))
+        return must_be(name, "a string", err);
+    *value = member ? json_string_value(member) : *value;
+    return 0;
+}
+
+int member_bool(const json_t *object, const char *name, bool *value, struct error *err)
+{
+    const json_t *member = present(object, name);
+    if (member && !json_is_boolean(member))
+        return must_be(name, "true or false", err);
+    *value = member ? json_is_true(member) : *value;
+    return 0;
+}
+
+int member_object(const json_t *object, const char *name, json_t **value, struct error *err)
+{
+    json_t *member = present(object, name);
+    if (member && !json_is_object(member))
+        return must_be(name, "an object", err);
+    *value = member ? member : *value;
+    return 0;
+}
+
+int member_int(const json_t *object, const char *name, int64_t min, int64_t max, int64_t *value,
+               struct error *err)
+{
+    const json_t *member = present(object, name);
+    if (!member ||
+        (json_is_string(member) && text_to_int(json_string_value(member), min, max, value)))
+        return 0;
+
+    double number = json_number_value(member);
+    if (!json_is_number(member) || number < (double)min ||
+        number > (double)MIN(max, (int64_t)1 << 53) || number != (double)(int64_t)number)
+        return error_set(err, ERROR_INVALID,
+                         "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, name, min,
+                         max);
+    *value = (int64_t)number;
+    return 0;
+}
+
+int member_strings(const json_t *object, const char *name, json_type type, json_t **value,
+                   struct error *err)
+{
+    json_t *member = present(object, name), *item;
+    if (!member)
+        return 0;
+
+    size_t index;
+    const char *key;
+    bool valid = json_typeof(member) == type;
+    json_array_foreach (member, index, item)
+        valid &= json_is_string(item);
+    json_object_foreach (member, key, item)
+        valid &= json_is_string(item);
+    if (!valid)
+        return must_be(
+            name, type == JSON_ARRAY ? "an array of strings" : "an object whose values are strings",
+            err);
+    *value = member;
+    return 0;
+}
+
+static bool asks_nothing(json_t *value)
+{
+    const char *name;
+    json_t *member;
+    json_object_foreach (value, name, member)
+        if (!asks_nothing(member))
+            return false;
+    return json_is_object(value) || json_is_null(value) || json_is_false(value) ||
+           (json_is_array(value) && json_array_size(value) == 0);
+}
+
+int member_check_known(json_t *object, const char *const *known, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        size_t i = 0;
+        while (known[i] && !text_equal(known[i], name))
+            i++;
+        if (!known[i] && !asks_nothing(value))
+            return error_set(err, ERROR_INVALID,
+                             "this server does not support \"%s\": leave it out", name);
+    }
+    return 0;
+}

@@ -1,0 +1,158 @@
+#include "http/server.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+
+#include "base/lock.h"
+#include "base/thread.h"
+#include "http/json.h"
+
+#define HEAD_TIMEOUT_MS 10000
+#define IDLE_TIMEOUT_MS 640000 /* longer than any SDK keeps a connection that it is not using */
+
+struct connection {
+    struct transport transport;
+    struct http_reader reader;
+    bool idle; /* no request of its is being handled, so it may be closed to make room */
+    bool evicted;
+    TAILQ_ENTRY(connection) among_idle;
+};
+
+static struct http_server server;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static TAILQ_HEAD(, connection) idle = TAILQ_HEAD_INITIALIZER(idle); /* the longest idle first */
+static size_t connection_count;
+
+/* Returns false if the connection has been evicted. */
+static bool set_idle(struct connection *connection, bool is_idle)
+{
+    HOLD(&lock);
+    if (connection->idle)
+        TAILQ_REMOVE(&idle, connection, among_idle);
+    connection->idle = is_idle && !connection->evicted;
+    if (connection->idle)
+        TAILQ_INSERT_TAIL(&idle, connection, among_idle);
+    return !connection->evicted;
+}
+
+/* Clients that say nothing, or say it slowly, cannot keep others out: they make way. */
+static bool admit(void)
+{
+    HOLD(&lock);
+    if (connection_count < server.max_connections) {
+        connection_count++;
+        return true;
+    }
+    struct connection *oldest = TAILQ_FIRST(&idle);
+    if (!oldest)
+        return false;
+    TAILQ_REMOVE(&idle, oldest, among_idle);
+    oldest->idle = false;
+    oldest->evicted = true;
+    shutdown(oldest->transport.fd, SHUT_RDWR);
+    return true;
+}
+
+static void dismiss(struct connection *connection)
+{
+    if (set_idle(connection, false)) { /* an evicted one's place has been taken */
+        HOLD(&lock);
+        connection_count--;
+    }
+    http_reader_free(&connection->reader);
+    transport_close(&connection->transport);
+    free(connection);
+}
+
+static void refuse(struct connection *connection, int status, const char *message)
+{
+    auto_exchange struct http_exchange http = http_exchange_new(&connection->reader);
+    http.closing = true;
+    http.patience_ms = 0;
+    if (status == 503)
+        http_add_header(&http, "Retry-After", "1");
+    json_reply(&http, status, json_pack("{si so}", "code", status, "message", json_text(message)));
+}
+
+/* Returns whether another request may follow. */
+static bool serve_request(struct connection *connection)
+{
+    struct error err;
+    if (http_read_head(&connection->reader, WAIT_MS(HEAD_TIMEOUT_MS), &err) < 0) {
+        if (err.kind == ERROR_TIMEOUT)
+            refuse(connection, 408, "the request's headers took more than 10 s to arrive");
+        else
+            refuse(connection, err.kind == ERROR_TOO_LARGE ? 431 : 400, err.message);
+        transport_linger(&connection->transport);
+        return false;
+    }
+    if (!set_idle(connection, false))
+        return false;
+
+    auto_exchange struct http_exchange http = http_exchange_new(&connection->reader);
+    server.handle(&http);
+    set_idle(connection, true);
+    bool again = http.ended && !http.closing && connection->reader.complete;
+    if (http.ended && !again)
+        transport_linger(&connection->transport);
+    return again;
+}
+
+static void *serve_connection(void *argument)
+{
+    struct connection *connection = argument;
+    struct error ignored;
+    while (http_await_message(&connection->reader, WAIT_MS(IDLE_TIMEOUT_MS), &ignored) > 0 &&
+           serve_request(connection))
+        continue;
+    dismiss(connection);
+    return NULL;
+}
+
+static void take_connection(int fd)
+{
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection) {
+        close(fd);
+        return;
+    }
+    connection->transport = TRANSPORT(fd);
+    http_reader_init(&connection->reader, &connection->transport, HTTP_REQUEST);
+
+    struct error err;
+    connection->evicted = !admit();
+    if (!set_idle(connection, true) || thread_start(serve_connection, connection, &err) < 0) {
+        refuse(connection, 503, "the server has too many connections: try again shortly");
+        dismiss(connection);
+    }
+}
+
+static void *accept_connections(void *unused)
+{
+    for (;;) {
+        int fd = accept4(server.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0)
+            take_connection(fd);
+        else if (errno != ECONNABORTED) /* out of descriptors or memory, for now */
+            clock_sleep_ms(20);
+    }
+    return NULL;
+}
+
+int http_serve(const struct http_server *settings, struct error *err)
+{
+    /* Connections inherit these. Keepalives find a client that has vanished without a word. */
+    static const int options[][3] = {
+        {IPPROTO_TCP, TCP_NODELAY, 1},   {SOL_SOCKET, SO_KEEPALIVE, 1},
+        {IPPROTO_TCP, TCP_KEEPIDLE, 60}, {IPPROTO_TCP, TCP_KEEPINTVL, 15},
+        {IPPROTO_TCP, TCP_KEEPCNT, 4},
+    };
+    server = *settings;
+    for (size_t i = 0; i < COUNT(options); i++)
+        if (setsockopt(server.listener, options[i][0], options[i][1], &options[i][2], sizeof(int)) <
+            0)
+            return error_system(err, "preparing the listener");
+    return thread_start(accept_connections, NULL, err);
+}
