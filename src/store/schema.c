@@ -1,0 +1,83 @@
+/* The schema's version is the number of migrations that have run. Once a migration has been
+ * released it never changes: append another. Times are milliseconds since the Unix epoch. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "store/seal.h"
+#include "store/sql.h"
+
+static const char *const migrations[] = {
+    "CREATE TABLE tenants ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  name TEXT NOT NULL UNIQUE,"
+    "  created_ms INTEGER NOT NULL"
+    ") STRICT;"
+    "CREATE TABLE keys ("
+    "  id TEXT PRIMARY KEY,"
+    "  hash TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "  operator INTEGER NOT NULL,"
+    "  built_in INTEGER NOT NULL,"
+    "  created_ms INTEGER NOT NULL,"
+    "  expires_ms INTEGER NOT NULL"
+    ") STRICT;"
+    "CREATE TABLE sandboxes ("
+    "  id TEXT PRIMARY KEY,"
+    "  tenant INTEGER NOT NULL REFERENCES tenants,"
+    "  state TEXT NOT NULL,"
+    "  started_ms INTEGER NOT NULL,"
+    "  deadline_ms INTEGER NOT NULL,"
+    "  settings TEXT NOT NULL,"
+    "  secrets BLOB NOT NULL"
+    ") STRICT;"
+    "CREATE TABLE attempts ("
+    "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "  key TEXT NOT NULL,"
+    "  request_hash TEXT NOT NULL,"
+    "  reply BLOB,"
+    "  started_ms INTEGER NOT NULL,"
+    "  server_run TEXT NOT NULL,"
+    "  PRIMARY KEY (tenant, key)"
+    ") STRICT, WITHOUT ROWID;"
+    "CREATE INDEX attempts_by_age ON attempts (started_ms);",
+};
+
+static int read_version(int64_t *version, struct error *err)
+{
+    auto_rows struct rows rows = sql_query("PRAGMA user_version", "");
+    if (sql_step(&rows, err) < 0)
+        return -1;
+    *version = sql_int(&rows, 0);
+    return 0;
+}
+
+static int migrate(void *from, struct error *err)
+{
+    for (size_t i = (size_t) * (int64_t *)from; i < COUNT(migrations); i++)
+        if (sql_script(migrations[i], err) < 0)
+            return error_wrap(err, "migrating to schema %zu", i + 1);
+
+    char stamp[40];
+    text_format(stamp, sizeof stamp, "PRAGMA user_version = %zu", COUNT(migrations));
+    return sql_script(stamp, err);
+}
+
+int store_open(struct error *err)
+{
+    int64_t version;
+    if (sql_connect("hutch.db", err) < 0 || read_version(&version, err) < 0)
+        return -1;
+    if (version < 0 || version > (int64_t)COUNT(migrations))
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the state directory was written by a newer hutch (its schema is %" PRId64
+                         ", and this one knows up to %zu): upgrade hutch, or use another directory",
+                         version, COUNT(migrations));
+
+    if (seal_load_key(version == 0, err) < 0 ||
+        sql_script(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
+            err) < 0)
+        return -1;
+    return version == COUNT(migrations) ? 0 : sql_durably(migrate, &version, err);
+}

@@ -1,0 +1,13 @@
+/* The server's state, in SQLite. All SQL is in this folder, and each call is atomic.
+ *
+ * A change survives the server's being killed as soon as its call returns. Those that must survive
+ * a power cut too say so. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+
+/* Opens the database in the working directory, making or migrating it as need be. */
+int store_open(struct error *err);
