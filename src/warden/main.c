@@ -1,5 +1,6 @@
 /* hutch-warden: the only part of hutch that keeps root. The loop here reads nothing but
  * descriptors. Each request gets a worker process, so a slow one holds up no other. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -10,6 +11,7 @@
 #include "warden/setup.h"
 
 #define GATEWAY_TIMEOUT_MS 30000
+#define LAST_WORK_MS 2000
 
 static const struct {
     int type;
@@ -53,14 +55,23 @@ static void serve(const struct warden *warden)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGCHLD, SIG_IGN);
 
+    /* Each worker holds this pipe open, so its end shows that the last has finished. */
+    int workers[2];
+    if (pipe2(workers, O_CLOEXEC) < 0)
+        return;
+
     pid_t self = getpid();
     for (;;) {
         auto_fd int connection = io_receive_fd(WARDEN_CONTROL_FD);
         if (connection < 0 && errno != EBADMSG)
-            return;
+            break;
         if (connection >= 0 && fork() == 0)
             work(warden, self, connection);
     }
+
+    struct error too_slow;
+    close(workers[1]);
+    (void)io_wait(workers[0], POLLIN, WAIT_MS(LAST_WORK_MS), &too_slow);
 }
 
 static int answer_setup(struct warden *warden)

@@ -1,0 +1,211 @@
+#include "sandbox/files.h"
+
+#include "http/json.h"
+
+#define TRANSFER_PATIENCE_MS 60000
+
+static struct frame_writer begin_at(struct operation *op, enum guest_frame type, const char *path)
+{
+    struct frame_writer request = operation_begin(op, type);
+    frame_put_str(request, GUEST_PATH, path);
+    return request;
+}
+
+static bool read_entry(const struct frame *frame, struct file_entry *entry)
+{
+    *entry = (struct file_entry){
+        .path = frame_str(frame, GUEST_PATH),
+        .mode = frame_int(frame, GUEST_MODE, 0),
+        .size = frame_int(frame, GUEST_SIZE, 0),
+        .owner = frame_str(frame, GUEST_OWNER),
+        .group = frame_str(frame, GUEST_GROUP),
+        .modified_ms = frame_int(frame, GUEST_MODIFIED_MS, 0),
+        .target = frame_str(frame, GUEST_TARGET),
+        .target_mode = frame_int(frame, GUEST_TARGET_MODE, 0),
+        .source = *frame,
+    };
+    return entry->path && entry->path[0] == '/' && entry->owner && entry->group &&
+           entry->modified_ms >= 0;
+}
+
+json_t *file_entry_metadata(const struct file_entry *entry)
+{
+    json_t *metadata = json_object();
+    frame_foreach (&entry->source, GUEST_METADATA, pair)
+        json_set_pair(metadata, pair.value, ':');
+    return metadata;
+}
+
+int files_next_entry(struct operation *op, struct file_entry *entry, struct error *err)
+{
+    struct frame frame;
+    int result = operation_next(op, &frame, err);
+    if (result > 0 && (frame.type != GUEST_ENTRY || !read_entry(&frame, entry)))
+        return operation_unexpected(err);
+    return result;
+}
+
+static int expect_entry(struct operation *op, struct file_entry *entry, struct error *err)
+{
+    int result = files_next_entry(op, entry, err);
+    return result > 0 ? 0 : result < 0 ? -1 : operation_unexpected(err);
+}
+
+int files_stat(struct operation *op, const char *path, struct file_entry *entry, struct error *err)
+{
+    begin_at(op, GUEST_STAT, path);
+    return expect_entry(op, entry, err);
+}
+
+int files_make_dir(struct operation *op, const char *path, struct file_entry *entry,
+                   struct error *err)
+{
+    begin_at(op, GUEST_MAKE_DIR, path);
+    return expect_entry(op, entry, err);
+}
+
+int files_move(struct operation *op, const char *from, const char *to, struct file_entry *entry,
+               struct error *err)
+{
+    frame_put_str(begin_at(op, GUEST_MOVE, from), GUEST_TARGET, to);
+    return expect_entry(op, entry, err);
+}
+
+int files_remove(struct operation *op, const char *path, struct error *err)
+{
+    begin_at(op, GUEST_REMOVE, path);
+    return operation_complete(op, err);
+}
+
+void files_begin_list(struct operation *op, const char *path, int64_t depth)
+{
+    frame_put_int(begin_at(op, GUEST_LIST_DIR, path), GUEST_DEPTH, depth);
+}
+
+static void renew_patience(struct operation *op)
+{
+    op->wait.deadline = clock_steady_ms() + TRANSFER_PATIENCE_MS;
+}
+
+/* Callers promise the length to their clients, so a guest must not send more or less. */
+static int read_contents(struct source *source, struct span *piece, struct error *err)
+{
+    struct download *download = (struct download *)source;
+    struct frame frame;
+    renew_patience(download->op);
+    int result = operation_next(download->op, &frame, err);
+    if (result < 0)
+        return -1;
+
+    struct field bytes = frame_bytes(&frame, FIELD_BYTES);
+    *piece = (struct span){bytes.value, bytes.len};
+    download->received += (int64_t)bytes.len;
+    int64_t left = download->range.length < 0 ? 0 : download->range.length - download->received;
+    bool sound = result == 0 ? left == 0 : frame.type == FRAME_DATA && bytes.len > 0 && left >= 0;
+    return sound ? result : operation_unexpected(err);
+}
+
+int files_read(struct operation *op, const char *path, struct file_range range,
+               struct download *download, struct error *err)
+{
+    struct frame_writer request = begin_at(op, GUEST_READ, path);
+    frame_put_int(request, GUEST_OFFSET, range.offset);
+    frame_put_int(request, GUEST_LENGTH, range.length);
+
+    struct frame content;
+    if (operation_expect(op, GUEST_CONTENT, &content, err) < 0)
+        return -1;
+    *download = (struct download){
+        .contents = {read_contents},
+        .op = op,
+        .size = frame_int(&content, GUEST_SIZE, 0),
+        .modified_ms = frame_int(&content, GUEST_MODIFIED_MS, 0),
+        .range = {frame_int(&content, GUEST_OFFSET, 0), frame_int(&content, GUEST_LENGTH, -1)},
+    };
+    bool sound = download->range.offset >= 0 && download->range.offset <= download->size &&
+                 download->range.length <= download->size - download->range.offset;
+    return sound ? 0 : operation_unexpected(err);
+}
+
+static void put_metadata(struct frame_writer request, json_t *metadata)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (metadata, key, value) {
+        auto_buf struct buf pair = BUF(FRAME_MAX);
+        buf_printf(&pair, "%s:%s", key, json_string_value(value));
+        frame_put(request, GUEST_METADATA, pair.data, pair.len);
+    }
+}
+
+/* The guest hears nothing until a whole chunk has come. So a small file is written in one go, and
+ * an upload of one that breaks off leaves the old file as it was. */
+int files_write(struct operation *op, const char *path, json_t *metadata, struct source *contents,
+                struct file_entry *entry, struct error *err)
+{
+    put_metadata(begin_at(op, GUEST_WRITE, path), metadata);
+    auto_buf struct buf chunk = BUF(FRAME_MAX - KIB);
+    for (int more = 1; more; buf_clear(&chunk)) {
+        if ((more = source_fill(contents, &chunk, FRAME_CHUNK, "a piece of the file", err)) < 0)
+            return -1;
+        if (chunk.len > 0)
+            frame_put(frame_begin(&op->guest.out, FRAME_DATA), FIELD_BYTES, chunk.data, chunk.len);
+        if (!more)
+            frame_begin(&op->guest.out, FRAME_DONE);
+        renew_patience(op);
+        if (operation_send(op, err) < 0)
+            return -1;
+    }
+    return expect_entry(op, entry, err);
+}
+
+static struct frame_writer begin_watch(struct operation *op, enum guest_frame type,
+                                       const struct watch_spec *spec)
+{
+    struct frame_writer request = begin_at(op, type, spec->path);
+    frame_put_int(request, GUEST_RECURSIVE, spec->recursive);
+    frame_put_int(request, GUEST_WITH_ENTRY, spec->with_entry);
+    frame_put_int(request, GUEST_REMOTE_OK, spec->remote_ok);
+    return request;
+}
+
+int files_watch(struct operation *op, const struct watch_spec *spec, struct error *err)
+{
+    struct frame started;
+    begin_watch(op, GUEST_WATCH, spec);
+    return operation_expect(op, GUEST_STARTED, &started, err);
+}
+
+int files_create_watcher(struct operation *op, const struct watch_spec *spec, const char *id,
+                         struct error *err)
+{
+    frame_put_str(begin_watch(op, GUEST_WATCHER_CREATE, spec), GUEST_WATCHER, id);
+    return operation_complete(op, err);
+}
+
+void files_poll_watcher(struct operation *op, const char *id)
+{
+    frame_put_str(operation_begin(op, GUEST_WATCHER_POLL), GUEST_WATCHER, id);
+}
+
+int files_remove_watcher(struct operation *op, const char *id, struct error *err)
+{
+    frame_put_str(operation_begin(op, GUEST_WATCHER_REMOVE), GUEST_WATCHER, id);
+    return operation_complete(op, err);
+}
+
+int files_next_change(struct operation *op, struct file_change *change, struct error *err)
+{
+    struct frame frame;
+    int result = operation_next(op, &frame, err);
+    if (result <= 0)
+        return result;
+
+    int64_t kind = frame_int(&frame, GUEST_CHANGE, -1);
+    *change =
+        (struct file_change){.name = frame_str(&frame, GUEST_NAME), .kind = (enum change)kind};
+    change->has_entry = read_entry(&frame, &change->entry);
+    bool sound =
+        frame.type == GUEST_EVENT && change->name && kind >= CHANGE_CREATE && kind <= CHANGE_CHMOD;
+    return sound ? 1 : operation_unexpected(err);
+}

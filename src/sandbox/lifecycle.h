@@ -1,0 +1,7 @@
+/* Changes of state, for the rest of this folder. */
+#pragma once
+
+#include "sandbox/registry.h"
+
+/* Ends a sandbox whose `changing` is held. A reason is logged, for an end that nobody asked for. */
+int lifecycle_end(struct sandbox *box, const char *reason, struct error *err);

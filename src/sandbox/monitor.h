@@ -1,0 +1,11 @@
+/* The one thread that watches all sandboxes, for a guest that exits or a deadline that passes. */
+#pragma once
+
+#include "sandbox/registry.h"
+
+int monitor_prepare(struct error *err);
+int monitor_start(struct error *err);
+
+/* Call these under registry_lock. Closing a sandbox's exit_fd ends the watch on it. */
+int monitor_watch(const struct sandbox *box, struct error *err);
+void monitor_wake_by(int64_t deadline_ms);

@@ -1,0 +1,93 @@
+#include "sandbox/operation.h"
+
+#include <fcntl.h>
+
+#include "base/lock.h"
+#include "sandbox/registry.h"
+
+#define DEFAULT_USER "user"
+#define EXIT_NOTICE_MS 100
+
+void operation_close(struct operation *op)
+{
+    channel_close(&op->guest);
+}
+
+struct frame_writer operation_begin(struct operation *op, enum guest_frame type)
+{
+    channel_close(&op->guest);
+    struct frame_writer request = frame_begin(&op->guest.out, type);
+    frame_put_int(request, GUEST_VERSION, GUEST_PROTOCOL);
+    frame_put_str(request, GUEST_USER, op->user ? op->user : DEFAULT_USER);
+    return request;
+}
+
+static int copy_exit_fd(const struct sandbox *box)
+{
+    HOLD(&registry_lock);
+    return box->status.state == SANDBOX_RUNNING ? fcntl(box->exit_fd, F_DUPFD_CLOEXEC, 0) : -1;
+}
+
+/* A guest's connections close a moment before it is seen to have exited. */
+static int explain_closing(const struct operation *op, struct error *err)
+{
+    if (err->kind != ERROR_CLOSED)
+        return -1;
+    auto_fd int exit_fd = copy_exit_fd(op->box);
+    if (exit_fd < 0 || io_wait(exit_fd, POLLIN, WAIT_MS(EXIT_NOTICE_MS), err) == 0)
+        return sandbox_not_running(err);
+    return error_set(
+        err, ERROR_INTERNAL,
+        "the process doing this inside the sandbox was killed, perhaps for want of memory");
+}
+
+static int read_reply(struct operation *op, struct frame *frame, struct error *err)
+{
+    if (channel_reply(&op->guest, frame, op->wait, err) == 0)
+        return frame->type != FRAME_DONE;
+    if (err->kind == ERROR_TIMEOUT)
+        return error_set(err, ERROR_TIMEOUT, "the sandbox did not answer in time");
+    return explain_closing(op, err);
+}
+
+int operation_send(struct operation *op, struct error *err)
+{
+    if (op->guest.out.failed)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the request, with the sandbox's variables, is larger than 1 MiB");
+    if (op->guest.fd < 0 && sandbox_status(op->box).state != SANDBOX_RUNNING)
+        return sandbox_not_running(err);
+    if (op->guest.fd < 0 && (op->guest.fd = op->box->profile->connect(op->box->info.id, err)) < 0)
+        return explain_closing(op, err);
+
+    if (channel_flush(&op->guest, op->wait, err) == 0)
+        return 0;
+    if (err->kind != ERROR_CLOSED)
+        return -1;
+    /* A guest that stops reading has usually said why. */
+    struct frame frame;
+    return read_reply(op, &frame, err) < 0 ? -1 : operation_unexpected(err);
+}
+
+int operation_next(struct operation *op, struct frame *frame, struct error *err)
+{
+    return op->guest.out.len > 0 && operation_send(op, err) < 0 ? -1 : read_reply(op, frame, err);
+}
+
+int operation_expect(struct operation *op, int type, struct frame *frame, struct error *err)
+{
+    if (operation_next(op, frame, err) < 0)
+        return -1;
+    return frame->type == type ? 0 : operation_unexpected(err);
+}
+
+int operation_complete(struct operation *op, struct error *err)
+{
+    struct frame done;
+    return operation_expect(op, FRAME_DONE, &done, err);
+}
+
+int operation_unexpected(struct error *err)
+{
+    return error_set(err, ERROR_INTERNAL, "the sandbox's guest sent a malformed answer");
+}

@@ -1,0 +1,193 @@
+#include "sandbox/process.h"
+
+#include <signal.h>
+
+#include "base/text.h"
+#include "http/json.h"
+
+#define VARIABLE_MAX (128 * KIB - 2) /* the kernel's limit, less the '=' and the NUL */
+
+int process_check_env(json_t *env, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (env, name, value) {
+        if (!*name || strchr(name, '='))
+            return error_set(err, ERROR_INVALID, "\"%s\" cannot be the name of a variable", name);
+        if (strlen(name) + json_string_length(value) > VARIABLE_MAX)
+            return error_set(err, ERROR_INVALID,
+                             "the variable %s is larger than Linux allows, 128 KiB", name);
+    }
+    return 0;
+}
+
+static void put_variable(struct frame_writer request, int tag, const char *name, const char *value)
+{
+    auto_buf struct buf pair = BUF(FRAME_MAX);
+    buf_printf(&pair, "%s=%s", name, value);
+    frame_put(request, tag, pair.data, pair.len);
+    request.out->failed |= pair.failed;
+}
+
+static void put_env(struct frame_writer request, int tag, json_t *env)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (env, name, value)
+        put_variable(request, tag, name, json_string_value(value));
+}
+
+static void put_size(struct frame_writer request, struct terminal_size size)
+{
+    frame_put_int(request, GUEST_COLS, size.cols);
+    frame_put_int(request, GUEST_ROWS, size.rows);
+}
+
+static struct frame_writer begin_about(struct operation *op, enum guest_frame type,
+                                       struct process_selector which)
+{
+    struct frame_writer request = operation_begin(op, type);
+    frame_put_int(request, GUEST_PID, which.pid);
+    frame_put_str(request, GUEST_TAG, which.tag);
+    return request;
+}
+
+static int await_start(struct operation *op, int64_t *pid, struct error *err)
+{
+    struct frame started;
+    if (operation_expect(op, GUEST_STARTED, &started, err) < 0)
+        return -1;
+    *pid = frame_int(&started, GUEST_PID, 0);
+    return 0;
+}
+
+int process_start(struct operation *op, const struct process_spec *spec, int64_t *pid,
+                  struct error *err)
+{
+    if (process_check_env(spec->env, err) < 0)
+        return -1;
+
+    struct frame_writer request = operation_begin(op, GUEST_START);
+    frame_put_str(request, GUEST_PROGRAM, spec->program);
+    for (size_t i = 0; i < json_array_size(spec->args); i++)
+        frame_put_str(request, GUEST_ARG, json_string_value(json_array_get(spec->args, i)));
+    frame_put_str(request, GUEST_PATH, spec->cwd);
+    frame_put_str(request, GUEST_TAG, spec->tag);
+    frame_put_int(request, GUEST_STDIN, spec->with_stdin);
+    frame_put_int(request, GUEST_TIMEOUT_MS, spec->timeout_ms);
+    if (spec->with_terminal)
+        put_size(request, spec->size);
+
+    const struct sandbox_info *info = sandbox_info(op->box);
+    put_variable(request, GUEST_BASE_ENV, "E2B_SANDBOX", "true");
+    put_variable(request, GUEST_BASE_ENV, "E2B_SANDBOX_ID", info->id);
+    put_variable(request, GUEST_BASE_ENV, "E2B_TEMPLATE_ID", info->spec.template_name);
+    put_env(request, GUEST_BASE_ENV, info->spec.env);
+    put_env(request, GUEST_ENV, spec->env);
+    return await_start(op, pid, err);
+}
+
+int process_attach(struct operation *op, struct process_selector which, int64_t *pid,
+                   struct error *err)
+{
+    begin_about(op, GUEST_ATTACH, which);
+    return await_start(op, pid, err);
+}
+
+int process_follow(struct operation *op, struct process_output *output, struct process_end *end,
+                   struct error *err)
+{
+    struct frame frame;
+    if (operation_next(op, &frame, err) < 0)
+        return -1;
+    if (frame.type == GUEST_EXITED) {
+        *end = (struct process_end){
+            .exit_code = (uint8_t)frame_int(&frame, GUEST_EXIT_CODE, 0),
+            .signal_number = (int)((uint64_t)frame_int(&frame, GUEST_SIGNAL_NUMBER, 0) % NSIG),
+            .timed_out = frame_int(&frame, GUEST_TIMED_OUT, false),
+            .out_of_memory = frame_int(&frame, GUEST_OUT_OF_MEMORY, false),
+        };
+        return 0;
+    }
+
+    int64_t stream = frame_int(&frame, GUEST_STREAM, STREAM_STDIN);
+    struct field bytes = frame_bytes(&frame, FIELD_BYTES);
+    if (frame.type != FRAME_DATA || stream < STREAM_STDOUT || stream > STREAM_TERMINAL)
+        return operation_unexpected(err);
+    *output = (struct process_output){(enum stream)stream, {bytes.value, bytes.len}};
+    return 1;
+}
+
+void process_begin_input(struct operation *op, struct process_selector which)
+{
+    begin_about(op, GUEST_INPUT, which);
+}
+
+int process_write(struct operation *op, enum stream stream, struct span bytes, struct error *err)
+{
+    size_t at = 0;
+    do {
+        struct frame_writer data = frame_begin(&op->guest.out, FRAME_DATA);
+        frame_put_int(data, GUEST_STREAM, stream);
+        frame_put(data, FIELD_BYTES, bytes.bytes + at, MIN(bytes.len - at, FRAME_CHUNK));
+        if (operation_send(op, err) < 0)
+            return -1;
+    } while ((at += FRAME_CHUNK) < bytes.len);
+    return 0;
+}
+
+int process_end_input(struct operation *op, struct error *err)
+{
+    frame_begin(&op->guest.out, FRAME_DONE);
+    return operation_complete(op, err);
+}
+
+int process_close_stdin(struct operation *op, struct process_selector which, struct error *err)
+{
+    begin_about(op, GUEST_CLOSE_STDIN, which);
+    return operation_complete(op, err);
+}
+
+int process_signal(struct operation *op, struct process_selector which, int number,
+                   struct error *err)
+{
+    frame_put_int(begin_about(op, GUEST_SIGNAL, which), GUEST_SIGNAL_NUMBER, number);
+    return operation_complete(op, err);
+}
+
+int process_resize(struct operation *op, struct process_selector which, struct terminal_size size,
+                   struct error *err)
+{
+    put_size(begin_about(op, GUEST_RESIZE, which), size);
+    return operation_complete(op, err);
+}
+
+void process_begin_list(struct operation *op)
+{
+    operation_begin(op, GUEST_LIST);
+}
+
+int process_next_listed(struct operation *op, int64_t *pid, struct process_spec *spec,
+                        struct error *err)
+{
+    struct frame frame;
+    int result = operation_next(op, &frame, err);
+    if (result <= 0)
+        return result;
+    if (frame.type != GUEST_COMMAND || !frame_str(&frame, GUEST_PROGRAM))
+        return operation_unexpected(err);
+
+    *pid = frame_int(&frame, GUEST_PID, 0);
+    *spec = (struct process_spec){
+        .program = frame_str(&frame, GUEST_PROGRAM),
+        .args = json_array(),
+        .env = json_object(),
+        .cwd = frame_str(&frame, GUEST_PATH),
+        .tag = frame_str(&frame, GUEST_TAG),
+    };
+    frame_foreach (&frame, GUEST_ARG, argument)
+        json_array_append_new(spec->args, json_text(argument.value));
+    frame_foreach (&frame, GUEST_ENV, pair)
+        json_set_pair(spec->env, pair.value, '=');
+    return 1;
+}

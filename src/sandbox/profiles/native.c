@@ -1,0 +1,148 @@
+#include "sandbox/profiles/native.h"
+
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "sandbox/profile.h"
+
+#define LIST_TIMEOUT_MS 120000
+
+static int sockets = -1;
+
+static struct frame_writer begin_about(struct channel *call, enum warden_frame type, const char *id)
+{
+    struct frame_writer request = frame_begin(&call->out, type);
+    frame_put_str(request, WARDEN_ID, id);
+    return request;
+}
+
+static int open_guest(const struct frame *sandbox)
+{
+    pid_t pid = (pid_t)frame_int(sandbox, WARDEN_PID, 0);
+    errno = ESRCH;
+    return pid > 0 ? pidfd_open(pid, 0) : -1;
+}
+
+static int remove_sandbox(const char *id, struct error *err)
+{
+    struct frame killed;
+    auto_channel struct channel call = CHANNEL(-1);
+    begin_about(&call, WARDEN_REMOVE, id);
+    return warden_call(&call, WARDEN_KILLED, &killed, err);
+}
+
+static int start(const struct sandbox_info *info, struct error *err)
+{
+    auto_channel struct channel call = CHANNEL(-1);
+    struct frame_writer request = begin_about(&call, WARDEN_START, info->id);
+    frame_put_str(request, WARDEN_LAYER, info->spec.layer);
+    frame_put_int(request, WARDEN_CPUS, info->spec.limits.cpus);
+    frame_put_int(request, WARDEN_MEMORY_MB, info->spec.limits.memory_mb);
+    frame_put_int(request, WARDEN_PROCESSES, info->spec.limits.processes);
+    frame_put_int(request, WARDEN_DISK_MB, info->spec.limits.disk_mb);
+
+    struct frame sandbox;
+    int exit_fd = -1;
+    if (warden_call(&call, WARDEN_SANDBOX, &sandbox, err) == 0 &&
+        (exit_fd = open_guest(&sandbox)) < 0)
+        (void)error_system(err, "watching the new sandbox");
+
+    /* The warden clears up after a failure that it reports, but not after a worker that dies. */
+    struct error ignored;
+    if (exit_fd < 0 && err->kind != ERROR_NO_SPACE)
+        (void)remove_sandbox(info->id, &ignored);
+    return exit_fd;
+}
+
+static int connect_to_guest(const char *id, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    text_format(address.sun_path, sizeof address.sun_path, "%s.sock",
+                file_fd_path(sockets, id).text);
+    auto_fd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return fd_take(&fd);
+    if (errno == EAGAIN)
+        return error_set(err, ERROR_LIMIT, "the sandbox has too many requests waiting");
+    error_fill_errno(err,
+                     errno == ENOENT || errno == ECONNREFUSED ? ERROR_CLOSED : ERROR_UNAVAILABLE,
+                     "reaching the sandbox");
+    return -1;
+}
+
+static int survey(survey_visitor *visit, void *context, struct error *err)
+{
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_begin(&call.out, WARDEN_LIST);
+    if (warden_send(&call, err) < 0)
+        return -1;
+
+    for (struct frame sandbox;
+         channel_reply(&call, &sandbox, WAIT_MS(LIST_TIMEOUT_MS), err) == 0;) {
+        if (sandbox.type == FRAME_DONE)
+            return 0;
+        int exit_fd = open_guest(&sandbox);
+        if (exit_fd < 0 && errno != ESRCH) /* to take it for dead would be to delete its disk */
+            return error_system(err, "watching a sandbox");
+        if (visit(frame_str(&sandbox, WARDEN_ID), exit_fd, context, err) < 0)
+            break;
+    }
+    return -1;
+}
+
+static int measure_disk(const char *id, int64_t *used_mb, struct error *err)
+{
+    struct frame usage;
+    auto_channel struct channel call = CHANNEL(-1);
+    begin_about(&call, WARDEN_MEASURE, id);
+    if (warden_call(&call, WARDEN_USAGE, &usage, err) < 0)
+        return -1;
+    *used_mb = frame_int(&usage, WARDEN_DISK_MB, 0);
+    return 0;
+}
+
+static struct profile native = {
+    .name = "native",
+    .start = start,
+    .connect = connect_to_guest,
+    .remove = remove_sandbox,
+    .survey = survey,
+};
+
+int native_prepare(const struct warden_settings *settings, struct error *err)
+{
+    enum storage_driver driver;
+    if (warden_launch(settings, &driver, err) < 0)
+        return -1;
+    sockets = file_open_beneath(settings->state_dir, WARDEN_SOCKETS, O_PATH | O_DIRECTORY, 0);
+    if (sockets < 0)
+        return error_system(err, "opening " WARDEN_SOCKETS);
+
+    if (driver == STORAGE_DIRECTORY) {
+        log_warning("sandboxes' disks are plain directories: one can go over its limit for a "
+                    "moment, and is then ended");
+        native.measure_disk = measure_disk;
+    }
+    profile_add(&native);
+    return 0;
+}
+
+int native_make_base(void (*show)(struct span output, void *context), void *context,
+                     struct error *err)
+{
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_begin(&call.out, WARDEN_BOOTSTRAP);
+    if (warden_send(&call, err) < 0)
+        return -1;
+
+    for (struct frame frame; channel_reply(&call, &frame, WAIT_FOREVER, err) == 0;) {
+        if (frame.type == FRAME_DONE)
+            return 0;
+        struct field output = frame_bytes(&frame, FIELD_BYTES);
+        show((struct span){output.value, output.len}, context);
+    }
+    return -1;
+}

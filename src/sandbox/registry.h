@@ -1,0 +1,38 @@
+/* The sandboxes that exist, for the rest of this folder. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "sandbox/profile.h"
+
+struct sandbox {
+    struct sandbox_info info;
+    const struct profile *profile;
+    json_t *settings; /* these two own what `info` points to */
+    json_t *secrets;
+    atomic_int references;
+
+    /* Held throughout a change of state, and so across calls on the store and the profile. */
+    pthread_mutex_t changing;
+
+    /* To write these takes `changing` and registry_lock, in that order. To read them, either. */
+    struct sandbox_status status;
+    int exit_fd;
+
+    TAILQ_ENTRY(sandbox) by_age;
+};
+
+extern pthread_mutex_t registry_lock;
+
+struct sandbox *sandbox_retain(struct sandbox *box);
+
+/* The registry holds a reference of its own. Call both under registry_lock. */
+int registry_add(struct sandbox *box, struct error *err);
+void registry_remove(struct sandbox *box);
+
+/* The oldest, from which TAILQ_NEXT leads to the rest. Under registry_lock. */
+struct sandbox *registry_first(void);
+
+int sandbox_not_running(struct error *err);
