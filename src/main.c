@@ -1,4 +1,10 @@
-int main(void)
+#include "base/text.h"
+#include "cli/cli.h"
+#include "server/serve.h"
+
+int main(int argc, char **argv)
 {
-    return 0;
+    if (argc > 1 && text_equal(argv[1], "serve"))
+        return serve_main(argc - 1, argv + 1);
+    return cli_main(argc, argv);
 }

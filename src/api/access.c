@@ -1,0 +1,98 @@
+#include "api/access.h"
+
+#include "auth/digest.h"
+#include "auth/signature.h"
+#include "base/text.h"
+
+static int check_key(struct request *req, struct error *err)
+{
+    static const char bearer[] = "Bearer ";
+    const char *secret = http_header(req->http, "X-API-Key");
+    const char *authorization = http_header(req->http, "Authorization");
+    if (!secret && authorization && strncasecmp(authorization, bearer, strlen(bearer)) == 0)
+        secret = authorization + strlen(bearer);
+
+    if (key_check(secret, &req->key, err) < 0)
+        return -1;
+    req->tenant = req->key.tenant;
+    if (req->route->access == NEEDS_OPERATOR && !req->key.is_operator)
+        return error_set(err, ERROR_FORBIDDEN,
+                         "only the operator's key may do this (`hutch env --operator` prints it)");
+    return 0;
+}
+
+/* A signed URL need not name its sandbox, so each one's token is tried. */
+static struct sandbox *find_signer(const struct signed_url *url, struct error *err)
+{
+    auto_sandbox_list struct sandbox_list all = {0};
+    if (sandbox_search(&(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX}, &all,
+                       err) < 0)
+        return NULL;
+    for (size_t i = 0; i < all.count; i++)
+        if (signature_matches(url, sandbox_info(all.items[i])->token))
+            return sandbox_find_unchecked(sandbox_info(all.items[i])->id, err);
+    error_fill(err, ERROR_UNAUTHENTICATED, "invalid signature, or its sandbox has ended");
+    return NULL;
+}
+
+static int check_signature(struct request *req, struct error *err)
+{
+    const struct signed_url url = {
+        .signature = query_get(&req->query, "signature"),
+        .path = query_get(&req->query, "path"),
+        .operation = text_equal(req->route->method, "GET") ? "read" : "write",
+        .user = query_get(&req->query, "username"),
+        .expiry = query_get(&req->query, "signature_expiration"),
+    };
+    if (!req->box && !(req->box = find_signer(&url, err)))
+        return -1;
+    req->sandbox_id = sandbox_info(req->box)->id;
+
+    /* With a ':' in the user's name, the signed text could be split another way. */
+    int64_t expiry_s = INT64_MAX;
+    if (!signature_matches(&url, sandbox_info(req->box)->token) ||
+        (url.user && strchr(url.user, ':')) ||
+        (url.expiry && !text_to_int(url.expiry, INT64_MIN, INT64_MAX, &expiry_s)))
+        return error_set(err, ERROR_UNAUTHENTICATED, "invalid signature");
+    if (expiry_s < clock_now_ms() / 1000)
+        return error_set(err, ERROR_UNAUTHENTICATED, "signature is already expired");
+    return 0;
+}
+
+static int check_sandbox(struct request *req, struct error *err)
+{
+    if (req->sandbox_id && !(req->box = sandbox_find_unchecked(req->sandbox_id, err)))
+        return -1;
+
+    const char *token = http_header(req->http, "X-Access-Token");
+    if (req->route->access == NEEDS_TOKEN_OR_SIGNATURE && query_get(&req->query, "signature") &&
+        !(token && req->box))
+        return check_signature(req, err);
+    if (!req->box)
+        return error_set(err, ERROR_INVALID,
+                         "the request names no sandbox: send its id in E2b-Sandbox-Id");
+    if (req->route->access != NEEDS_SANDBOX_ID &&
+        !secret_equal(token, sandbox_info(req->box)->token))
+        return error_set(err, ERROR_UNAUTHENTICATED,
+                         "X-Access-Token must hold the sandbox's envdAccessToken");
+    return 0;
+}
+
+int access_check(struct request *req, struct error *err)
+{
+    switch (req->route->access) {
+    case OPEN_TO_ALL:
+        return 0;
+    case NEEDS_KEY:
+    case NEEDS_OPERATOR:
+        return check_key(req, err);
+    case NEEDS_SANDBOX_ID:
+    case NEEDS_TOKEN:
+    case NEEDS_TOKEN_OR_SIGNATURE:
+        break;
+    }
+    if (check_sandbox(req, err) < 0)
+        return -1;
+    req->tenant = sandbox_info(req->box)->spec.tenant;
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* hutch's HTTP interface. */
+#pragma once
+
+#include "http/exchange.h"
+#include "sandbox/sandbox.h"
+
+struct api_settings {
+    struct sandbox_limits defaults;
+    struct sandbox_limits caps;
+    int64_t default_lifetime_s;
+    int64_t max_lifetime_s;
+    size_t max_connections;
+};
+
+/* `settings` must last for good. */
+void api_prepare(const struct api_settings *settings);
+
+void api_handle(struct http_exchange *http);

@@ -1,0 +1,90 @@
+/* Creating a sandbox: at most once, if the client sends an idempotency key. */
+#include "api/e2b/describe.h"
+#include "api/e2b/spec.h"
+#include "api/services.h"
+#include "auth/digest.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "store/attempts.h"
+
+static const struct {
+    int status;
+    const char *code;
+    const char *message;
+} conflicts[] = {
+    [ATTEMPT_MISMATCH] = {409, "idempotency_request_mismatch",
+                          "this Idempotency-Key was used for a different request"},
+    [ATTEMPT_IN_PROGRESS] = {409, "idempotency_in_progress",
+                             "the first request with this Idempotency-Key is still being handled"},
+    [ATTEMPT_INTERRUPTED] = {422, "idempotency_outcome_unknown",
+                             "the server stopped during the first request with this "
+                             "Idempotency-Key: list the sandboxes to see whether it made one"},
+};
+
+/* Leaves the reply's body in the exchange. */
+static int make(struct request *req, struct error *err)
+{
+    struct sandbox_spec spec;
+    int64_t seconds = req->settings->default_lifetime_s;
+    if (member_int(req->body, "timeout", 1, req->settings->max_lifetime_s, &seconds, err) < 0 ||
+        spec_read(req, &spec, err) < 0)
+        return -1;
+
+    auto_sandbox struct sandbox *box = sandbox_create(&spec, seconds * 1000, err);
+    if (!box)
+        return error_wrap(err, "creating a sandbox");
+    json_append(&req->http->out, describe_for_connecting(box));
+    return 0;
+}
+
+/* A failure is not remembered, so a retry gets another try. */
+static int make_and_remember(struct request *req, const char *key, struct error *err)
+{
+    struct error failure;
+    int result = make(req, err);
+    if ((result < 0
+             ? store_withdraw_attempt(req->tenant, key, &failure)
+             : store_finish_attempt(req->tenant, key, buf_str(&req->http->out), &failure)) < 0)
+        log_warning("noting the outcome of a create: %s", failure.message);
+    return result;
+}
+
+static int begin_attempt(struct request *req, const char *key, struct error *err)
+{
+    if (!text_made_of(key, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "-_", 255))
+        return error_set(err, ERROR_INVALID,
+                         "an Idempotency-Key is 1 to 255 letters, digits, '-' and '_'");
+    auto_free char *request = json_dumps(req->body, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!request)
+        return error_no_memory(err);
+    return store_begin_attempt(req->tenant, key, digest_of(request, strlen(request)).hex,
+                               &req->http->out, err);
+}
+
+static int create(struct request *req, struct error *err)
+{
+    const char *key = http_header(req->http, "Idempotency-Key");
+    if (request_read_json(req, JSON_BODY_MAX, err) < 0)
+        return -1;
+
+    int attempt = key ? begin_attempt(req, key, err) : ATTEMPT_FIRST;
+    if (attempt < 0 ||
+        (attempt == ATTEMPT_FIRST && (key ? make_and_remember(req, key, err) : make(req, err)) < 0))
+        return -1;
+    int status = conflicts[attempt].status;
+    if (status)
+        return reply_json(req, status,
+                          json_pack("{si ss ss}", "code", status, "error_code",
+                                    conflicts[attempt].code, "message",
+                                    conflicts[attempt].message));
+    http_reply(req->http, 201, "application/json");
+    return 0;
+}
+
+static const struct route routes[] = {
+    {"POST", "/sandboxes", NEEDS_KEY, create},
+    {"POST", "/v2/sandboxes", NEEDS_KEY, create},
+    {0},
+};
+
+const struct service e2b_create_service = {routes, refuse_plainly};

@@ -1,0 +1,8 @@
+/* A sandbox in each of the shapes that E2B's control plane gives it. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+json_t *describe_for_connecting(const struct sandbox *box);
+json_t *describe_for_listing(const struct sandbox *box);
+json_t *describe_in_detail(const struct sandbox *box);

@@ -1,0 +1,63 @@
+/* E2B's control plane, for a sandbox that exists. */
+#include "api/e2b/describe.h"
+#include "api/services.h"
+
+static struct sandbox *find(const struct request *req, struct error *err)
+{
+    return sandbox_find(req->tenant, request_param(req, "id"), err);
+}
+
+/* `seconds` is what an absent timeout means, or 0 if there must be one. */
+static int read_deadline(struct request *req, int64_t seconds, int64_t *deadline_ms,
+                         struct error *err)
+{
+    if (request_read_json(req, JSON_BODY_MAX, err) < 0 ||
+        member_int(req->body, "timeout", 1, req->settings->max_lifetime_s, &seconds, err) < 0)
+        return -1;
+    *deadline_ms = clock_now_ms() + seconds * 1000;
+    return seconds ? 0 : error_set(err, ERROR_INVALID, "\"timeout\" is required");
+}
+
+static int get(struct request *req, struct error *err)
+{
+    auto_sandbox struct sandbox *box = find(req, err);
+    return box ? reply_json(req, 200, describe_in_detail(box)) : -1;
+}
+
+static int connect_to(struct request *req, struct error *err)
+{
+    int64_t deadline_ms;
+    auto_sandbox struct sandbox *box = find(req, err);
+    if (!box || read_deadline(req, req->settings->default_lifetime_s, &deadline_ms, err) < 0 ||
+        sandbox_extend(box, deadline_ms, err) < 0)
+        return -1;
+    return reply_json(req, 200, describe_for_connecting(box));
+}
+
+/* Unlike connect, this may shorten a life. */
+static int set_timeout(struct request *req, struct error *err)
+{
+    int64_t deadline_ms;
+    auto_sandbox struct sandbox *box = find(req, err);
+    if (!box || read_deadline(req, 0, &deadline_ms, err) < 0 ||
+        sandbox_set_deadline(box, deadline_ms, err) < 0)
+        return -1;
+    return reply_empty(req, 204);
+}
+
+static int kill_sandbox(struct request *req, struct error *err)
+{
+    auto_sandbox struct sandbox *box = find(req, err);
+    return !box || sandbox_kill(box, err) < 0 ? -1 : reply_empty(req, 204);
+}
+
+static const struct route routes[] = {
+    {"GET", "/sandboxes/{id}", NEEDS_KEY, get},
+    {"DELETE", "/sandboxes/{id}", NEEDS_KEY, kill_sandbox},
+    {"POST", "/sandboxes/{id}/connect", NEEDS_KEY, connect_to},
+    {"POST", "/v2/sandboxes/{id}/connect", NEEDS_KEY, connect_to},
+    {"POST", "/sandboxes/{id}/timeout", NEEDS_KEY, set_timeout},
+    {0},
+};
+
+const struct service e2b_sandboxes_service = {routes, refuse_plainly};

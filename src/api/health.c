@@ -1,0 +1,14 @@
+#include "api/services.h"
+#include "template/template.h"
+
+static int health(struct request *req, struct error *err)
+{
+    return template_check_base(err) < 0 ? -1 : reply_empty(req, 204);
+}
+
+static const struct route routes[] = {
+    {"GET", "/health", OPEN_TO_ALL, health},
+    {0},
+};
+
+const struct service health_service = {routes, refuse_plainly};

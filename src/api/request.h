@@ -1,0 +1,74 @@
+/* What a handler is given, and the tables that lead to it. */
+#pragma once
+
+#include "api/api.h"
+#include "auth/keys.h"
+#include "http/json.h"
+#include "http/query.h"
+
+#define JSON_BODY_MAX MIB
+
+enum access {
+    OPEN_TO_ALL,
+    NEEDS_KEY,
+    NEEDS_OPERATOR,
+
+    /* These name a sandbox, by a routing header or the host. */
+    NEEDS_SANDBOX_ID,
+    NEEDS_TOKEN,
+    NEEDS_TOKEN_OR_SIGNATURE,
+};
+
+struct request {
+    struct http_exchange *http;
+    const struct api_settings *settings;
+    char *segments[8]; /* of the path, decoded */
+    size_t segment_count;
+    struct query query;
+    const struct route *route;
+
+    /* Who is asking: with a key, or for one sandbox, as the route's access says. */
+    int64_t tenant;
+    struct key key;
+    const char *sandbox_id;
+    struct sandbox *box;
+
+    json_t *body; /* once it has been read */
+};
+
+/* A handler that fails leaves the reply to the service. */
+struct route {
+    const char *method;
+    const char *pattern; /* in which {name} matches any one segment */
+    enum access access;
+    int (*handle)(struct request *req, struct error *err);
+};
+
+struct service {
+    const struct route *routes; /* to the first that is empty */
+
+    /* Puts an error in the protocol's own form, even if the reply has been begun. */
+    void (*refuse)(struct request *req, const struct error *err);
+};
+
+/* The segment that the route's {name} matched. */
+const char *request_param(const struct request *req, const char *name);
+
+/* Reads the body, a JSON object, into req->body. An empty body counts as {}. */
+int request_read_json(struct request *req, size_t max_len, struct error *err);
+
+/* A number from the query. If it is absent or empty, `*value` is left as it was. */
+int request_query_int(const struct request *req, const char *name, int64_t min, int64_t max,
+                      int64_t *value, struct error *err);
+
+/* These yield 0, to be returned. The second releases the value. */
+int reply_empty(struct request *req, int status);
+int reply_json(struct request *req, int status, json_t *value);
+
+/* Writes an array that may be long straight into the reply: begin it, add items, then reply. */
+void reply_begin_array(struct request *req, const char *member);
+int reply_add_item(struct request *req, json_t *item, struct error *err);
+int reply_end_array(struct request *req, int status);
+
+/* Errors as {"code": STATUS, "message": "..."}. */
+void refuse_plainly(struct request *req, const struct error *err);

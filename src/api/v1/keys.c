@@ -1,0 +1,59 @@
+/* The operator's management of API keys. */
+#include "api/services.h"
+
+#define TTL_MAX_S ((int64_t)100 * 366 * 24 * 3600)
+
+static json_t *describe(const struct key *key)
+{
+    return json_pack("{ss ss ss sb ss ss?}", "id", key->id, "name", key->name, "tenant",
+                     key->tenant_name, "operator", key->is_operator, "created_at",
+                     clock_format(key->created_ms).text, "expires_at",
+                     key->expires_ms == NEVER ? NULL : clock_format(key->expires_ms).text);
+}
+
+static int create(struct request *req, struct error *err)
+{
+    const char *name = NULL, *tenant = NULL;
+    int64_t ttl_s = 0;
+    if (request_read_json(req, JSON_BODY_MAX, err) < 0 ||
+        member_check_known(req->body, (const char *[]){"name", "tenant", "ttl_seconds", NULL},
+                           err) < 0 ||
+        member_str(req->body, "name", &name, err) < 0 ||
+        member_str(req->body, "tenant", &tenant, err) < 0 ||
+        member_int(req->body, "ttl_seconds", 0, TTL_MAX_S, &ttl_s, err) < 0)
+        return -1;
+
+    struct key key;
+    struct key_secret secret;
+    if (key_create(name, tenant, ttl_s ? clock_now_ms() + ttl_s * 1000 : NEVER, &key, &secret,
+                   err) < 0)
+        return -1;
+    json_t *reply = describe(&key);
+    json_object_set_new(reply, "key", json_string(secret.text));
+    return reply_json(req, 201, reply);
+}
+
+static void add_to(const struct key *key, void *array)
+{
+    json_array_append_new(array, describe(key));
+}
+
+static int list(struct request *req, struct error *err)
+{
+    json_auto_t *keys = json_array();
+    return store_each_key(add_to, keys, err) < 0 ? -1 : reply_json(req, 200, TAKE(keys));
+}
+
+static int remove_key(struct request *req, struct error *err)
+{
+    return key_remove(request_param(req, "key"), err) < 0 ? -1 : reply_empty(req, 204);
+}
+
+static const struct route routes[] = {
+    {"POST", "/v1/keys", NEEDS_OPERATOR, create},
+    {"GET", "/v1/keys", NEEDS_OPERATOR, list},
+    {"DELETE", "/v1/keys/{key}", NEEDS_OPERATOR, remove_key},
+    {0},
+};
+
+const struct service v1_keys_service = {routes, refuse_plainly};

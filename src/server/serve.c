@@ -1,0 +1,225 @@
+#include "server/serve.h"
+
+#include <getopt.h>
+#include <grp.h>
+#include <openssl/crypto.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "auth/keys.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "http/server.h"
+#include "sandbox/profiles/native.h"
+#include "server/settings.h"
+#include "server/state.h"
+#include "template/template.h"
+
+#define MAX_CONNECTIONS 4096
+#define FILES_PER_CONNECTION 4 /* two of its own, and as many again left for sandboxes */
+
+static const char usage[] =
+    "Usage: hutch serve [--listen HOST:PORT] [--state DIR] [--config FILE]\n"
+    "\n"
+    "Runs the server, as root. Sandboxes keep running when it stops, and the next one adopts "
+    "them.\n"
+    "\n"
+    "  --listen HOST:PORT  where to serve (" DEFAULT_LISTEN "); port 0 is any that is free\n"
+    "  --state DIR         where to keep keys, templates and disks (" DEFAULT_STATE ")\n"
+    "  --config FILE       settings, in YAML\n";
+
+static struct settings settings;
+static sigset_t signals;
+
+/* Returns 1 if only help was asked for. */
+static int read_arguments(int argc, char **argv, struct error *err)
+{
+    enum {
+        LISTEN,
+        STATE,
+        CONFIG,
+        HELP
+    };
+    static const struct option options[] = {
+        {"listen", required_argument, NULL, LISTEN},
+        {"state", required_argument, NULL, STATE},
+        {"config", required_argument, NULL, CONFIG},
+        {"help", no_argument, NULL, HELP},
+        {0},
+    };
+    const char *given[HELP] = {0};
+    opterr = 0;
+    for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
+         given[option] = optarg) {
+        if (option == HELP || option == 'h')
+            return 1;
+        if (option > HELP)
+            return error_set(err, ERROR_INVALID, "%s %s: see `hutch serve --help`",
+                             argv[optind - 1],
+                             option == ':' ? "needs a value" : "is not an option");
+    }
+    if (optind < argc)
+        return error_set(err, ERROR_INVALID, "%s is not an option: see `hutch serve --help`",
+                         argv[optind]);
+
+    if (settings_load(given[CONFIG], &settings, err) < 0)
+        return -1;
+    if ((given[LISTEN] &&
+         !text_format(settings.listen, sizeof settings.listen, "%s", given[LISTEN])) ||
+        (given[STATE] && !text_format(settings.state, sizeof settings.state, "%s", given[STATE])))
+        return error_set(err, ERROR_INVALID, "an option's value is too long");
+    return 0;
+}
+
+static void prepare_process(void)
+{
+    /* A file of ours must never get the number of a standard stream that was closed. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            abort();
+
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    settings.api.max_connections = MIN(MAX_CONNECTIONS, files.rlim_max / FILES_PER_CONNECTION);
+
+    umask(022);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL); /* threads are still at work as we exit */
+    json_object_seed(0);
+}
+
+static const struct passwd *find_gateway_user(struct error *err)
+{
+    const struct passwd *user = getpwnam(settings.user);
+    if (geteuid() != 0)
+        error_fill(err, ERROR_FORBIDDEN, "the server must be started as root: try sudo");
+    else if (!user)
+        error_fill(err, ERROR_NOT_FOUND,
+                   "there is no user \"%s\" to run the gateway as: run scripts/setup, or name "
+                   "another in the setting `user`",
+                   settings.user);
+    else if (user->pw_uid == 0 || user->pw_gid == 0)
+        error_fill(err, ERROR_INVALID,
+                   "the setting `user` must not name root, or a user of its group");
+    else
+        return user;
+    return NULL;
+}
+
+static int give_up_root(const struct passwd *user, struct state *state, struct error *err)
+{
+    umask(077);
+    fd_close(&state->dir);
+    if (fchdir(state->data) < 0 || setgroups(0, NULL) < 0 ||
+        setresgid(user->pw_gid, user->pw_gid, user->pw_gid) < 0 ||
+        setresuid(user->pw_uid, user->pw_uid, user->pw_uid) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return error_system(err, "becoming the user %s", user->pw_name);
+    return 0;
+}
+
+/* Returns the listener. All that needs root happens here, and nothing from the network is read. */
+static int start_as_root(struct buf *address, struct error *err)
+{
+    struct state state;
+    const struct passwd *found = find_gateway_user(err);
+    if (!found)
+        return -1;
+    const struct passwd user = {
+        .pw_name = settings.user, .pw_uid = found->pw_uid, .pw_gid = found->pw_gid};
+    if (state_claim(settings.state, &user, &state, err) < 0)
+        return -1;
+    unlinkat(state.data, "url", 0);
+
+    const struct warden_settings warden = {
+        .state_dir = state.dir,
+        .lock = state.lock,
+        .gateway_group = user.pw_gid,
+        .driver = (enum storage_driver)settings.storage_driver,
+        .pool_mb = settings.pool_gb * 1024,
+        .reserve_mb = settings.reserve_mb,
+    };
+    auto_fd int listener = http_listen(settings.listen, address, err);
+    if (listener < 0 || native_prepare(&warden, err) < 0 || give_up_root(&user, &state, err) < 0)
+        return -1;
+    return fd_take(&listener);
+}
+
+/* There is nothing to save: the next server recovers as it would from a crash. */
+static _Noreturn void stop(const struct error *failure)
+{
+    static pthread_mutex_t stopping = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&stopping);
+    if (failure)
+        log_error("%s", failure->message);
+    else
+        log_info("stopping; sandboxes keep running");
+    warden_dismiss();
+    exit(failure ? 1 : 0);
+}
+
+static void *await_signals(void *unused)
+{
+    for (int number; sigwait(&signals, &number) == 0;) {
+        if (number != SIGCHLD)
+            stop(NULL);
+        if (warden_has_exited())
+            stop(&(struct error){.message = "the warden has died; sandboxes keep running"});
+    }
+    return NULL;
+}
+
+static int watch_signals(struct error *err)
+{
+    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT(handled); i++)
+        sigaddset(&signals, handled[i]);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return thread_start(await_signals, NULL, err);
+}
+
+/* Commands on this machine find the server by this file. */
+static int publish_url(const char *address, struct error *err)
+{
+    auto_buf struct buf line = BUF(KIB);
+    if (settings.public_url[0])
+        buf_printf(&line, "%s\n", settings.public_url);
+    else
+        buf_printf(&line, "http://%s\n", address);
+    return file_replace(AT_FDCWD, "url", line.data, line.len, err);
+}
+
+static int start(struct error *err)
+{
+    prepare_process();
+    api_prepare(&settings.api);
+
+    auto_buf struct buf address = BUF(KIB);
+    const struct http_server server = {start_as_root(&address, err), settings.api.max_connections,
+                                       api_handle};
+    if (server.listener < 0 || watch_signals(err) < 0 || store_open(err) < 0 ||
+        keys_prepare(err) < 0 || sandboxes_start(err) < 0 || publish_url(address.data, err) < 0 ||
+        http_serve(&server, err) < 0 || template_prepare_base(err) < 0)
+        return -1;
+    log_info("ready at http://%s", address.data);
+    return 0;
+}
+
+int serve_main(int argc, char **argv)
+{
+    struct error err;
+    int result = read_arguments(argc, argv, &err);
+    if (result > 0)
+        return fputs(usage, stdout) < 0;
+    if (result < 0 || start(&err) < 0)
+        stop(&err);
+    for (;;)
+        pause();
+}

@@ -1,0 +1,112 @@
+#include "server/settings.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "server/yaml.h"
+#include "wire/warden.h"
+
+#define TEXT(name, member)                                                                         \
+    {                                                                                              \
+        name, SETTING_TEXT, &settings->member, .max = sizeof settings->member                      \
+    }
+#define NUMBER(name, member, least, most)                                                          \
+    {                                                                                              \
+        name, SETTING_NUMBER, &settings->member, .min = (least), .max = (most)                     \
+    }
+#define CHOICE(name, member, ...)                                                                  \
+    {                                                                                              \
+        name, SETTING_CHOICE, &settings->member, .choices = (const char *const[])                  \
+        {                                                                                          \
+            __VA_ARGS__, NULL                                                                      \
+        }                                                                                          \
+    }
+
+#define MAX_CPUS 4096
+#define MAX_MB ((int64_t)1 << 30)
+#define MAX_LIFETIME_S ((int64_t)10 * 366 * 24 * 3600)
+
+static int read_file(const char *path, struct settings *settings, struct error *err)
+{
+    const struct setting table[] = {
+        TEXT("listen", listen),
+        TEXT("state", state),
+        TEXT("public_url", public_url),
+        TEXT("user", user),
+        CHOICE("storage.driver", storage_driver, "auto", "btrfs", "directory"),
+        NUMBER("storage.pool_gb", pool_gb, 1, MAX_MB / 1024),
+        NUMBER("storage.reserve_mb", reserve_mb, 0, MAX_MB),
+        NUMBER("defaults.cpus", api.defaults.cpus, 1, MAX_CPUS),
+        NUMBER("defaults.memory_mb", api.defaults.memory_mb, MIN_MEMORY_MB, MAX_MB),
+        NUMBER("defaults.processes", api.defaults.processes, 8, 1 << 22),
+        NUMBER("defaults.disk_mb", api.defaults.disk_mb, MIN_DISK_MB, MAX_MB),
+        NUMBER("defaults.timeout_s", api.default_lifetime_s, 1, MAX_LIFETIME_S),
+        NUMBER("caps.cpus", api.caps.cpus, 1, MAX_CPUS),
+        NUMBER("caps.memory_mb", api.caps.memory_mb, MIN_MEMORY_MB, MAX_MB),
+        NUMBER("caps.disk_mb", api.caps.disk_mb, MIN_DISK_MB, MAX_MB),
+        NUMBER("caps.timeout_s", api.max_lifetime_s, 1, MAX_LIFETIME_S),
+    };
+    return yaml_read_settings(path, table, COUNT(table), err);
+}
+
+/* Whichever of a default and its cap the operator has not set gives way to the one that is. */
+static int reconcile(struct api_settings *api, struct error *err)
+{
+    const struct {
+        const char *name;
+        int64_t *value, usual_value;
+        int64_t *cap, usual_cap;
+    } pairs[] = {
+        {"cpus", &api->defaults.cpus, 2, &api->caps.cpus, 8},
+        {"memory_mb", &api->defaults.memory_mb, 2048, &api->caps.memory_mb, 8192},
+        {"disk_mb", &api->defaults.disk_mb, 10240, &api->caps.disk_mb, 20480},
+        {"timeout_s", &api->default_lifetime_s, 300, &api->max_lifetime_s, 86400},
+    };
+    for (size_t i = 0; i < COUNT(pairs); i++) {
+        if (!*pairs[i].cap)
+            *pairs[i].cap = MAX(pairs[i].usual_cap, *pairs[i].value);
+        if (!*pairs[i].value)
+            *pairs[i].value = MIN(pairs[i].usual_value, *pairs[i].cap);
+        if (*pairs[i].value > *pairs[i].cap)
+            return error_set(err, ERROR_INVALID, "defaults.%s is above caps.%s, which is %" PRId64,
+                             pairs[i].name, pairs[i].name, *pairs[i].cap);
+    }
+    return 0;
+}
+
+static int check_public_url(char *url, struct error *err)
+{
+    size_t len = strlen(url);
+    if (len > 0 && url[len - 1] == '/')
+        url[len - 1] = '\0';
+    const char *host =
+        text_after(url, "https://") ? text_after(url, "https://") : text_after(url, "http://");
+    if (len == 0 ||
+        (host && text_made_of(host, TEXT_LOWER TEXT_UPPER TEXT_DIGITS ".-:[]", SIZE_MAX)))
+        return 0;
+    return error_set(err, ERROR_INVALID,
+                     "public_url must be like https://hutch.example.com, with no path");
+}
+
+static int check(struct settings *settings, struct error *err)
+{
+    if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)
+        return error_set(err, ERROR_INVALID,
+                         "storage.pool_gb is set, but the directory driver has no pool");
+    return check_public_url(settings->public_url, err) < 0 ? -1 : reconcile(&settings->api, err);
+}
+
+int settings_load(const char *path, struct settings *settings, struct error *err)
+{
+    *settings = (struct settings){
+        .listen = DEFAULT_LISTEN,
+        .state = DEFAULT_STATE,
+        .user = "hutch",
+        .storage_driver = STORAGE_AUTO,
+        .reserve_mb = 512,
+        .api.defaults.processes = 1024,
+    };
+    if (path && read_file(path, settings, err) < 0)
+        return -1;
+    return check(settings, err) < 0 ? error_wrap(err, "%s", path) : 0;
+}

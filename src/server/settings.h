@@ -1,0 +1,23 @@
+/* The operator's settings: defaults, then the YAML file, then the command line. */
+#pragma once
+
+#include <limits.h>
+
+#include "api/api.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:7749"
+#define DEFAULT_STATE "/var/lib/hutch"
+
+struct settings {
+    char listen[300];
+    char state[PATH_MAX];
+    char public_url[300];
+    char user[64];
+    int64_t storage_driver;
+    int64_t pool_gb; /* 0 leaves the choice to the warden */
+    int64_t reserve_mb;
+    struct api_settings api;
+};
+
+/* `path` may be NULL, for the defaults alone. */
+int settings_load(const char *path, struct settings *settings, struct error *err);

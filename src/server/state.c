@@ -1,0 +1,100 @@
+#include "server/state.h"
+
+#include <limits.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define WARDEN_EXIT_TIMEOUT_MS 30000
+
+static int open_directory(const char *path, struct error *err)
+{
+    char above[PATH_MAX];
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
+        if (text_format(above, sizeof above, "%.*s", (int)(slash - path), path))
+            (void)mkdir(above, 0755);
+    if (mkdir(path, 0755) < 0 && errno != EEXIST)
+        return error_system(err, "making it");
+    int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return dir < 0 ? error_system(err, "opening it") : dir;
+}
+
+/* The warden works in here as root, and sweeps away whatever it does not know. */
+static int check_directory(int dir, const struct passwd *gateway, struct error *err)
+{
+    static const char *const ours[] = {"data", "disks", "mnt", "pool.img", "records", "sockets"};
+    struct stat status;
+    if (fstat(dir, &status) < 0)
+        return error_system(err, "examining it");
+    if (status.st_uid == gateway->pw_uid || status.st_mode & S_IWOTH ||
+        (status.st_gid == gateway->pw_gid && status.st_mode & S_IWGRP))
+        return error_set(err, ERROR_INVALID, "the user %s can write to it, and only root should",
+                         gateway->pw_name);
+
+    if (faccessat(dir, "lock", F_OK, 0) == 0 || faccessat(dir, "data/hutch.db", F_OK, 0) == 0)
+        return 0;
+    for (size_t i = 0; i < COUNT(ours); i++)
+        if (fstatat(dir, ours[i], &status, AT_SYMLINK_NOFOLLOW) == 0)
+            return error_set(err, ERROR_INVALID,
+                             "it has a \"%s\" that hutch did not make: choose an empty directory",
+                             ours[i]);
+    return 0;
+}
+
+/* The first lock is the gateway's alone, and ends with it. The second is shared with the warden and
+ * its workers, which may take a moment to follow. */
+static int take_lock(int dir, struct error *err)
+{
+    struct flock own = {.l_type = F_WRLCK};
+    auto_fd int lock = file_open_beneath(dir, "lock", O_RDWR | O_CREAT, 0600);
+    if (lock < 0)
+        return error_system(err, "opening its lock");
+    if (fcntl(lock, F_SETLK, &own) < 0) {
+        (void)fcntl(lock, F_GETLK, &own);
+        return error_set(
+            err, ERROR_EXISTS,
+            "another hutch server (pid %d) is using it: stop that one, or choose another --state",
+            own.l_pid);
+    }
+
+    for (int64_t deadline = clock_steady_ms() + WARDEN_EXIT_TIMEOUT_MS;
+         flock(lock, LOCK_EX | LOCK_NB) < 0; clock_sleep_ms(10))
+        if (clock_steady_ms() > deadline)
+            return error_set(err, ERROR_EXISTS,
+                             "the warden of an earlier server is still using it");
+    return fd_take(&lock);
+}
+
+/* Its files may be an earlier user's, or have been restored from a backup by root. */
+static int hand_over_data(int dir, const struct passwd *gateway, struct error *err)
+{
+    auto_fd int data = file_make_dir(dir, "data", 0700, err);
+    if (data < 0)
+        return -1;
+    if (fchown(data, gateway->pw_uid, gateway->pw_gid) < 0 || fchmod(data, 0700) < 0)
+        return error_system(err, "giving data/ to the user %s", gateway->pw_name);
+
+    auto_dir DIR *listing = file_list(data);
+    for (const char *name; listing && (name = file_next_name(listing));) {
+        struct stat status;
+        auto_fd int file = file_open_beneath(data, name, O_PATH, 0);
+        if (file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+            status.st_nlink == 1 &&
+            fchownat(file, "", gateway->pw_uid, gateway->pw_gid, AT_EMPTY_PATH) < 0)
+            return error_system(err, "giving data/%s to the user %s", name, gateway->pw_name);
+    }
+    return fd_take(&data);
+}
+
+int state_claim(const char *path, const struct passwd *gateway, struct state *state,
+                struct error *err)
+{
+    if ((state->dir = open_directory(path, err)) < 0 ||
+        check_directory(state->dir, gateway, err) < 0 ||
+        (state->lock = take_lock(state->dir, err)) < 0 ||
+        (state->data = hand_over_data(state->dir, gateway, err)) < 0)
+        return error_wrap(err, "the state directory %s", path);
+    return 0;
+}
