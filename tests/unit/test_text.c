@@ -105,8 +105,7 @@ TEST(any_bytes_encode_as_openssl_has_them_and_decode_again)
         assert_string_equal(buf_str(&encoded), (const char *)expected);
 
         assert_true(text_decode_base64(&decoded, buf_str(&encoded), encoded.len));
-        assert_int_equal(decoded.len, bytes.len);
-        assert_memory_equal(buf_str(&decoded), buf_str(&bytes), bytes.len);
+        assert_same_bytes(&decoded, &bytes);
     }
 }
 

@@ -53,6 +53,33 @@ char *unit_exact_copy(const char *bytes, size_t len)
     return memcpy(copy, bytes, len);
 }
 
+static int read_trickle(struct source *source, struct span *piece, struct error *err)
+{
+    struct trickle *trickle = (struct trickle *)source;
+    if (trickle->left.len == 0)
+        return 0;
+    size_t len = 1 + any_below(MIN(trickle->left.len, trickle->largest));
+    *piece = (struct span){trickle->left.bytes, len};
+    trickle->left = (struct span){piece->bytes + len, trickle->left.len - len};
+    return 1;
+}
+
+struct trickle trickle_of(const char *bytes, size_t len)
+{
+    return (struct trickle){{read_trickle}, {bytes, len}, (size_t)1 << any_below(12)};
+}
+
+int unit_drain(struct source *source, struct buf *out, struct error *err)
+{
+    return source_fill(source, out, SIZE_MAX, "the contents", err);
+}
+
+void assert_same_bytes(const struct buf *actual, const struct buf *expected)
+{
+    assert_int_equal(actual->len, expected->len);
+    assert_memory_equal(buf_str(actual), buf_str(expected), actual->len);
+}
+
 int unit_scratch_dir(void)
 {
     if (scratch < 0) {

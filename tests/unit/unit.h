@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "base/buf.h"
+#include "base/source.h"
 
 /* Defines a test and adds it to those that the program runs. */
 #define TEST(name)                                                                                 \
@@ -49,3 +49,17 @@ void any_pieces(struct buf *out, size_t max, const char *const pieces[]);
 
 /* A copy with nothing after it, so that ASan notices a read past its end. */
 char *unit_exact_copy(const char *bytes, size_t len);
+
+/* A source that hands out its bytes in pieces of random sizes, as a network would. */
+struct trickle {
+    struct source source;
+    struct span left;
+    size_t largest;
+};
+
+struct trickle trickle_of(const char *bytes, size_t len);
+
+/* Appends all that is left of a source. Returns 0, or -1 if the source fails. */
+int unit_drain(struct source *source, struct buf *out, struct error *err);
+
+void assert_same_bytes(const struct buf *actual, const struct buf *expected);
