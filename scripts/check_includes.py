@@ -25,8 +25,9 @@ MAY_INCLUDE = {
     "main.c": {*SHARED, "server", "cli"},
 }
 
-# Headers that lie behind a seam, each with the only folder that may see it.
-PRIVATE = {"sqlite3.h": "store", "sandbox/profiles/": "sandbox"}
+# Headers that lie behind a seam, with the only folders that may see them. The server starts each
+# profile, and a template is built for one.
+PRIVATE = {"sqlite3.h": ["store"], "sandbox/profiles/": ["sandbox", "template", "server"]}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
@@ -37,9 +38,9 @@ def objection(folder: str, header: str, quoted: bool) -> str | None:
         return "name it by its plain path from src/"
     if top in MAY_INCLUDE and top not in MAY_INCLUDE[folder]:
         return f"{folder} may include only {', '.join(sorted(MAY_INCLUDE[folder]))}"
-    for prefix, owner in PRIVATE.items():
-        if header.startswith(prefix) and folder != owner:
-            return f"only {owner} may include it"
+    for prefix, owners in PRIVATE.items():
+        if header.startswith(prefix) and folder not in owners:
+            return f"only {', '.join(owners)} may include it"
     return None
 
 

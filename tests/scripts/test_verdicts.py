@@ -55,6 +55,7 @@ def test_the_tally_counts_whatever_went_wrong(tmp_path, files, passed, failed):
         ("cli/x.c", '"base/../store/store.h"', False),
         ("store/x.c", "<sqlite3.h>", True),
         ("auth/x.c", "<sqlite3.h>", False),
+        ("api/x.c", '"sandbox/profiles/native.h"', False),
         ("unplanned/x.c", "<stdio.h>", False),
     ],
 )
