@@ -38,7 +38,7 @@ const struct command *command_find(const char *const *words, size_t *used, struc
     text_format(name, sizeof name, "%s%s%s", words[0], grouped ? " " : "", grouped ? words[1] : "");
     *used = grouped ? 2 : 1;
 
-    const struct command *nearest = command_table[0];
+    const struct command *nearest = &serve_command;
     for (const struct command *const *command = command_table; *command; command++)
         if (text_distance(name, (*command)->name) < text_distance(name, nearest->name))
             nearest = *command;

@@ -19,8 +19,8 @@ struct side {
     char sandbox[REMOTE_ID_MAX + 2]; /* "" for this machine */
     const char *typed;               /* the path as it was given */
     char path[PATH_MAX];             /* with no slash at its end */
-    char name[NAME_MAX + 1];         /* its last part as given, never as a sandbox reports it */
-    bool wants_directory;            /* it ends with a slash or a dot */
+    char name[NAME_MAX + 1]; /* its last part: a source's is as given, whatever a sandbox says */
+    bool wants_directory;    /* it ends with a slash or a dot */
     enum kind kind;
 };
 
@@ -82,8 +82,17 @@ static int examine_there(const struct ferry *ferry, struct side *side, bool foll
     return 0;
 }
 
-static int check_source(const struct side *from, struct error *err)
+static int examine(const struct ferry *ferry, struct side *side, bool follow, struct error *err)
 {
+    side->kind = KIND_MISSING;
+    return *side->sandbox ? examine_there(ferry, side, follow, err)
+                          : examine_here(side, follow, err);
+}
+
+static int find_source(const struct ferry *ferry, struct side *from, bool follow, struct error *err)
+{
+    if (examine(ferry, from, follow || from->wants_directory, err) < 0)
+        return -1;
     if (from->kind == KIND_MISSING)
         return error_set(err, ERROR_NOT_FOUND, "%s does not exist%s", from->typed,
                          *from->sandbox ? " in the sandbox" : "");
@@ -92,14 +101,26 @@ static int check_source(const struct side *from, struct error *err)
     return 0;
 }
 
-/* Decides where the copy goes and what it is called, by the rules of docker cp. */
-static int aim(const struct side *from, struct side *to, struct ferry *ferry, struct error *err)
+static void step_up(struct side *side)
 {
-    ferry->source = from->path;
-    ferry->directory = to->path;
-    ferry->name = from->name;
-    if (to->kind == KIND_DIRECTORY)
+    char *slash = strrchr(side->path, '/');
+    text_format(side->name, sizeof side->name, "%s", slash ? slash + 1 : side->path);
+    if (slash)
+        slash[slash == side->path] = '\0';
+    else
+        text_format(side->path, sizeof side->path, ".");
+}
+
+/* Leaves `to` with the directory that the copy goes in and its name there, as docker cp would. */
+static int aim(const struct ferry *ferry, const struct side *from, struct side *to,
+               struct error *err)
+{
+    if (examine(ferry, to, *to->sandbox, err) < 0)
+        return -1;
+    if (to->kind == KIND_DIRECTORY) {
+        memcpy(to->name, from->name, sizeof to->name);
         return 0;
+    }
 
     /* An earlier copy from a sandbox may have put it there, pointing anywhere. */
     if (to->kind == KIND_LINK)
@@ -110,11 +131,11 @@ static int aim(const struct side *from, struct side *to, struct ferry *ferry, st
     if (to->wants_directory && from->kind != KIND_DIRECTORY)
         return error_set(err, ERROR_NOT_FOUND, "there is no directory %s", to->typed);
 
-    char *slash = strrchr(to->path, '/');
-    ferry->name = slash ? slash + 1 : to->path;
-    ferry->directory = !slash ? "." : slash == to->path ? "/" : to->path;
-    if (slash)
-        *slash = '\0';
+    step_up(to);
+    if (examine(ferry, to, true, err) < 0)
+        return -1;
+    if (to->kind != KIND_DIRECTORY)
+        return error_set(err, ERROR_NOT_FOUND, "there is no directory %s", to->path);
     return 0;
 }
 
@@ -135,13 +156,16 @@ static int cp(const struct args *args, struct error *err)
     if (!client || remote_find(client, inward ? to.sandbox : from.sandbox, &box, err) < 0)
         return -1;
 
-    struct ferry ferry = {.client = client, .box = &box, .user = args_text(args, "user")};
-    bool follow = from.wants_directory || args_flag(args, "follow-link");
-    if ((inward ? examine_here(&from, follow, err) : examine_there(&ferry, &from, follow, err)) <
-            0 ||
-        check_source(&from, err) < 0 ||
-        (inward ? examine_there(&ferry, &to, true, err) : examine_here(&to, false, err)) < 0 ||
-        aim(&from, &to, &ferry, err) < 0)
+    const struct ferry ferry = {
+        .client = client,
+        .box = &box,
+        .user = args_text(args, "user"),
+        .source = from.path,
+        .directory = to.path,
+        .name = to.name,
+    };
+    if (find_source(&ferry, &from, args_flag(args, "follow-link"), err) < 0 ||
+        aim(&ferry, &from, &to, err) < 0)
         return -1;
     return inward ? ferry_in(&ferry, err) : ferry_out(&ferry, err);
 }

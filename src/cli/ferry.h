@@ -10,7 +10,7 @@ struct ferry {
     struct client *client;
     const struct remote *box;
     const char *user;      /* NULL for the sandbox's own */
-    const char *source;    /* if it is in the sandbox, an absolute path */
+    const char *source;    /* whichever of these two is in the sandbox must be absolute */
     const char *directory; /* where the copy goes */
     const char *name;      /* what it is called there, or "." to merge a tree into `directory` */
 };

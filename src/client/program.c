@@ -56,9 +56,13 @@ int program_start(struct client *client, const struct remote *box, const struct 
     return pid > 0 ? 0 : error_set(err, ERROR_INTERNAL, "the server did not start the command");
 }
 
-/* The protocol names a fatal signal only by its description. */
+/* The protocol names a fatal signal only by its description, or by number if it has none. */
 static int signal_described(const char *description)
 {
+    int64_t given;
+    const char *digits = text_after(description, "signal ");
+    if (digits && text_to_int(digits, 1, NSIG - 1, &given))
+        return (int)given;
     for (int number = 1; number < NSIG; number++)
         if (strcasecmp(description, strsignal(number)) == 0)
             return number;

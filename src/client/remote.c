@@ -76,25 +76,30 @@ int remote_find(struct client *client, const char *name, struct remote *box, str
     return get(client, match, box, err);
 }
 
+/* The protocol wants each name and value escaped three times, and what is between them once. */
+static void add_filter_text(struct buf *path, const char *text)
+{
+    auto_buf struct buf once = BUF(MIB);
+    auto_buf struct buf twice = BUF(MIB);
+    address_escape(&once, text);
+    address_escape(&twice, buf_str(&once));
+    address_escape(path, buf_str(&twice));
+    path->failed |= once.failed || twice.failed;
+}
+
 json_t *remote_list(struct client *client, json_t *metadata, struct error *err)
 {
-    auto_buf struct buf pairs = BUF(MIB);
-    const char *name;
+    auto_buf struct buf path = BUF(MIB);
+    buf_add_str(&path, "/v2/sandboxes");
+    const char *name, *separator = "?metadata=";
     json_t *value;
     json_object_foreach (metadata, name, value) {
-        buf_add_str(&pairs, pairs.len ? "&" : "");
-        address_escape(&pairs, name);
-        buf_add_str(&pairs, "=");
-        address_escape(&pairs, json_string_value(value));
+        buf_add_str(&path, separator);
+        add_filter_text(&path, name);
+        buf_add_str(&path, "%3D");
+        add_filter_text(&path, json_string_value(value));
+        separator = "%26";
     }
-
-    /* The protocol wants the pairs escaped twice more. */
-    auto_buf struct buf filter = BUF(MIB);
-    auto_buf struct buf path = BUF(MIB);
-    address_escape(&filter, buf_str(&pairs));
-    buf_printf(&path, "/v2/sandboxes%s", filter.len ? "?metadata=" : "");
-    address_escape(&path, buf_str(&filter));
-    path.failed |= pairs.failed || filter.failed;
     return buf_check(&path, "the filter", err) < 0 ? NULL : call_list(client, path.data, err);
 }
 
