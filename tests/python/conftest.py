@@ -1,11 +1,17 @@
 """Fixtures: a server that most tests share, private ones, and sandboxes."""
 
 import os
+import uuid
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from e2b import Sandbox
 from server import Server
+
+pytest.register_assert_rewrite("helpers")
+
+from helpers import create, envd_of, footprint, listed_ids, new_key, output, wait_for_footprint  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +52,36 @@ def make_sandbox(server):
 @pytest.fixture
 def sandbox(make_sandbox):
     return make_sandbox()
+
+
+@pytest.fixture
+def envd(server, sandbox):
+    """A plain client of `sandbox`'s RPCs and files."""
+    return envd_of(server, sandbox)
+
+
+@pytest.fixture
+def api(server):
+    """A plain client for a new tenant of the shared server, whose sandboxes are killed after."""
+    client = server.api.with_key(new_key(server, f"test-{uuid.uuid4().hex[:12]}")["key"])
+    yield client
+    while ids := listed_ids(client):
+        for sandbox_id in ids:
+            client.delete(f"/sandboxes/{sandbox_id}")
+
+
+@pytest.fixture(scope="module")
+def quiet():
+    """A server and a sandbox for one module, free of the connections that an SDK keeps open."""
+    with Server() as private:
+        sandbox_id, inside = create(private.api)
+        yield SimpleNamespace(server=private, api=private.api, id=sandbox_id, envd=inside)
+
+
+@pytest.fixture
+def victim(quiet):
+    """`quiet`, which after the test must still work and have leaked no thread or descriptor."""
+    level = footprint(quiet.server)
+    yield quiet
+    wait_for_footprint(quiet.server, level)
+    assert output(quiet.envd, "echo unharmed") == "unharmed"
