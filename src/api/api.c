@@ -22,6 +22,7 @@ static const struct api_settings *settings;
 void api_prepare(const struct api_settings *given)
 {
     settings = given;
+    budget_prepare(settings);
 }
 
 /* Splits before decoding, so that %2F stays inside its segment. */
@@ -107,9 +108,8 @@ static bool answer_preflight(struct request *req)
 
 static int run(struct request *req, struct error *err)
 {
-    auto_share struct share share = {0};
-    if (access_check(req, err) < 0 ||
-        (req->route->access != OPEN_TO_ALL && budget_take(req, &share, err) < 0))
+    bool anonymous = req->route->access == OPEN_TO_ALL || req->route->access == NEEDS_SANDBOX_ID;
+    if (access_check(req, err) < 0 || (!anonymous && budget_admit(req, err) < 0))
         return -1;
     if (req->route->handle(req, err) == 0)
         return 0;
@@ -147,6 +147,8 @@ void api_handle(struct http_exchange *http)
 {
     struct request req = {.http = http, .settings = settings};
     dispatch(&req);
+    tether_untie(&req.tether);
+    budget_release(&req);
     release_sandbox(&req.box);
     json_decref(req.body);
 }

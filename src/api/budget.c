@@ -1,63 +1,70 @@
 #include "api/budget.h"
 
-#include "base/lock.h"
+#include "http/server.h"
 
-/* Each count is by kind: to the server, then to sandboxes. */
-struct usage {
-    int64_t tenant;
-    size_t counts[2];
-    LIST_ENTRY(usage) link;
+#define FREE_MEMORY (64 * KIB) /* so that a small request is never refused for the large ones */
+#define COPIES_OF_BODY 3       /* as read, as parsed, and as decoded */
+#define JSON_VALUE_SIZE 128
+
+#define REQUESTS                                                                                   \
+    {                                                                                              \
+        .none_left = "the server has too many requests open: try again shortly",                   \
+        .none_yours = "this tenant has too many requests open: close some",                        \
+    }
+
+static struct ration to_server = REQUESTS, to_sandboxes = REQUESTS;
+static struct ration memory = {
+    .for_all = 1024 * MIB,
+    .for_one = 256 * MIB,
+    .none_left = "the server is holding too many large requests: try again shortly",
+    .none_yours = "this tenant has too many large requests open: wait for some to finish",
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, usage) busy_tenants = LIST_HEAD_INITIALIZER(busy_tenants);
-static size_t totals[2];
-
-static struct usage *usage_of(int64_t tenant)
+void budget_prepare(const struct api_settings *settings)
 {
-    struct usage *usage;
-    LIST_FOREACH (usage, &busy_tenants, link)
-        if (usage->tenant == tenant)
-            return usage;
-    if ((usage = calloc(1, sizeof *usage))) {
-        usage->tenant = tenant;
-        LIST_INSERT_HEAD(&busy_tenants, usage, link);
-    }
-    return usage;
+    to_server.for_all = (int64_t)settings->max_connections / 4;
+    to_sandboxes.for_all = 3 * to_server.for_all;
+    to_server.for_one = to_server.for_all / 2;
+    to_sandboxes.for_one = to_sandboxes.for_all / 2;
 }
 
-int budget_take(const struct request *req, struct share *share, struct error *err)
+int budget_charge(struct request *req, size_t bytes, struct error *err)
 {
-    bool to_sandbox = req->box != NULL;
-    size_t for_all = req->settings->max_connections / 4 * (to_sandbox ? 3 : 1);
-    size_t for_one = for_all / 2;
-
-    HOLD(&lock);
-    if (totals[to_sandbox] >= for_all)
-        return error_set(err, ERROR_UNAVAILABLE,
-                         "the server has too many requests open: try again shortly");
-    struct usage *usage = usage_of(req->tenant);
-    if (!usage)
-        return error_no_memory(err);
-    if (usage->counts[to_sandbox] >= for_one)
-        return error_set(err, ERROR_LIMIT, "this tenant has %zu requests open already: close some",
-                         for_one);
-
-    usage->counts[to_sandbox]++;
-    totals[to_sandbox]++;
-    *share = (struct share){usage, to_sandbox};
-    return 0;
+    req->charged += bytes;
+    return share_resize(&req->memory, (int64_t)(req->charged / FREE_MEMORY * FREE_MEMORY), err);
 }
 
-void budget_return(struct share *share)
+void budget_refund(struct request *req)
 {
-    struct usage *usage = TAKE(share->usage);
-    if (!usage)
-        return;
-    HOLD(&lock);
-    totals[share->to_sandbox]--;
-    if (--usage->counts[share->to_sandbox] == 0 && usage->counts[!share->to_sandbox] == 0) {
-        LIST_REMOVE(usage, link);
-        free(usage);
-    }
+    req->charged = 0;
+    share_return(&req->memory);
+}
+
+static int read_and_charge(struct source *source, struct span *piece, struct error *err)
+{
+    struct request *req = (struct request *)source;
+    int result = source_read(&req->http->body, piece, err);
+    if (result <= 0)
+        return result;
+
+    size_t values = 0;
+    for (size_t i = 0; i < piece->len; i++)
+        values += piece->bytes[i] == ',' || piece->bytes[i] == '[' || piece->bytes[i] == '{';
+    return budget_charge(req, COPIES_OF_BODY * piece->len + JSON_VALUE_SIZE * values, err) < 0 ? -1
+                                                                                               : 1;
+}
+
+int budget_admit(struct request *req, struct error *err)
+{
+    req->held_body.read = read_and_charge;
+    req->memory = (struct share){.ration = &memory, .owner = req->tenant};
+    req->thread =
+        (struct share){.ration = req->box ? &to_sandboxes : &to_server, .owner = req->tenant};
+    return share_resize(&req->thread, 1, err) < 0 ? -1 : http_keep_connection(req->http, err);
+}
+
+void budget_release(struct request *req)
+{
+    share_return(&req->thread);
+    share_return(&req->memory);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "api/budget.h"
 #include "base/text.h"
 
 #define ARRAY_MAX (32 * MIB)
@@ -31,7 +32,7 @@ int request_read_json(struct request *req, size_t max_len, struct error *err)
     auto_buf struct buf text = BUF(max_len);
     text.failed = req->http->request->length > (int64_t)max_len;
     if (buf_check(&text, "the request's body", err) < 0 ||
-        source_fill(&req->http->body, &text, SIZE_MAX, "the request's body", err) < 0)
+        source_fill(&req->held_body, &text, SIZE_MAX, "the request's body", err) < 0)
         return -1;
     req->body =
         text.len ? json_read_object(text.data, text.len, err) : json_read_object("{}", 2, err);
@@ -72,11 +73,12 @@ int reply_add_item(struct request *req, json_t *item, struct error *err)
     struct buf *out = &req->http->out;
     if (out->len > 0 && out->data[out->len - 1] != '[')
         buf_add_str(out, ",");
+    size_t before = out->len;
     json_append(out, item);
     if (out->len > ARRAY_MAX)
         return error_set(err, ERROR_TOO_LARGE, "the answer is larger than %zu MiB: ask for less",
                          ARRAY_MAX / MIB);
-    return out->failed ? error_no_memory(err) : 0;
+    return out->failed ? error_no_memory(err) : budget_charge(req, out->len - before, err);
 }
 
 int reply_end_array(struct request *req, int status)

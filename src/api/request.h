@@ -3,8 +3,10 @@
 
 #include "api/api.h"
 #include "auth/keys.h"
+#include "base/ration.h"
 #include "http/json.h"
 #include "http/query.h"
+#include "sandbox/tether.h"
 
 #define JSON_BODY_MAX MIB
 
@@ -20,6 +22,7 @@ enum access {
 };
 
 struct request {
+    struct source held_body; /* the body, for a reader that keeps it in memory */
     struct http_exchange *http;
     const struct api_settings *settings;
     char *segments[8]; /* of the path, decoded */
@@ -33,7 +36,12 @@ struct request {
     const char *sandbox_id;
     struct sandbox *box;
 
-    json_t *body; /* once it has been read */
+    json_t *body;         /* once it has been read */
+    struct tether tether; /* on the client, during a stream from the sandbox */
+
+    struct share thread;
+    struct share memory;
+    size_t charged;
 };
 
 /* A handler that fails leaves the reply to the service. */

@@ -159,15 +159,11 @@ int member_strings(const json_t *object, const char *name, json_type type, json_
     return 0;
 }
 
-static bool asks_nothing(json_t *value)
+static bool asks_nothing(const json_t *value)
 {
-    const char *name;
-    json_t *member;
-    json_object_foreach (value, name, member)
-        if (!asks_nothing(member))
-            return false;
-    return json_is_object(value) || json_is_null(value) || json_is_false(value) ||
-           (json_is_array(value) && json_array_size(value) == 0);
+    if (json_is_object(value) || json_is_array(value))
+        return json_object_size(value) + json_array_size(value) == 0;
+    return json_is_null(value) || json_is_false(value);
 }
 
 int member_check_known(json_t *object, const char *const *known, struct error *err)

@@ -38,5 +38,5 @@ int member_strings(const json_t *object, const char *name, json_type type, json_
                    struct error *err);
 
 /* Refuses, by name, a member that is not in `known` (which ends with NULL), unless it asks for
- * nothing: it is null, false or empty, or holds only such values. */
+ * nothing: it is null, false or empty. */
 int member_check_known(json_t *object, const char *const *known, struct error *err);

@@ -13,9 +13,9 @@
 #define IDLE_TIMEOUT_MS 640000 /* longer than any SDK keeps a connection that it is not using */
 
 struct connection {
-    struct transport transport;
+    struct transport transport; /* first, so that it leads here */
     struct http_reader reader;
-    bool idle; /* no request of its is being handled, so it may be closed to make room */
+    bool idle; /* it may be closed to make room */
     bool evicted;
     TAILQ_ENTRY(connection) among_idle;
 };
@@ -37,7 +37,13 @@ static bool set_idle(struct connection *connection, bool is_idle)
     return !connection->evicted;
 }
 
-/* Clients that say nothing, or say it slowly, cannot keep others out: they make way. */
+int http_keep_connection(struct http_exchange *http, struct error *err)
+{
+    if (set_idle((struct connection *)http->request->transport, false))
+        return 0;
+    return error_set(err, ERROR_CANCELED, "the connection was closed to make room");
+}
+
 static bool admit(void)
 {
     HOLD(&lock);
@@ -88,7 +94,7 @@ static bool serve_request(struct connection *connection)
         transport_linger(&connection->transport);
         return false;
     }
-    if (!set_idle(connection, false))
+    if (!set_idle(connection, true)) /* to the back of the queue */
         return false;
 
     auto_exchange struct http_exchange http = http_exchange_new(&connection->reader);

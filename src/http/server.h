@@ -13,5 +13,9 @@ struct http_server {
  * and appends the HOST:PORT at which a client on this machine reaches it. */
 int http_listen(const char *address, struct buf *reached_at, struct error *err);
 
+/* Until a handler calls this, its connection may be closed to make room for another. So strangers,
+ * however slow, cannot keep out a client that has shown who it is. */
+int http_keep_connection(struct http_exchange *http, struct error *err);
+
 /* Serves in the background until the process exits. */
 int http_serve(const struct http_server *server, struct error *err);

@@ -61,7 +61,9 @@ static struct sandbox *claim(int ready_fd, bool *passed_over)
 static void attend(struct sandbox *box)
 {
     struct error logged;
-    if (io_ready(box->exit_fd, POLLIN))
+    if (box->status.state == SANDBOX_ENDED)
+        (void)lifecycle_discard(box, &logged);
+    else if (io_ready(box->exit_fd, POLLIN))
         (void)lifecycle_end(box, "its guest died", &logged);
     else if (box->status.deadline_ms <= clock_now_ms())
         (void)lifecycle_end(box, NULL, &logged);

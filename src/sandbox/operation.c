@@ -10,12 +10,13 @@
 
 void operation_close(struct operation *op)
 {
+    tether_untie(&op->tether);
     channel_close(&op->guest);
 }
 
 struct frame_writer operation_begin(struct operation *op, enum guest_frame type)
 {
-    channel_close(&op->guest);
+    operation_close(op);
     struct frame_writer request = frame_begin(&op->guest.out, type);
     frame_put_int(request, GUEST_VERSION, GUEST_PROTOCOL);
     frame_put_str(request, GUEST_USER, op->user ? op->user : DEFAULT_USER);
@@ -50,15 +51,20 @@ static int read_reply(struct operation *op, struct frame *frame, struct error *e
     return explain_closing(op, err);
 }
 
+static int connect_to_guest(struct operation *op, struct error *err)
+{
+    op->guest.fd = op->box->profile->connect(op->box->info.id, err);
+    return op->guest.fd < 0 ? explain_closing(op, err)
+                            : tether_tie(&op->tether, op->box, op->guest.fd, err);
+}
+
 int operation_send(struct operation *op, struct error *err)
 {
     if (op->guest.out.failed)
         return error_set(err, ERROR_TOO_LARGE,
                          "the request, with the sandbox's variables, is larger than 1 MiB");
-    if (op->guest.fd < 0 && sandbox_status(op->box).state != SANDBOX_RUNNING)
-        return sandbox_not_running(err);
-    if (op->guest.fd < 0 && (op->guest.fd = op->box->profile->connect(op->box->info.id, err)) < 0)
-        return explain_closing(op, err);
+    if (op->guest.fd < 0 && connect_to_guest(op, err) < 0)
+        return -1;
 
     if (channel_flush(&op->guest, op->wait, err) == 0)
         return 0;

@@ -1,7 +1,7 @@
 /* One request to a sandbox's guest, over a connection of its own. */
 #pragma once
 
-#include "sandbox/sandbox.h"
+#include "sandbox/tether.h"
 #include "wire/channel.h"
 #include "wire/guest.h"
 
@@ -10,10 +10,11 @@ struct operation {
     const char *user;    /* in the sandbox; NULL is its default */
     struct wait wait;    /* for each step, and the caller may move it between them */
     struct channel guest;
+    struct tether tether;
 };
 
 #define OPERATION(sandbox, user_name, first_wait)                                                  \
-    ((struct operation){sandbox, user_name, first_wait, CHANNEL(-1)})
+    ((struct operation){sandbox, user_name, first_wait, .guest = CHANNEL(-1)})
 #define auto_operation AUTO(operation_close)
 
 void operation_close(struct operation *op);

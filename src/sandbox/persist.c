@@ -80,7 +80,7 @@ int persist_save(const struct sandbox *box, struct error *err)
     const struct sandbox_row row = {
         .id = box->info.id,
         .tenant = box->info.spec.tenant,
-        .state = state_names[box->status.state],
+        .state = state_names[SANDBOX_RUNNING],
         .started_ms = box->info.started_ms,
         .deadline_ms = box->status.deadline_ms,
         .settings = settings,

@@ -9,7 +9,8 @@ typedef int survey_visitor(const char *id, int exit_fd, void *context, struct er
 struct profile {
     const char *name;
 
-    /* Returns a descriptor that becomes readable when the guest has exited. */
+    /* Returns a descriptor that becomes readable when the guest has exited. After a failure,
+     * remove() is called. */
     int (*start)(const struct sandbox_info *info, struct error *err);
 
     /* Returns a new connection to the guest. */

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "sandbox/admission.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/monitor.h"
 #include "sandbox/persist.h"
@@ -12,8 +13,11 @@
 static int load(const struct sandbox_row *row, struct error *err)
 {
     auto_sandbox struct sandbox *box = persist_load(row, err);
+    if (!box)
+        return -1;
+    admission_impose(box);
     HOLD(&registry_lock);
-    return box ? registry_add(box, err) : -1;
+    return registry_add(box, err);
 }
 
 static int match(const char *id, int exit_fd, void *profile, struct error *err)
@@ -43,8 +47,9 @@ static bool settle(struct sandbox *box)
     return !reason;
 }
 
-int sandboxes_start(struct error *err)
+int sandboxes_start(const struct admission_caps *caps, struct error *err)
 {
+    admission_prepare(caps);
     if (monitor_prepare(err) < 0 || store_each_sandbox(load, err) < 0)
         return -1;
     for (size_t i = 0; profile_at(i); i++)

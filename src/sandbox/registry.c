@@ -75,11 +75,16 @@ int sandbox_not_running(struct error *err)
     return error_set(err, ERROR_NOT_RUNNING, "the sandbox is no longer running");
 }
 
+static bool is_seen(const struct sandbox *box)
+{
+    return box->status.state != SANDBOX_STARTING && box->status.state != SANDBOX_ENDED;
+}
+
 static struct sandbox *look_up(const char *id)
 {
     HOLD(&registry_lock);
     struct sandbox **slot = tfind(id, &by_id, compare_ids);
-    return slot ? sandbox_retain(*slot) : NULL;
+    return slot && is_seen(*slot) ? sandbox_retain(*slot) : NULL;
 }
 
 struct sandbox *sandbox_find(int64_t tenant, const char *id, struct error *err)
@@ -123,7 +128,8 @@ int sandbox_search(const struct sandbox_search *search, struct sandbox_list *fou
     struct sandbox *box =
         search->oldest_first ? TAILQ_FIRST(&by_age) : TAILQ_LAST(&by_age, age_order);
     while (box && found->count < search->limit) {
-        if ((search->tenant == ANY_TENANT || search->tenant == box->info.spec.tenant) &&
+        if (is_seen(box) &&
+            (search->tenant == ANY_TENANT || search->tenant == box->info.spec.tenant) &&
             (!search->wants || search->wants(&box->info, box->status, search->context)))
             found->items[found->count++] = sandbox_retain(box);
         box = search->oldest_first ? TAILQ_NEXT(box, by_age) : TAILQ_PREV(box, age_order, by_age);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "base/ration.h"
 #include "sandbox/profile.h"
 
 struct sandbox {
@@ -16,19 +17,22 @@ struct sandbox {
 
     /* Held throughout a change of state, and so across calls on the store and the profile. */
     pthread_mutex_t changing;
+    struct share place;
 
     /* To write these takes `changing` and registry_lock, in that order. To read them, either. */
     struct sandbox_status status;
     int exit_fd;
 
     TAILQ_ENTRY(sandbox) by_age;
+    LIST_HEAD(, tether) tethers;
 };
 
 extern pthread_mutex_t registry_lock;
 
 struct sandbox *sandbox_retain(struct sandbox *box);
 
-/* The registry holds a reference of its own. Call both under registry_lock. */
+/* The registry holds a reference of its own. Call both under registry_lock. A sandbox is in it,
+ * unseen, while it starts, and from its end until its profile has removed it. */
 int registry_add(struct sandbox *box, struct error *err);
 void registry_remove(struct sandbox *box);
 

@@ -44,6 +44,7 @@ struct sandbox_info {
 };
 
 enum sandbox_state {
+    SANDBOX_STARTING,
     SANDBOX_RUNNING,
     SANDBOX_ENDED,
 };
@@ -57,9 +58,14 @@ void sandbox_release(struct sandbox *box);
 DEFINE_RELEASE(release_sandbox, struct sandbox *, sandbox_release)
 #define auto_sandbox AUTO(release_sandbox)
 
+struct admission_caps {
+    int64_t sandboxes;
+    int64_t tenant_sandboxes;
+};
+
 /* Adopts the sandboxes that an earlier server left running, sweeps the rest, and starts watching.
  */
-int sandboxes_start(struct error *err);
+int sandboxes_start(const struct admission_caps *caps, struct error *err);
 
 struct sandbox *sandbox_create(const struct sandbox_spec *spec, int64_t lifetime_ms,
                                struct error *err);

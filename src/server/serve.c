@@ -19,7 +19,6 @@
 #include "template/template.h"
 
 #define MAX_CONNECTIONS 4096
-#define FILES_PER_CONNECTION 4 /* two of its own, and as many again left for sandboxes */
 
 static const char usage[] =
     "Usage: hutch serve [--listen HOST:PORT] [--state DIR] [--config FILE]\n"
@@ -74,18 +73,37 @@ static int read_arguments(int argc, char **argv, struct error *err)
     return 0;
 }
 
+/* A connection takes two descriptors and a sandbox one, which leaves a quarter for passing needs.
+ */
+static int share_out_descriptors(struct error *err)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    size_t quarter = files.rlim_max / 4;
+    settings.api.max_connections = MIN(MAX_CONNECTIONS, quarter);
+
+    struct admission_caps *caps = &settings.admission;
+    if (caps->sandboxes > (int64_t)quarter)
+        return error_set(
+            err, ERROR_INVALID,
+            "admission.sandboxes can be at most %zu, a quarter of the hard limit on open files",
+            quarter);
+    if (!caps->tenant_sandboxes)
+        caps->tenant_sandboxes =
+            caps->sandboxes ? MAX_SANDBOXES : (int64_t)MIN(MAX_SANDBOXES, quarter) / 2;
+    if (!caps->sandboxes)
+        caps->sandboxes = (int64_t)MIN(MAX_SANDBOXES, quarter);
+    return 0;
+}
+
 static void prepare_process(void)
 {
     /* A file of ours must never get the number of a standard stream that was closed. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
             abort();
-
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-    settings.api.max_connections = MIN(MAX_CONNECTIONS, files.rlim_max / FILES_PER_CONNECTION);
 
     umask(022);
     signal(SIGPIPE, SIG_IGN);
@@ -181,6 +199,10 @@ static int watch_signals(struct error *err)
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT(handled); i++)
         sigaddset(&signals, handled[i]);
+    if (signal(SIGHUP, SIG_IGN) == SIG_IGN) /* under nohup */
+        sigdelset(&signals, SIGHUP);
+    else
+        signal(SIGHUP, SIG_DFL);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     return thread_start(await_signals, NULL, err);
 }
@@ -199,14 +221,17 @@ static int publish_url(const char *address, struct error *err)
 static int start(struct error *err)
 {
     prepare_process();
+    if (share_out_descriptors(err) < 0)
+        return -1;
     api_prepare(&settings.api);
 
     auto_buf struct buf address = BUF(KIB);
     const struct http_server server = {start_as_root(&address, err), settings.api.max_connections,
                                        api_handle};
     if (server.listener < 0 || watch_signals(err) < 0 || store_open(err) < 0 ||
-        keys_prepare(err) < 0 || sandboxes_start(err) < 0 || publish_url(address.data, err) < 0 ||
-        http_serve(&server, err) < 0 || template_prepare_base(err) < 0)
+        keys_prepare(err) < 0 || sandboxes_start(&settings.admission, err) < 0 ||
+        publish_url(address.data, err) < 0 || http_serve(&server, err) < 0 ||
+        template_prepare_base(err) < 0)
         return -1;
     log_info("ready at http://%s", address.data);
     return 0;

@@ -45,6 +45,8 @@ static int read_file(const char *path, struct settings *settings, struct error *
         NUMBER("caps.memory_mb", api.caps.memory_mb, MIN_MEMORY_MB, MAX_MB),
         NUMBER("caps.disk_mb", api.caps.disk_mb, MIN_DISK_MB, MAX_MB),
         NUMBER("caps.timeout_s", api.max_lifetime_s, 1, MAX_LIFETIME_S),
+        NUMBER("admission.sandboxes", admission.sandboxes, 1, MAX_SANDBOXES),
+        NUMBER("admission.tenant_sandboxes", admission.tenant_sandboxes, 1, MAX_SANDBOXES),
     };
     return yaml_read_settings(path, table, COUNT(table), err);
 }

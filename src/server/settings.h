@@ -7,6 +7,7 @@
 
 #define DEFAULT_LISTEN "127.0.0.1:7749"
 #define DEFAULT_STATE "/var/lib/hutch"
+#define MAX_SANDBOXES 8192
 
 struct settings {
     char listen[300];
@@ -17,6 +18,7 @@ struct settings {
     int64_t pool_gb; /* 0 leaves the choice to the warden */
     int64_t reserve_mb;
     struct api_settings api;
+    struct admission_caps admission; /* 0 until the limit on open files is known */
 };
 
 /* `path` may be NULL, for the defaults alone. */

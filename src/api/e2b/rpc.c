@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "api/budget.h"
 #include "base/text.h"
 
 #define CALL_TYPE "application/json"
@@ -90,7 +91,7 @@ int rpc_open_stream(struct rpc *rpc, struct request *req, struct error *err)
     if (open_rpc(rpc, req, STREAM_TYPE, err) < 0)
         return -1;
     struct span surplus;
-    int messages = envelope_read(&req->http->body, &rpc->pending, JSON_BODY_MAX, &req->body, err);
+    int messages = envelope_read(&req->held_body, &rpc->pending, JSON_BODY_MAX, &req->body, err);
     int more = messages <= 0 || rpc->pending.len > 0 ? messages
                                                      : source_read(&req->http->body, &surplus, err);
     if (more < 0)
@@ -101,10 +102,14 @@ int rpc_open_stream(struct rpc *rpc, struct request *req, struct error *err)
                : error_set(err, ERROR_INVALID, "the request must hold exactly one message");
 }
 
+static int tie_client(struct request *req, struct error *err)
+{
+    return tether_tie(&req->tether, req->box, req->http->request->transport->fd, err);
+}
+
 int rpc_open_client_stream(struct rpc *rpc, struct request *req, struct error *err)
 {
-    req->http->patience_ms = STREAM_PATIENCE_MS;
-    return open_rpc(rpc, req, STREAM_TYPE, err);
+    return open_rpc(rpc, req, STREAM_TYPE, err) < 0 ? -1 : tie_client(req, err);
 }
 
 void rpc_close(struct rpc *rpc)
@@ -114,11 +119,25 @@ void rpc_close(struct rpc *rpc)
     buf_free(&rpc->pending);
 }
 
+static int timed_out(const struct rpc *rpc, struct error *err)
+{
+    return error_set(err, ERROR_TIMEOUT, "the timeout of %" PRId64 " ms has passed",
+                     rpc->timeout_ms);
+}
+
 int rpc_receive(struct rpc *rpc, struct error *err)
 {
     struct request *req = rpc->req;
     json_decref(TAKE(req->body));
-    return envelope_read(&req->http->body, &rpc->pending, RPC_INPUT_MAX, &req->body, err);
+    if (rpc->pending.len == 0)
+        buf_free(&rpc->pending);
+    budget_refund(req);
+    if (budget_charge(req, rpc->pending.capacity, err) < 0)
+        return -1;
+
+    req->http->patience_ms = MIN(STREAM_PATIENCE_MS, rpc->deadline - clock_steady_ms());
+    int result = envelope_read(&req->held_body, &rpc->pending, RPC_INPUT_MAX, &req->body, err);
+    return clock_steady_ms() >= rpc->deadline ? timed_out(rpc, err) : result;
 }
 
 struct buf *rpc_out(struct request *req)
@@ -154,6 +173,8 @@ int rpc_end_stream(struct request *req, struct error *err)
 int rpc_relay(struct rpc *rpc, int (*step)(struct rpc *rpc, struct error *err),
               const char *keepalive, struct error *err)
 {
+    if (tie_client(rpc->req, err) < 0)
+        return -1;
     for (;;) {
         if (http_flush(rpc->req->http, err) < 0)
             return -1;
@@ -164,8 +185,7 @@ int rpc_relay(struct rpc *rpc, int (*step)(struct rpc *rpc, struct error *err),
         if (result < 0 && err->kind != ERROR_TIMEOUT)
             return -1;
         if (clock_steady_ms() >= rpc->deadline)
-            return error_set(err, ERROR_TIMEOUT, "the timeout of %" PRId64 " ms has passed",
-                             rpc->timeout_ms);
+            return timed_out(rpc, err);
         if (result < 0)
             rpc_add(rpc->req, json_loads(keepalive, 0, NULL));
     }

@@ -9,9 +9,9 @@
 
 /* Every sandbox has a token, whatever "secure" says. */
 static const char *const known[] = {
-    "templateID",      "timeout",  "metadata", "envVars",
-    "secure",          "cpuCount", "memoryMB", "allow_internet_access",
-    "autoPauseMemory", NULL,
+    "templateID",      "timeout",    "metadata", "envVars",
+    "secure",          "cpuCount",   "memoryMB", "allow_internet_access",
+    "autoPauseMemory", "autoResume", NULL,
 };
 
 static int read_map(const json_t *body, const char *name, size_t max_size, json_t **map,
@@ -53,6 +53,21 @@ static int read_options(const struct sandbox_limits *caps, struct sandbox_spec *
     return member_str(spec->metadata, "hutch.profile", &spec->profile, err);
 }
 
+/* SDKs send these even when they ask for nothing. */
+static int check_lifecycle(const json_t *body, struct error *err)
+{
+    json_t *auto_resume = NULL;
+    bool with_memory = true, resumes = false;
+    if (member_bool(body, "autoPauseMemory", &with_memory, err) < 0 ||
+        member_object(body, "autoResume", &auto_resume, err) < 0 ||
+        member_bool(auto_resume, "enabled", &resumes, err) < 0)
+        return -1;
+    if (resumes || !with_memory)
+        return error_set(err, ERROR_INVALID, "this server does not support \"%s\": leave it out",
+                         resumes ? "autoResume" : "autoPauseMemory");
+    return 0;
+}
+
 int spec_read(const struct request *req, struct sandbox_spec *spec, struct error *err)
 {
     json_t *body = req->body;
@@ -61,7 +76,7 @@ int spec_read(const struct request *req, struct sandbox_spec *spec, struct error
     *spec = (struct sandbox_spec){
         .tenant = req->tenant, .limits = req->settings->defaults, .internet_access = true};
 
-    if (member_check_known(body, known, err) < 0 ||
+    if (member_check_known(body, known, err) < 0 || check_lifecycle(body, err) < 0 ||
         member_str(body, "templateID", &template_name, err) < 0 ||
         member_int(body, "cpuCount", 1, caps->cpus, &spec->limits.cpus, err) < 0 ||
         member_int(body, "memoryMB", MIN_MEMORY_MB, caps->memory_mb, &spec->limits.memory_mb, err) <

@@ -45,16 +45,10 @@ static int start(const struct sandbox_info *info, struct error *err)
     frame_put_int(request, WARDEN_DISK_MB, info->spec.limits.disk_mb);
 
     struct frame sandbox;
-    int exit_fd = -1;
-    if (warden_call(&call, WARDEN_SANDBOX, &sandbox, err) == 0 &&
-        (exit_fd = open_guest(&sandbox)) < 0)
-        (void)error_system(err, "watching the new sandbox");
-
-    /* The warden clears up after a failure that it reports, but not after a worker that dies. */
-    struct error ignored;
-    if (exit_fd < 0 && err->kind != ERROR_NO_SPACE)
-        (void)remove_sandbox(info->id, &ignored);
-    return exit_fd;
+    if (warden_call(&call, WARDEN_SANDBOX, &sandbox, err) < 0)
+        return -1;
+    int exit_fd = open_guest(&sandbox);
+    return exit_fd < 0 ? error_system(err, "watching the new sandbox") : exit_fd;
 }
 
 static int connect_to_guest(const char *id, struct error *err)
