@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 from e2b import Sandbox
+
 from server import Server
 
 pytest.register_assert_rewrite("helpers")
 
-from helpers import create, envd_of, footprint, listed_ids, new_key, output, wait_for_footprint  # noqa: E402
+from helpers import create, envd_of, idle_footprint, listed_ids, new_key, output, wait_for_footprint  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -81,7 +82,7 @@ def quiet():
 @pytest.fixture
 def victim(quiet):
     """`quiet`, which after the test must still work and have leaked no thread or descriptor."""
-    level = footprint(quiet.server)
+    level = idle_footprint(quiet.server)
     yield quiet
     wait_for_footprint(quiet.server, level)
     assert output(quiet.envd, "echo unharmed") == "unharmed"

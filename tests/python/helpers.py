@@ -6,20 +6,36 @@ import os
 import shlex
 import subprocess
 import textwrap
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from e2b import CommandExitException, Sandbox
-from server import SANITIZER_REPORT, parents
 from waiting import PATIENCE_S, wait_for
+
+from server import SANITIZER_REPORT, parents
 
 MIB = 1024 * 1024
 PROCESS = "/process.Process/"
 FILESYSTEM = "/filesystem.Filesystem/"
 OCTET_STREAM = {"Content-Type": "application/octet-stream"}
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=boundary"}
+
+
+def at_once(jobs):
+    """Runs each job in a thread of its own, all released together, and returns their results."""
+    barrier = threading.Barrier(len(jobs))
+
+    def run(job):
+        barrier.wait()
+        return job()
+
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        return list(threads.map(run, jobs))
+
 
 # Through the SDK
 
@@ -66,6 +82,10 @@ def create(api, **fields):
     """Creates a sandbox, and returns its id and a client of its RPCs and files."""
     made = api.post("/v2/sandboxes", {"templateID": "base", **fields}).expect(201)
     return made["sandboxID"], api.inside(made["sandboxID"], made["envdAccessToken"])
+
+
+def try_create(api):
+    return api.post("/v2/sandboxes", {"templateID": "base"})
 
 
 def envd_of(server, sandbox):
@@ -187,6 +207,18 @@ def footprint(server):
     return {
         kind: len(list(Path(f"/proc/{server.pid}/{kind}").iterdir())) for kind in ("task", "fd")
     }
+
+
+def idle_footprint(server):
+    """Its footprint once it has closed every connection, so that none can hide a leak."""
+    port = f":{server.api.address[1]:04X}"
+
+    def only_listening():
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+        return sum(row[1].endswith(port) and row[9] != "0" for row in rows) == 1
+
+    wait_for(only_listening, "the server to close its connections")
+    return footprint(server)
 
 
 def wait_for_footprint(server, level):

@@ -6,7 +6,6 @@ import select
 import socket
 import struct
 import zlib
-from contextlib import ExitStack
 
 import pytest
 from helpers import (
@@ -17,8 +16,8 @@ from helpers import (
     PROCESS,
     b64,
     create,
-    footprint,
     host_pids,
+    idle_footprint,
     multipart,
     output,
     peak_memory_mb,
@@ -65,15 +64,6 @@ def test_a_dribbled_head_and_a_stalled_body_are_given_up_on(victim):
     wait_for(lambda: "stalled" not in output(victim.envd, "ls"), "the half-written file to go")
 
 
-def test_idle_and_slow_connections_do_not_keep_others_out(victim):
-    with ExitStack() as connections:
-        for number in range(300):
-            connection = connections.enter_context(victim.api.socket())
-            connection.sendall(b"GET /hea" * (number % 2))
-        assert output(victim.envd, "echo served") == "served"
-        victim.api.get("/v2/sandboxes").expect(200)
-
-
 @each_departure
 def test_a_client_that_leaves_mid_upload_leaves_no_file(victim, leave):
     connection = victim.envd.socket()
@@ -97,7 +87,7 @@ def test_a_client_that_leaves_mid_download_ends_it(victim, leave):
 
 @each_departure
 def test_clients_that_leave_silent_streams_are_noticed(victim, leave):
-    level = footprint(victim.server)
+    level = idle_footprint(victim.server)
     pid, stream = start(victim.envd, "sleep 600")
     stream.close()
     requests = {
@@ -114,7 +104,7 @@ def test_clients_that_leave_silent_streams_are_noticed(victim, leave):
 
 
 def test_a_client_that_leaves_while_its_input_is_stuck_is_noticed(victim):
-    level = footprint(victim.server)
+    level = idle_footprint(victim.server)
     pid, stream = start(victim.envd, "head -c 1; sleep 600")
     body = encode({"process": {"pid": pid}, "input": {"stdin": b64(bytes(4 * MIB))}})
     headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}

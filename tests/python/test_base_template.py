@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from helpers import attempt, refusal, sh
 from raw import Client
-from server import parents
 from waiting import PATIENCE_S, wait_for
+
+from server import parents
 
 
 @pytest.mark.parametrize(

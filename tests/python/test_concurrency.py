@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from http.client import IncompleteRead
@@ -15,6 +13,7 @@ from helpers import (
     FILESYSTEM,
     OCTET_STREAM,
     PROCESS,
+    at_once,
     collect,
     create,
     epoch,
@@ -28,18 +27,6 @@ from raw import STREAM_HEADERS, frame
 from waiting import wait_for
 
 pytestmark = pytest.mark.concurrent
-
-
-def at_once(jobs):
-    """Runs each job in a thread of its own, all released together, and returns their results."""
-    barrier = threading.Barrier(len(jobs))
-
-    def run(job):
-        barrier.wait()
-        return job()
-
-    with ThreadPoolExecutor(len(jobs)) as threads:
-        return list(threads.map(run, jobs))
 
 
 @pytest.fixture

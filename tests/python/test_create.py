@@ -108,6 +108,7 @@ REFUSED = [
     ("iam", {"iam": {"tokens": {"a": {"audience": "b", "tokenType": "c"}}}}),
     ("volumeMounts", {"volumeMounts": [{"name": "data", "path": "/data"}]}),
     ("network", {"network": {"allowOut": ["example.test"]}}),
+    ("network", {"network": {"allowPublicTraffic": False}}),
     ("timeout", {"timeout": 0}),
     ("timeout", {"timeout": -1}),
     ("timeout", {"timeout": 86401}),

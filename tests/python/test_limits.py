@@ -1,7 +1,7 @@
 """Memory, processes, disk and CPU stay inside a sandbox's limits.
 
 Every hog here has a ceiling of its own, so a broken limit fails a test rather than the machine.
-The control for each is the same hog in a roomier sandbox.
+Each test also shows the hog succeeding, or the sandbox unhindered, where no limit is reached.
 """
 
 import gzip
@@ -133,23 +133,38 @@ def test_a_gzip_bomb_stops_at_the_quota_and_leaves_no_file(server, make_sandbox)
     assert not sandbox.files.exists("bomb")
 
 
-def times_throttled(sandbox):
-    """Whether work got less CPU depends on the machine's load, so this asks the scheduler."""
+def cpu_cgroup(sandbox):
     cgroups = Path(f"/proc/{host_pids(sandbox.sandbox_id)['hutch-guest']}/cgroup").read_text()
     for _, controllers, path in (line.split(":") for line in cgroups.splitlines()):
-        own = path.removesuffix("/guest")
-        stat = Path(f"/sys/fs/cgroup/{controllers}{own}/cpu.stat")
-        if sandbox.sandbox_id in own and stat.exists():
-            return int(dict(map(str.split, stat.read_text().splitlines()))["nr_throttled"])
+        own = Path(f"/sys/fs/cgroup/{controllers}{path.removesuffix('/guest')}")
+        if own.name == sandbox.sandbox_id and (own / "cpu.stat").exists():
+            return own
     raise AssertionError(f"no cgroup limits the sandbox's CPU:\n{cgroups}")
 
 
-def test_busy_processes_are_held_to_the_cpu_limit(make_sandbox):
-    sandbox = make_sandbox(metadata={"hutch.cpus": "1"})
-    assert times_throttled(sandbox) == 0
-    sandbox.commands.run("for n in 1 2 3 4; do yes > /dev/null & done; wait", background=True)
-    wait_for(lambda: times_throttled(sandbox) > 0, "the scheduler to hold the sandbox back")
+def periods_throttled(sandbox, busy_processes):
+    """In how many of ten scheduling periods the sandbox was held back."""
+    cgroup = cpu_cgroup(sandbox)
+
+    def counter(name):
+        return int(dict(map(str.split, (cgroup / "cpu.stat").read_text().splitlines()))[name])
+
+    # On a busy machine it would not reach its limit, so this test's server gets first call.
+    for weight in (cgroup.parent / "cpu.shares", cgroup.parent / "cpu.weight"):
+        if weight.exists():
+            weight.write_text("10000")
+    sandbox.commands.run("yes > /dev/null & " * busy_processes + "wait", background=True)
+    wait_for(lambda: counter("nr_periods") >= 10, "ten periods")
     assert sh(sandbox, "echo answering") == "answering"
+    throttled = counter("nr_throttled")
+    sandbox.kill()
+    return throttled
+
+
+def test_busy_processes_are_held_to_the_cpu_limit(make_server):
+    server = make_server()
+    assert periods_throttled(create_on(server, cpu_count=2), busy_processes=1) == 0
+    assert periods_throttled(create_on(server, cpu_count=1), busy_processes=4) > 0
 
 
 def test_a_sandbox_that_uses_up_inotify_takes_none_from_its_neighbour(make_sandbox):

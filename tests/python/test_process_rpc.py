@@ -10,6 +10,19 @@ def send(envd, selector, **data):
     return envd.post(PROCESS + "SendInput", {"process": selector, "input": encoded})
 
 
+def chunk(message):
+    return b"%x\r\n%s\r\n" % (len(frame(message)), frame(message))
+
+
+def open_input(envd, pid, headers=None):
+    """A connection on which a StreamInput has begun."""
+    headers = STREAM_HEADERS | {"Transfer-Encoding": "chunked"} | (headers or {})
+    connection = envd.socket()
+    connection.sendall(envd.head("POST", PROCESS + "StreamInput", headers))
+    connection.sendall(chunk({"start": {"process": {"pid": pid}}}))
+    return connection
+
+
 def test_a_stream_is_start_data_end_and_a_clean_last_frame(envd):
     request = {"process": {"cmd": "echo", "args": ["$HOME", "a  b"]}, "unknownField": 1}
     with envd.stream(PROCESS + "Start", request) as stream:
@@ -71,14 +84,8 @@ def test_a_terminal_and_a_pipe_each_refuse_what_is_meant_for_the_other(envd):
 
 
 def test_stream_input_acts_on_each_frame_as_it_arrives(envd):
-    def chunk(message):
-        return b"%x\r\n%s\r\n" % (len(frame(message)), frame(message))
-
     pid, echo = start(envd, "cat")
-    headers = STREAM_HEADERS | {"Transfer-Encoding": "chunked"}
-    with echo, envd.socket() as connection:
-        connection.sendall(envd.head("POST", PROCESS + "StreamInput", headers))
-        connection.sendall(chunk({"start": {"process": {"pid": pid}}}))
+    with echo, open_input(envd, pid) as connection:
         for word in (b"one", b"two"):
             connection.sendall(chunk({"keepalive": {}}))
             connection.sendall(chunk({"data": {"input": {"stdin": b64(word)}}}))
@@ -86,6 +93,21 @@ def test_stream_input_acts_on_each_frame_as_it_arrives(envd):
         connection.sendall(b"0\r\n\r\n")
         with Stream(read_response(connection)) as reply:
             assert (list(reply), reply.last) == ([{}], {})
+
+
+def test_a_silent_stream_input_meets_its_deadline(envd):
+    pid, echo = start(envd, "cat")
+    with echo, open_input(envd, pid, {"Connect-Timeout-Ms": "300"}) as connection:
+        assert Stream(read_response(connection)).finish() == "deadline_exceeded"
+
+
+def test_a_silent_stream_input_ends_with_its_sandbox(sandbox, envd):
+    pid, echo = start(envd, "cat")
+    with echo, open_input(envd, pid) as connection:
+        connection.sendall(chunk({"data": {"input": {"stdin": b64(b"begun")}}}))
+        next(echo)
+        sandbox.kill()
+        assert connection.recv(12) in (b"", b"HTTP/1.1 502")
 
 
 @pytest.mark.parametrize("selector", [{"pid": 99999}, {"tag": "nothing"}], ids=str)

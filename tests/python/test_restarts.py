@@ -26,10 +26,12 @@ from helpers import (
     sh,
     start,
     traces,
+    try_create,
     wait_until_removed,
 )
-from server import Server
 from waiting import wait_for
+
+from server import Server
 
 ENDINGS = {
     "SIGTERM": Server.stop,
@@ -192,6 +194,14 @@ def test_the_gateway_does_not_carry_on_without_its_warden(own):
     assert output(envd, "echo unharmed") == "unharmed"
 
 
+def test_a_hang_up_stops_the_server_unless_it_runs_under_nohup(own):
+    own.stop(signal.SIGHUP)
+    own.launcher = ["nohup"]
+    own.start()
+    os.killpg(own.pid, signal.SIGHUP)
+    assert output(create(own.api)[1], "sleep 0.2; echo serving") == "serving"
+
+
 @pytest.mark.concurrent
 @each_ending
 def test_an_ending_amid_creates_and_kills_loses_nothing_and_leaves_nothing(own, end):
@@ -200,7 +210,7 @@ def test_an_ending_amid_creates_and_kills_loses_nothing_and_leaves_nothing(own, 
     def churn():
         with suppress(OSError, HTTPException):
             while True:
-                replies = [own.api.post("/v2/sandboxes", {"templateID": "base"}) for _ in "ab"]
+                replies = [try_create(own.api), try_create(own.api)]
                 if any(reply.status != 201 for reply in replies):
                     return
                 keep, kill = (reply.json() for reply in replies)
@@ -209,10 +219,11 @@ def test_an_ending_amid_creates_and_kills_loses_nothing_and_leaves_nothing(own, 
                     killed.add(kill["sandboxID"])
 
     for _ in range(2):
+        goal = len(killed) + 4
         threads = [threading.Thread(target=churn) for _ in range(4)]
         for thread in threads:
             thread.start()
-        wait_for(lambda goal=len(killed) + 4: len(killed) >= goal, "some kills")  # noqa: B008
+        wait_for(lambda goal=goal: len(killed) >= goal, "some kills")
         end(own)
         for thread in threads:
             thread.join()

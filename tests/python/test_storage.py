@@ -9,15 +9,12 @@ from helpers import (
     output,
     refusal,
     refused_start,
+    try_create,
     wait_until_removed,
 )
 from waiting import wait_for
 
 DIRECTORY = {"driver": "directory"}
-
-
-def try_create(server):
-    return server.api.post("/v2/sandboxes", {"templateID": "base"})
 
 
 def test_low_storage_refuses_creates_before_writes_fail_and_recovers(make_server):
@@ -26,12 +23,12 @@ def test_low_storage_refuses_creates_before_writes_fail_and_recovers(make_server
     bystander_id, bystander = create(server.api)
     output(hog, "fallocate -l 400M ballast")
 
-    assert "storage.pool_gb" in refusal(try_create(server), 507)
+    assert "storage.pool_gb" in refusal(try_create(server.api), 507)
     assert set(listed_ids(server.api)) == server.records() == {hog_id, bystander_id}
     assert output(bystander, "head -c 10M /dev/zero > note && stat -c %s note") == str(10 * MIB)
 
     server.api.delete(f"/sandboxes/{hog_id}").expect(204)
-    wait_for(lambda: try_create(server).status == 201, "the space to come back")
+    wait_for(lambda: try_create(server.api).status == 201, "the space to come back")
 
 
 def test_the_pool_is_preallocated_and_grows_under_running_sandboxes(make_server):
@@ -96,4 +93,4 @@ def test_the_directory_driver_ends_a_sandbox_that_is_over_its_quota(make_server)
 
 def test_the_directory_driver_keeps_the_reserve_too(make_server):
     server = make_server(storage=DIRECTORY | {"reserve_mb": 100_000_000})
-    assert "reserve" in refusal(try_create(server), 507)
+    assert "reserve" in refusal(try_create(server.api), 507)

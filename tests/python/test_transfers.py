@@ -33,7 +33,9 @@ def test_a_stream_goes_up_and_comes_down(sandbox, form):
 
 
 @each_form
-@pytest.mark.parametrize("name", ["📄 报告 50%+.txt", "a&b=c?d#e;f", "%41 %2F", "-rf $(x) *"])
+@pytest.mark.parametrize(
+    "name", ["📄 报告 50%+.txt", "a&b=c?d#e;f", "%41 %2F", "-rf $(x) *", 'a "b"']
+)
 def test_an_odd_name_uploads_lists_and_downloads_exactly(sandbox, form, name):
     names = [f"/work/{name}", f"/work/{name}.too"]
     sandbox.files.write(names[0], "alone", **form)
@@ -135,6 +137,14 @@ def test_a_range_past_the_end_is_unsatisfiable(get_range):
 def test_a_range_that_is_not_understood_gives_the_whole_file(get_range, wanted):
     reply = get_range(wanted)
     assert (reply.status, reply.body) == (200, b"0123456789")
+
+
+def test_head_gives_the_length_and_no_body(sandbox, envd):
+    sandbox.files.write("digits", "0123456789")
+    with envd.socket() as connection, connection.makefile("rb") as reply:
+        connection.sendall(envd.head("HEAD", "/files?path=digits", {"Connection": "close"}))
+        head, _, body = reply.read().partition(b"\r\n\r\n")
+    assert b"Content-Length: 10" in head and body == b""
 
 
 def test_a_download_cannot_act_as_a_page_of_the_apis_origin(sandbox, envd):

@@ -116,9 +116,13 @@ class Client:
         routing: Headers = {"E2b-Sandbox-Id": sandbox_id, "E2b-Sandbox-Port": str(ENVD_PORT)}
         return Client(self.url, routing | {"X-Access-Token": token})
 
+    @property
+    def address(self) -> tuple[str | None, int]:
+        parts = urlsplit(self.url)
+        return parts.hostname, parts.port or 80
+
     def socket(self) -> socket.socket:
-        address = urlsplit(self.url)
-        return socket.create_connection((address.hostname, address.port or 80), PATIENCE_S)
+        return socket.create_connection(self.address, PATIENCE_S)
 
     def head(self, method: str, path: str, headers: Headers | None = None) -> bytes:
         """The head of a request, for a test that writes to a socket itself."""

@@ -45,6 +45,7 @@ class Server:
     def __init__(self, *, share_base: bool = True, **settings: Any) -> None:
         self.settings: dict[str, Any] = {"storage": SMALL_POOL, **settings}
         self.environment = dict(os.environ)
+        self.launcher: list[str] = []  # A program that execs the server, such as nohup.
         self.listen = "127.0.0.1:0"
         self.process: subprocess.Popen[bytes] | None = None
 
@@ -73,7 +74,7 @@ class Server:
         url_file.unlink(missing_ok=True)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                self.command(),
+                [*self.launcher, *self.command()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
