@@ -1,5 +1,6 @@
 #include "guest/command.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -167,6 +168,22 @@ void commands_note_exit(pid_t pid, int status)
         command->owed[i] = waiting;
     }
     fd_close(&command->process.input);
+}
+
+void commands_shed_memory(void)
+{
+    struct command *command;
+    TAILQ_FOREACH (command, &commands, link) {
+        struct client *client;
+        LIST_FOREACH (client, &command->followers, among_followers) {
+            buf_free(&client->channel.in);
+            buf_free(&client->channel.out);
+        }
+        buf_free(&command->description);
+        buf_free(&command->backlogs[0]);
+        buf_free(&command->backlogs[1]);
+    }
+    malloc_trim(0);
 }
 
 /* Output is read only as fast as the slowest listener takes it, so the command waits for that. */

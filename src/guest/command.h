@@ -48,6 +48,10 @@ void commands_describe(struct buf *out);
 
 void commands_note_exit(pid_t pid, int status);
 
+/* For a child that will not exec. Its copies of the guest's buffers would come to be charged to the
+ * guest, as that goes on to change its own. */
+void commands_shed_memory(void);
+
 /* The two halves of a round of the poller. */
 void commands_prepare(void);
 void commands_advance(void);

@@ -2,11 +2,13 @@
 
 #include <sys/prctl.h>
 
+#include "guest/command.h"
 #include "guest/workload.h"
 
 static int run(job_handler *handle, struct job *job, struct error *err)
 {
     prctl(PR_SET_NAME, "hutch-files");
+    commands_shed_memory();
     if (account_find(frame_str(job->request, GUEST_USER), &job->account, err) < 0 ||
         path_resolve(&job->account, frame_str(job->request, GUEST_PATH), &job->path, err) < 0)
         return -1;

@@ -112,36 +112,41 @@ static int open_terminal(const struct frame *request, struct launched *process,
     return launch_resize(master, request, err);
 }
 
-static int open_pipe(int *read_end, int *write_end, const int *ours, struct error *err)
+static int open_pipe(int *ours, int *theirs, bool we_write, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_system(err, "making a pipe");
-    *read_end = ends[0];
-    *write_end = ends[1];
+    *ours = ends[we_write];
+    *theirs = ends[!we_write];
     return fcntl(*ours, F_SETFL, O_NONBLOCK) < 0 ? error_system(err, "making a pipe") : 0;
 }
 
 static int open_streams(const struct frame *request, struct launched *process,
                         int child[CHILD_FD_COUNT], struct error *err)
 {
-    if (open_pipe(&process->report, &child[CHILD_REPORT], &process->report, err) < 0)
+    if (open_pipe(&process->report, &child[CHILD_REPORT], false, err) < 0)
         return -1;
     if (process->terminal)
         return open_terminal(request, process, child, err);
     for (int i = 0; i < 2; i++)
-        if (open_pipe(&process->outputs[i], &child[STDOUT_FILENO + i], &process->outputs[i], err) <
-            0)
+        if (open_pipe(&process->outputs[i], &child[STDOUT_FILENO + i], false, err) < 0)
             return -1;
     if (!frame_int(request, GUEST_STDIN, false))
         return 0;
-    return open_pipe(&child[STDIN_FILENO], &process->input, &process->input, err);
+    return open_pipe(&process->input, &child[STDIN_FILENO], true, err);
 }
 
 int launch(const struct frame *request, struct launched *process, struct error *err)
 {
     int child[CHILD_FD_COUNT] = {-1, -1, -1, -1};
-    *process = (struct launched){-1, -1, {-1, -1}, -1, frame_int(request, GUEST_COLS, -1) >= 0};
+    *process = (struct launched){
+        .pid = -1,
+        .input = -1,
+        .outputs = {-1, -1},
+        .report = -1,
+        .terminal = frame_int(request, GUEST_COLS, -1) >= 0,
+    };
     if (!frame_str(request, GUEST_PROGRAM))
         return error_set(err, ERROR_INVALID, "no program was named");
 

@@ -42,9 +42,9 @@ static size_t client_count;
 
 static int dispatch(const struct frame *request, struct client *client, struct error *err)
 {
-    for (size_t i = 0;
-         i < COUNT(requests) && frame_int(request, GUEST_VERSION, 0) == GUEST_PROTOCOL; i++) {
-        if (requests[i].type != request->type)
+    bool understood = frame_int(request, GUEST_VERSION, 0) == GUEST_PROTOCOL;
+    for (size_t i = 0; i < COUNT(requests); i++) {
+        if (!understood || requests[i].type != request->type)
             continue;
         return requests[i].here
                    ? requests[i].here(request, client, err)

@@ -1,6 +1,7 @@
 #include "guest/transfer.h"
 
 #include <linux/magic.h>
+#include <sys/sendfile.h>
 #include <sys/vfs.h>
 
 #include "guest/entry.h"
@@ -73,14 +74,6 @@ int transfer_read(struct job *job, struct error *err)
 
 static int receive_contents(struct job *job, int fd, struct error *err)
 {
-    struct stat status;
-    if (check_regular(fd, &job->path, &status, err) < 0)
-        return -1;
-    if (fchown(fd, job->account.uid, job->account.gid) < 0)
-        return error_path(err, "giving %s to %s", job->path.text, job->account.name);
-    if (entry_set_metadata(fd, job->request, err) < 0)
-        return error_wrap(err, "writing %s", job->path.text);
-
     for (struct frame frame; channel_receive(job->gateway, &frame, WAIT_FOREVER, err) == 0;) {
         if (frame.type != FRAME_DATA)
             return 0;
@@ -91,22 +84,68 @@ static int receive_contents(struct job *job, int fd, struct error *err)
     return -1;
 }
 
+/* Returns a file with no name that holds the whole upload. Overlays have O_TMPFILE only since 6.10.
+ */
+static int receive_aside(struct job *job, struct error *err)
+{
+    char name[] = "/.upload-XXXXXX";
+    auto_fd int fd = mkstemp(name);
+    if (fd < 0 || unlink(name) < 0)
+        return error_path(err, "writing %s", job->path.text);
+    return receive_contents(job, fd, err) < 0 ? -1 : fd_take(&fd);
+}
+
+static int copy_contents(int from, int to, const struct path *path, struct error *err)
+{
+    off_t at = 0;
+    ssize_t len;
+    while ((len = copy_file_range(from, &at, to, NULL, INT32_MAX, 0)) > 0)
+        continue;
+    if (len < 0) /* they are on different file systems */
+        while ((len = sendfile(to, from, &at, INT32_MAX)) > 0)
+            continue;
+    return len < 0 ? error_path(err, "writing %s", path->text) : 0;
+}
+
+static int fill(struct job *job, int fd, const struct frame *request, struct error *err)
+{
+    struct stat status;
+    if (check_regular(fd, &job->path, &status, err) < 0)
+        return -1;
+
+    /* An upload that may yet break off must not cost the old contents. */
+    auto_fd int aside = -1;
+    if (status.st_size > 0 && frame_int(request, GUEST_LENGTH, -1) < 0 &&
+        (aside = receive_aside(job, err)) < 0)
+        return -1;
+
+    if ((status.st_size > 0 && ftruncate(fd, 0) < 0) ||
+        fchown(fd, job->account.uid, job->account.gid) < 0)
+        return error_path(err, "writing %s", job->path.text);
+    if (entry_set_metadata(fd, request, err) < 0)
+        return error_wrap(err, "writing %s", job->path.text);
+    return aside < 0 ? receive_contents(job, fd, err) : copy_contents(aside, fd, &job->path, err);
+}
+
 /* The file is written in place, because clients count on the events that watchers then see. */
 int transfer_write(struct job *job, struct error *err)
 {
+    auto_buf struct buf fields = BUF(FRAME_MAX);
+    buf_add(&fields, job->request->fields, job->request->len);
+    const struct frame request = {GUEST_WRITE, buf_str(&fields), fields.len};
     auto_fd int parent = path_open_parent(&job->path, &job->account, err);
-    if (parent < 0)
+    if (parent < 0 || buf_check(&fields, "the request", err) < 0)
         return -1;
 
     const char *name = path_name(&job->path);
     auto_fd int fd = path_open(parent, name, O_WRONLY | O_CREAT | O_EXCL);
     bool is_new = fd >= 0;
     if (fd < 0 && errno == EEXIST)
-        fd = path_open(parent, name, O_WRONLY | O_CREAT | O_TRUNC | HARMLESSLY);
+        fd = path_open(parent, name, O_WRONLY | O_CREAT | HARMLESSLY);
     if (fd < 0)
         return error_path(err, "writing %s", job->path.text);
 
-    if (receive_contents(job, fd, err) < 0) {
+    if (fill(job, fd, &request, err) < 0) {
         if (is_new) /* half of a file would pass for the whole */
             unlinkat(parent, name, 0);
         return -1;

@@ -61,31 +61,33 @@ static void forget(struct watcher *watcher)
     watcher->id[0] = '\0';
 }
 
-static struct watcher *find(const char *id, struct error *err)
+static bool is_alive(struct watcher *watcher)
 {
-    for (struct watcher *watcher = watchers; watcher < watchers + COUNT(watchers); watcher++) {
-        if (watcher->id[0] && io_ready(watcher->link, POLLIN)) /* its job has ended */
-            forget(watcher);
-        if (id && text_equal(watcher->id, id))
-            return watcher;
-    }
-    error_fill(err, ERROR_NOT_FOUND, "watcher with id %s not found", id ? id : "\"\"");
-    return NULL;
+    if (watcher->id[0] && io_ready(watcher->link, POLLIN)) /* its job has ended */
+        forget(watcher);
+    return watcher->id[0];
 }
 
-static const char *id_in(const struct frame *request)
+static struct watcher *find(const struct frame *request, struct error *err)
 {
     const char *id = frame_str(request, GUEST_WATCHER);
-    return id && *id ? id : NULL;
+    for (size_t i = 0; id && i < COUNT(watchers); i++)
+        if (text_equal(watchers[i].id, id) && is_alive(&watchers[i]))
+            return &watchers[i];
+    error_fill(err, ERROR_NOT_FOUND, "watcher with id %s not found", id ? id : "");
+    return NULL;
 }
 
 int watcher_create(const struct frame *request, struct client *client, struct error *err)
 {
-    struct watcher *watcher = find("", err);
-    if (!watcher)
+    const char *id = frame_str(request, GUEST_WATCHER);
+    struct watcher *watcher = watchers;
+    while (watcher < watchers + COUNT(watchers) && is_alive(watcher))
+        watcher++;
+    if (watcher == watchers + COUNT(watchers))
         return error_set(err, ERROR_LIMIT, "the sandbox has %zu watchers already: stop one first",
                          COUNT(watchers));
-    if (!id_in(request))
+    if (!id || !*id)
         return error_set(err, ERROR_INVALID, "a watcher needs an id");
 
     int ends[2];
@@ -93,13 +95,13 @@ int watcher_create(const struct frame *request, struct client *client, struct er
         return error_system(err, "making a socket pair");
     auto_fd int theirs = ends[1];
     watcher->link = ends[0];
-    text_format(watcher->id, sizeof watcher->id, "%s", id_in(request));
+    text_format(watcher->id, sizeof watcher->id, "%s", id);
     return job_start(queue_changes, request, &client->channel, theirs, err);
 }
 
 int watcher_poll(const struct frame *request, struct client *client, struct error *err)
 {
-    const struct watcher *watcher = find(id_in(request), err);
+    const struct watcher *watcher = find(request, err);
     if (!watcher)
         return -1;
     if (io_send_fd(watcher->link, client->channel.fd, MSG_DONTWAIT) < 0)
@@ -110,7 +112,7 @@ int watcher_poll(const struct frame *request, struct client *client, struct erro
 
 int watcher_remove(const struct frame *request, struct client *client, struct error *err)
 {
-    struct watcher *watcher = find(id_in(request), err);
+    struct watcher *watcher = find(request, err);
     if (!watcher)
         return -1;
     forget(watcher);

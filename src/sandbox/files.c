@@ -138,16 +138,18 @@ static void put_metadata(struct frame_writer request, json_t *metadata)
     }
 }
 
-/* The guest hears nothing until a whole chunk has come. So a small file is written in one go, and
- * an upload of one that breaks off leaves the old file as it was. */
+/* The guest hears nothing until a whole chunk has come, so a small file is written in one go. */
 int files_write(struct operation *op, const char *path, json_t *metadata, struct source *contents,
                 struct file_entry *entry, struct error *err)
 {
-    put_metadata(begin_at(op, GUEST_WRITE, path), metadata);
+    struct frame_writer request = begin_at(op, GUEST_WRITE, path);
+    put_metadata(request, metadata);
     auto_buf struct buf chunk = BUF(FRAME_MAX - KIB);
     for (int more = 1; more; buf_clear(&chunk)) {
         if ((more = source_fill(contents, &chunk, FRAME_CHUNK, "a piece of the file", err)) < 0)
             return -1;
+        if (!more && op->guest.fd < 0)
+            frame_put_int(request, GUEST_LENGTH, (int64_t)chunk.len);
         if (chunk.len > 0)
             frame_put(frame_begin(&op->guest.out, FRAME_DATA), FIELD_BYTES, chunk.data, chunk.len);
         if (!more)

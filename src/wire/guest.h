@@ -22,14 +22,14 @@ enum guest_frame {
     GUEST_RESIZE,      /* selector, COLS, ROWS */
 
     /* Files. Each takes USER and PATH. */
-    GUEST_STAT = 32,      /* -> ENTRY */
-    GUEST_MAKE_DIR,       /* -> ENTRY */
-    GUEST_MOVE,           /* TARGET -> ENTRY */
-    GUEST_REMOVE,         /* */
-    GUEST_LIST_DIR,       /* DEPTH -> ENTRY* */
-    GUEST_READ,           /* OFFSET, LENGTH -> CONTENT, FRAME_DATA* */
-    GUEST_WRITE,          /* METADATA*, then FRAME_DATA* and FRAME_DONE -> ENTRY */
-    GUEST_WATCH,          /* RECURSIVE, WITH_ENTRY, REMOTE_OK -> STARTED, EVENT* without end */
+    GUEST_STAT = 32, /* -> ENTRY */
+    GUEST_MAKE_DIR,  /* -> ENTRY */
+    GUEST_MOVE,      /* TARGET -> ENTRY */
+    GUEST_REMOVE,    /* */
+    GUEST_LIST_DIR,  /* DEPTH -> ENTRY* */
+    GUEST_READ,      /* OFFSET, LENGTH -> CONTENT, FRAME_DATA* */
+    GUEST_WRITE,     /* METADATA*, LENGTH if all is at hand; FRAME_DATA*, FRAME_DONE -> ENTRY */
+    GUEST_WATCH,     /* RECURSIVE, WITH_ENTRY, REMOTE_OK -> STARTED, EVENT* without end */
     GUEST_WATCHER_CREATE, /* the same and WATCHER, a new id */
     GUEST_WATCHER_POLL,   /* only WATCHER -> EVENT* */
     GUEST_WATCHER_REMOVE, /* only WATCHER */
