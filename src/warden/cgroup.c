@@ -70,6 +70,12 @@ static int create_legacy(const struct cgroup_roots *roots, const char *id,
         open_control(memory, "memory.oom_control", O_RDONLY, &handles->memory_events, err) < 0)
         return -1;
 
+    /* On v1 TCP buffers are counted apart, and not at all until they have a limit. */
+    if (file_set(memory, "memory.kmem.tcp.limit_in_bytes", err, "%" PRId64 "M",
+                 limits->memory_mb / 2) < 0 &&
+        errno != ENOENT)
+        return -1;
+
     auto_fd int pids = make_legacy(roots->paths[CONTROLLER_PIDS], id, "",
                                    &handles->work_join[CONTROLLER_PIDS], err);
     if (pids < 0 || limit_processes(pids, limits, handles, err) < 0)

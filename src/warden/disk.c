@@ -36,8 +36,13 @@ int disk_create(const struct warden *warden, const char *id, struct error *err)
     return 0;
 }
 
-static int set_quota(const char *id, int64_t limit_mb, struct error *err)
+int disk_set_limit(const struct warden *warden, const char *id, int64_t limit_mb, struct error *err)
 {
+    if (warden->driver != STORAGE_BTRFS)
+        return 0;
+
+    /* However much it was promised, no one sandbox may leave the others with nothing. */
+    limit_mb = MIN(limit_mb, MAX(warden->pool_mb - warden->reserve_mb / 2, warden->pool_mb / 2));
     struct btrfs_ioctl_qgroup_limit_args args = {
         .lim = {.flags = BTRFS_QGROUP_LIMIT_MAX_RFER, .max_rfer = (uint64_t)limit_mb * MIB},
     };
@@ -89,7 +94,7 @@ int disk_mount(const struct warden *warden, const char *id, const char *layer, i
 
     /* The quota comes second, so that the overlay's own files never fall foul of it. */
     auto_fd int root = mount_overlay(first_id, err);
-    if (root < 0 || (warden->driver == STORAGE_BTRFS && set_quota(id, limit_mb, err) < 0))
+    if (root < 0 || disk_set_limit(warden, id, limit_mb, err) < 0)
         return -1;
     return fd_take(&root);
 }

@@ -15,3 +15,7 @@ int disk_measure(const char *id, int64_t *used_mb, struct error *err);
 
 /* A missing disk is no error. */
 int disk_remove(const struct warden *warden, const char *id, struct error *err);
+
+/* Sets the quota, where there are quotas. */
+int disk_set_limit(const struct warden *warden, const char *id, int64_t limit_mb,
+                   struct error *err);

@@ -7,11 +7,14 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 /* Names that this architecture or this libseccomp lacks are skipped. Whatever is in neither list
  * fails with ENOSYS, which programs take for an older kernel and work around.
+ *
+ * Asynchronous I/O is left out because its allowance, fs.aio-max-nr, is the whole host's.
  *
  * clone3 hides its flags from seccomp. It is here for the guest alone, which needs it to start
  * children in a v2 cgroup, and which takes it away from each of them. */
@@ -30,7 +33,7 @@ static const char allowed[] =
     /* waiting */
     "epoll_create epoll_create1 epoll_ctl epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 "
     "futex futex_waitv get_robust_list inotify_add_watch inotify_init inotify_init1 "
-    "inotify_rm_watch io_cancel io_destroy io_getevents io_pgetevents io_setup io_submit pause "
+    "inotify_rm_watch pause "
     "poll ppoll pselect6 select set_robust_list "
     /* memory */
     "brk get_mempolicy madvise mbind membarrier memfd_create mincore mlock mlock2 mlockall mmap "
@@ -73,6 +76,8 @@ static const char refused[] =
 
 #define REFUSE(number) (SECCOMP_RET_ERRNO | (number))
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
+#define LOAD_HIGH_HALF(member)                                                                     \
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member) + 4)
 #define IF_EQUAL(value, then_skip, else_skip)                                                      \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, then_skip, else_skip)
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
@@ -86,6 +91,28 @@ static const struct sock_filter prelude[] = {
     LOAD(args[1]),
     IF_EQUAL(TIOCSTI, 1, 0),
     IF_EQUAL(TIOCLINUX, 0, 1),
+    RETURN(REFUSE(EPERM)),
+
+    /* The limit on core dumps stays at 1 (see init.c). Changing it seems to work, as sudo expects.
+     */
+    LOAD(nr),
+    IF_EQUAL(SYS_setrlimit, 0, 3),
+    LOAD(args[0]),
+    IF_EQUAL(RLIMIT_CORE, 0, 1),
+    RETURN(REFUSE(0)),
+
+    /* The same for prlimit with a new limit, which also may not be aimed at the guest. */
+    LOAD(nr),
+    IF_EQUAL(SYS_prlimit64, 0, 10),
+    LOAD(args[2]),
+    IF_EQUAL(0, 0, 2),
+    LOAD_HIGH_HALF(args[2]),
+    IF_EQUAL(0, 6, 0),
+    LOAD(args[1]),
+    IF_EQUAL(RLIMIT_CORE, 0, 1),
+    RETURN(REFUSE(0)),
+    LOAD(args[0]),
+    IF_EQUAL(1, 0, 1),
     RETURN(REFUSE(EPERM)),
 
     /* Only the families that a network namespace confines: vsock, for one, reaches the host. Of

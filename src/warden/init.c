@@ -36,7 +36,7 @@ static int reset_process(struct error *err)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+        syscall(SYS_rt_sigaction, number, (uint64_t[4]){0}, NULL, NSIG / 8); /* libc skips two */
 
     /* A limit of exactly 1 also stops the kernel from piping a core dump to the host's collector.
      */
@@ -69,6 +69,14 @@ static int open_up_network(int sysctl, uid_t first_id, struct error *err)
         return -1;
     return file_set(sysctl, "net/ipv4/ping_group_range", err, "%u %u", first_id,
                     first_id + RANGE_SIZE - 1);
+}
+
+/* Like /dev/shm, System V segments are memory that no killing frees. This too is the sandbox's own.
+ */
+static int cap_shared_memory(int sysctl, const struct limits *limits, struct error *err)
+{
+    return file_set(sysctl, "kernel/shmall", err, "%" PRId64,
+                    limits->memory_mb / 4 * (int64_t)MIB / getpagesize());
 }
 
 static int give_up_the_host(int user_namespace, int sysctl, struct error *err)
@@ -150,7 +158,8 @@ static int run(const struct warden *warden, const struct init_plan *plan, int li
 
     /* Opened before a read-only mount covers it. */
     int sysctl = openat(mounts.proc, "sys", O_PATH | O_CLOEXEC);
-    if (open_up_network(sysctl, plan->first_id, err) < 0)
+    if (open_up_network(sysctl, plan->first_id, err) < 0 ||
+        cap_shared_memory(sysctl, &plan->limits, err) < 0)
         return -1;
 
     int user_namespace = io_receive_fd(link);

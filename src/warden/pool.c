@@ -129,7 +129,19 @@ static int enable_quotas(int mount, struct error *err)
     return 0;
 }
 
-static int mount_pool(int64_t size_mb, struct error *err)
+static int identify_pool(struct warden *warden, int root, struct error *err)
+{
+    char hex[2 * BTRFS_FSID_SIZE + 1];
+    struct btrfs_ioctl_fs_info_args info = {0};
+    if (ioctl(root, BTRFS_IOC_FS_INFO, &info) < 0)
+        return error_system(err, "examining " POOL);
+    text_hex(info.fsid, sizeof info.fsid, hex);
+    text_format(warden->pool_uuid, sizeof warden->pool_uuid, "%.8s-%.4s-%.4s-%.4s-%.12s", hex,
+                hex + 8, hex + 12, hex + 16, hex + 20);
+    return 0;
+}
+
+static int mount_pool(struct warden *warden, int64_t size_mb, struct error *err)
 {
     struct stat status;
     auto_fd int file = open(POOL, O_RDWR | O_CLOEXEC);
@@ -159,7 +171,8 @@ static int mount_pool(int64_t size_mb, struct error *err)
     if (root < 0 || ioctl(loop, LOOP_SET_CAPACITY) < 0 ||
         ioctl(root, BTRFS_IOC_RESIZE, &whole_device) < 0)
         return error_system(err, "fitting the file system to " POOL);
-    return enable_quotas(root, err);
+    warden->pool_mb = MAX(size_mb, present_mb);
+    return enable_quotas(root, err) < 0 ? -1 : identify_pool(warden, root, err);
 }
 
 static bool holds_plain_disks(void)
@@ -177,8 +190,9 @@ static const char *missing_support(void)
     return access("/dev/loop-control", W_OK) < 0 ? "there are no loop devices" : NULL;
 }
 
-/* Returns 0 with the pool made, or 1 with the reason in `err` if btrfs cannot be had here. */
-static int create_pool(int64_t size_mb, struct error *err)
+/* Returns 0 with the pool made and mounted, or 1 with the reason in `err` if btrfs cannot be had
+ * here. */
+static int create_pool(struct warden *warden, int64_t size_mb, struct error *err)
 {
     const char *obstacle =
         holds_plain_disks() ? "disks/ holds plain directories" : missing_support();
@@ -186,34 +200,57 @@ static int create_pool(int64_t size_mb, struct error *err)
         error_fill(err, ERROR_UNSUPPORTED, "%s", obstacle);
         return 1;
     }
-    if (format_draft(size_mb, err) == 0)
+    if (format_draft(size_mb, err) < 0) {
+        unlink(POOL_DRAFT);
+        return err->kind == ERROR_NOT_FOUND ? 1 : -1; /* no mkfs.btrfs */
+    }
+    if (mount_pool(warden, size_mb, err) == 0)
         return 0;
-    unlink(POOL_DRAFT);
-    return err->kind == ERROR_NOT_FOUND ? 1 : -1; /* no mkfs.btrfs */
+    umount2("disks", MNT_DETACH);
+    unlink(POOL);
+    warden->pool_mb = 0;
+    return 1;
 }
 
-int pool_open(enum storage_driver *driver, int64_t size_mb, struct error *err)
+int pool_open(struct warden *warden, int64_t size_mb, struct error *err)
 {
     bool exists = access(POOL, F_OK) == 0;
-    if (*driver == STORAGE_DIRECTORY && exists)
+    if (warden->driver == STORAGE_DIRECTORY && exists)
         return error_set(err, ERROR_INVALID,
                          "storage.driver is \"directory\", but sandboxes' disks are in " POOL);
-    if (*driver == STORAGE_DIRECTORY)
+    if (warden->driver == STORAGE_DIRECTORY)
         return 0;
 
-    int result = exists ? 0 : create_pool(size_mb, err);
-    if (result > 0 && *driver == STORAGE_AUTO && size_mb == 0) {
+    int result = exists ? mount_pool(warden, size_mb, err) : create_pool(warden, size_mb, err);
+    if (result > 0 && warden->driver == STORAGE_AUTO && size_mb == 0) {
         log_warning("no storage pool can be made: %s", err->message);
-        *driver = STORAGE_DIRECTORY;
+        warden->driver = STORAGE_DIRECTORY;
         return 0;
     }
-    *driver = STORAGE_BTRFS;
-    return result == 0 ? mount_pool(size_mb, err) : -1;
+    warden->driver = STORAGE_BTRFS;
+    return result == 0 ? 0 : -1;
+}
+
+/* statvfs learns of a write only when btrfs next commits, which may be 30 s later. */
+static int64_t room_mb(const struct warden *warden)
+{
+    static const char *const pending[] = {"bytes_may_use", "bytes_reserved"};
+    int64_t left = free_mb("disks");
+    for (size_t i = 0; i < COUNT(pending) && warden->driver == STORAGE_BTRFS; i++) {
+        struct error uncounted;
+        auto_buf struct buf bytes = BUF(64);
+        if (file_read(
+                AT_FDCWD,
+                SHORT_PATH("/sys/fs/btrfs/%s/allocation/data/%s", warden->pool_uuid, pending[i]),
+                &bytes, &uncounted) == 0)
+            left -= strtoll(buf_str(&bytes), NULL, 10) / (int64_t)MIB;
+    }
+    return MAX(left, 0);
 }
 
 int pool_check_room(const struct warden *warden, struct error *err)
 {
-    int64_t left = free_mb("disks");
+    int64_t left = room_mb(warden);
     if (left < warden->reserve_mb)
         return error_set(
             err, ERROR_NO_SPACE,
@@ -234,7 +271,7 @@ void pool_reclaim(const struct warden *warden)
     auto_fd int root = open("disks", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* A sync wakes the thread that drops deleted subvolumes; a later one releases what it freed. */
     for (int round = 0; round < 5 && warden->driver == STORAGE_BTRFS; round++) {
-        if (free_mb("disks") >= 2 * warden->reserve_mb || ioctl(root, BTRFS_IOC_SYNC) < 0)
+        if (room_mb(warden) >= 2 * warden->reserve_mb || ioctl(root, BTRFS_IOC_SYNC) < 0)
             return;
         clock_sleep_ms(200);
     }

@@ -3,9 +3,9 @@
 
 #include "warden/warden.h"
 
-/* Mounts the pool, making or growing it first if need be, and settles `*driver`. A `size_mb` of 0
- * keeps the present size, or picks one for a new pool. */
-int pool_open(enum storage_driver *driver, int64_t size_mb, struct error *err);
+/* Mounts the pool, making or growing it first if need be, and settles `warden->driver`. A `size_mb`
+ * of 0 keeps the present size, or picks one for a new pool. */
+int pool_open(struct warden *warden, int64_t size_mb, struct error *err);
 
 /* Fails with ERROR_NO_SPACE if the pool or the host's file system is down to its reserve. */
 int pool_check_room(const struct warden *warden, struct error *err);

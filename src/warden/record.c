@@ -19,6 +19,7 @@ enum {
     NOTE_FIRST_ID,
     NOTE_PID,
     NOTE_START_TIME,
+    NOTE_DISK_MB,
 };
 
 static bool note_says(const struct frame *note, int tag, const char *expected)
@@ -41,6 +42,7 @@ static void read_note(const struct warden *warden, const struct frame *note, str
             text_format(record->cgroups.paths[count++], sizeof record->cgroups.paths[0], "%s",
                         path.value);
     record->first_id = (uid_t)frame_int(note, NOTE_FIRST_ID, 0);
+    record->disk_mb = frame_int(note, NOTE_DISK_MB, 0);
     record->pid = (pid_t)frame_int(note, NOTE_PID, 0);
     record->start_time = frame_int(note, NOTE_START_TIME, 0);
 }
@@ -82,6 +84,7 @@ int record_save(const struct warden *warden, struct record *record, struct error
     for (size_t i = 0; i < CONTROLLER_COUNT; i++)
         frame_put_str(note, NOTE_CGROUP, record->cgroups.paths[i]);
     frame_put_int(note, NOTE_FIRST_ID, record->first_id);
+    frame_put_int(note, NOTE_DISK_MB, record->disk_mb);
     frame_put_int(note, NOTE_PID, record->pid);
     frame_put_int(note, NOTE_START_TIME, record->start_time);
 

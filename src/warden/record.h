@@ -12,6 +12,7 @@ struct record {
     bool current;
     struct cgroup_roots cgroups;
     uid_t first_id;
+    int64_t disk_mb;
     pid_t pid;
     int64_t start_time;
 };

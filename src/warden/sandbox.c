@@ -86,6 +86,7 @@ static int build(const struct warden *warden, struct record *record, const char 
                  const struct limits *limits, struct error *err)
 {
     record->cgroups = warden->cgroups;
+    record->disk_mb = limits->disk_mb;
     if (range_claim(warden, record, err) < 0)
         return -1;
 
@@ -199,6 +200,10 @@ static int list_one(const struct warden *warden, const char *id, struct channel 
         record_open(warden, id, 0, &record, err) < 0 ? -1 : record_open_guest(&record, err);
     if (guest < 0 && err->kind != ERROR_NOT_FOUND)
         return -1;
+
+    /* A server lists as it starts, and the pool may have grown since this was set. */
+    if (guest >= 0 && disk_set_limit(warden, id, record.disk_mb, err) < 0)
+        log_warning("sandbox %s: %s", id, err->message);
     describe(&record, guest >= 0, gateway);
     return 0;
 }

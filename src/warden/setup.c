@@ -108,7 +108,7 @@ int setup(struct warden *warden, const struct frame *request, struct error *err)
         return -1;
     if (cgroup_roots_prepare(&warden->cgroups, warden->instance, err) < 0)
         return error_wrap(err, "preparing cgroups");
-    if (pool_open(&warden->driver, frame_int(request, WARDEN_POOL_MB, 0), err) < 0)
+    if (pool_open(warden, frame_int(request, WARDEN_POOL_MB, 0), err) < 0)
         return error_wrap(err, "preparing the storage pool");
     return 0;
 }

@@ -47,6 +47,8 @@ struct warden {
     struct cgroup_roots cgroups;
     enum storage_driver driver;
     int64_t reserve_mb;
+    int64_t pool_mb; /* 0 without a pool */
+    char pool_uuid[40];
     int guest_program; /* a sealed memfd */
     struct sock_fprog filter;
 };
