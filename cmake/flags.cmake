@@ -14,7 +14,9 @@ add_library(static_sanitizers INTERFACE)
 if(HUTCH_SANITIZE)
   target_compile_options(sanitizers INTERFACE
     -fsanitize=${HUTCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_link_options(sanitizers INTERFACE -fsanitize=${HUTCH_SANITIZE})
+  # As shared libraries, GCC's two runtimes would not share the file that reports go to.
+  target_link_options(sanitizers INTERFACE -fsanitize=${HUTCH_SANITIZE}
+    "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
   # A static program can have no sanitizer's runtime, only checks that trap.
   target_compile_options(static_sanitizers INTERFACE
     -fsanitize=undefined -fsanitize-undefined-trap-on-error)

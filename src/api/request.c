@@ -100,7 +100,7 @@ void refuse_plainly(struct request *req, const struct error *err)
                              "The sandbox was not found", "code", 502));
         return;
     }
-    int status = statuses[err->kind];
+    int status = req->http->stalled ? 408 : statuses[err->kind];
     if (status == 429 || status == 503)
         http_add_header(req->http, "Retry-After", "1");
     reply_json(req, status,

@@ -66,7 +66,8 @@ static int read_body(struct source *source, struct span *piece, struct error *er
     http->closing = true;
     if (err->kind == ERROR_CLOSED)
         return error_set(err, ERROR_CANCELED, "the client has gone");
-    if (err->kind == ERROR_TIMEOUT)
+    http->stalled = err->kind == ERROR_TIMEOUT;
+    if (http->stalled)
         return error_set(err, ERROR_INVALID, "the request's body stalled for %" PRId64 " s",
                          http->patience_ms / 1000);
     return -1;

@@ -12,6 +12,7 @@ struct http_exchange {
     const char *method;
     int64_t patience_ms; /* how long the client may send nothing, or take nothing */
     bool continued;      /* the client has been told to send its body */
+    bool stalled;        /* and has stopped sending it */
 
     struct buf out; /* the reply's body: append here, then flush or end */
     struct buf headers;

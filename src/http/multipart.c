@@ -17,6 +17,7 @@ static const char *read_value(const char *at, struct buf *out)
         at += at[0] == '\\' && (at[1] == '\\' || (at[1] == '"' && at[2]));
         buf_add(out, at, 1);
     }
+    out->failed |= !*at;
     return at;
 }
 
@@ -155,6 +156,9 @@ int multipart_next(struct multipart *parts, struct error *err)
         read_headers(parts, (char *)rest.bytes);
         parts->taken += (size_t)(end - rest.bytes) + 4;
         parts->in_contents = true;
+        if (parts->name.failed || parts->filename.failed)
+            return error_set(err, ERROR_INVALID,
+                             "a part's name or filename lacks its closing quote");
         return 1;
     }
     return -1;

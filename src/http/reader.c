@@ -140,6 +140,9 @@ static int index_head(struct http_reader *reader, struct error *err)
             return error_set(err, ERROR_TOO_LARGE, "there are more than %d headers",
                              HTTP_HEADERS_MAX);
         struct http_header *header = &reader->headers[reader->header_count++];
+        if (strchr(at, ' ')) /* llhttp lets this pass, and proxies disagree on what it means */
+            return error_set(err, ERROR_INVALID,
+                             "malformed HTTP: a header's name has a space in it");
         header->name = take_text(&at);
         header->value = at < reader->head.data + len ? take_text(&at) : "";
     }

@@ -29,13 +29,13 @@ json_t *describe_for_listing(const struct sandbox *box)
 {
     const struct sandbox_info *info = sandbox_info(box);
     const struct sandbox_limits *limits = &info->spec.limits;
-    return merge(identify(info),
-                 json_pack("{ss ss sI sI sI ss so s[]}", "startedAt",
-                           clock_format(info->started_ms).text, "endAt",
-                           clock_format(sandbox_status(box).deadline_ms).text, "cpuCount",
-                           limits->cpus, "memoryMB", limits->memory_mb, "diskSizeMB",
-                           limits->disk_mb, "state", "running", "metadata",
-                           json_deep_copy(info->spec.metadata), "volumeMounts"));
+    return merge(identify(info), json_pack("{ss ss sI sI sI ss so s[] sn sn}", "startedAt",
+                                           clock_format(info->started_ms).text, "endAt",
+                                           clock_format(sandbox_status(box).deadline_ms).text,
+                                           "cpuCount", limits->cpus, "memoryMB", limits->memory_mb,
+                                           "diskSizeMB", limits->disk_mb, "state", "running",
+                                           "metadata", json_deep_copy(info->spec.metadata),
+                                           "volumeMounts", "pausedRetentionSeconds", "expiresAt"));
 }
 
 json_t *describe_in_detail(const struct sandbox *box)

@@ -66,6 +66,8 @@ static int read_states(const struct query *query, unsigned *states, struct error
 /* SDKs encode each name and value, then the pairs as a query, then that as this query's value. */
 static int read_metadata(char *text, struct query *metadata, struct error *err)
 {
+    if (text && *text && !strchr(text, '='))
+        return error_set(err, ERROR_INVALID, "metadata must be pairs of the form key=value");
     if (query_parse(text, metadata, err) < 0)
         return error_wrap(err, "reading metadata");
     for (size_t i = 0; i < metadata->count; i++)

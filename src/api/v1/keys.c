@@ -20,7 +20,7 @@ static int create(struct request *req, struct error *err)
                            err) < 0 ||
         member_str(req->body, "name", &name, err) < 0 ||
         member_str(req->body, "tenant", &tenant, err) < 0 ||
-        member_int(req->body, "ttl_seconds", 0, TTL_MAX_S, &ttl_s, err) < 0)
+        member_int(req->body, "ttl_seconds", 1, TTL_MAX_S, &ttl_s, err) < 0)
         return -1;
 
     struct key key;
