@@ -34,7 +34,11 @@ sources_in(guest guest)
 sources_in(gateway http store auth sandbox template api server client cli)
 
 add_executable(hutch-warden ${common} ${warden})
-target_link_libraries(hutch-warden PRIVATE flags sanitizers PkgConfig::SECCOMP)
+target_link_libraries(hutch-warden PRIVATE flags PkgConfig::SECCOMP)
+# The warden has one thread. TSan would add another, whose locks its clones would inherit.
+if(NOT HUTCH_SANITIZE STREQUAL thread)
+  target_link_libraries(hutch-warden PRIVATE sanitizers)
+endif()
 set_source_files_properties(src/warden/bootstrap.c PROPERTIES
   COMPILE_DEFINITIONS BASE_RECIPE="${PROJECT_SOURCE_DIR}/src/warden/base.sh"
   OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/warden/base.sh)

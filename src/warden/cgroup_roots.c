@@ -81,22 +81,20 @@ static int start_scope(const char *unit, const char *scope, struct error *err)
         return error_system(err, "making a pipe");
     auto_fd int from_cat = out[0], cat_output = out[1];
 
-    const char *const argv[] = {
-        "systemd-run",
-        "--scope",
-        "--quiet",
-        "--collect",
-        "--slice=system.slice",
-        "--unit",
-        unit,
-        "-p",
-        "Delegate=yes",
-        "-p",
-        "TasksMax=infinity",
-        "--description=hutch sandboxes",
-        "cat",
-        NULL,
-    };
+    /* A guest is a pid 1, so it would ignore SIGTERM and hold up the host's shutdown. */
+    const char *const argv[] = {"systemd-run",
+                                "--scope",
+                                "--quiet",
+                                "--collect",
+                                "--slice=system.slice",
+                                "--unit",
+                                unit,
+                                "--property=Delegate=yes",
+                                "--property=TasksMax=infinity",
+                                "--property=KillSignal=SIGKILL",
+                                "--description=hutch sandboxes",
+                                "cat",
+                                NULL};
     pid_t cat = program_start(argv, cat_input, cat_output, err);
     if (cat < 0)
         return -1;
