@@ -12,9 +12,9 @@
 
 /* The server's come first, as both have a /health. */
 static const struct service *const services[] = {
-    &e2b_sandboxes_service, &e2b_create_service,     &e2b_list_service,
-    &v1_keys_service,       &health_service,         &e2b_envd_service,
-    &e2b_process_service,   &e2b_filesystem_service, &e2b_files_service,
+    &e2b_sandboxes_service,  &e2b_create_service, &e2b_list_service, &e2b_unsupported_service,
+    &v1_keys_service,        &health_service,     &e2b_envd_service, &e2b_process_service,
+    &e2b_filesystem_service, &e2b_files_service,
 };
 
 static const struct api_settings *settings;

@@ -5,7 +5,7 @@
 
 /* For requests to the server. */
 extern const struct service health_service, e2b_sandboxes_service, e2b_create_service,
-    e2b_list_service, v1_keys_service;
+    e2b_list_service, e2b_unsupported_service, v1_keys_service;
 
 /* For requests to a sandbox's guest, which E2B calls envd. */
 extern const struct service e2b_envd_service, e2b_process_service, e2b_filesystem_service,

@@ -34,6 +34,10 @@ static int parse_side(const char *operand, struct side *side, struct error *err)
     size_t len = strlen(side->typed);
     while (len > 1 && side->typed[len - 1] == '/')
         len--;
+    if (text_equal(operand, "-"))
+        return error_set(
+            err, ERROR_INVALID,
+            "cp cannot use a stream: pipe through `hutch exec`, or write ./- for a file");
     if (!*operand)
         return error_set(err, ERROR_INVALID, "a path is empty");
     bool fits = text_format(side->path, sizeof side->path, "%.*s", (int)len, side->typed);
@@ -135,7 +139,8 @@ static int aim(const struct ferry *ferry, const struct side *from, struct side *
     if (examine(ferry, to, true, err) < 0)
         return -1;
     if (to->kind != KIND_DIRECTORY)
-        return error_set(err, ERROR_NOT_FOUND, "there is no directory %s", to->path);
+        return error_set(err, ERROR_NOT_FOUND, "there is no directory %s%s", to->path,
+                         *to->sandbox ? " in the sandbox" : "");
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/dial.h"
 #include "cli/listing.h"
+#include "cli/notice.h"
 #include "client/call.h"
 
 static const struct column columns[] = {
@@ -25,7 +26,8 @@ static int call_as_operator(const struct args *args, const char *method, const c
     if (err->kind != ERROR_FORBIDDEN)
         return -1;
     return error_set(err, ERROR_FORBIDDEN,
-                     "only the operator's key manages keys: run this with sudo, or after "
+                     "only the operator's key manages keys, and HUTCH_API_KEY holds another: run "
+                     "this with sudo, or after "
                      "eval \"$(sudo hutch env --operator)\"");
 }
 
@@ -40,6 +42,10 @@ static int create_key(const struct args *args, struct error *err)
         return -1;
     if (!credentials_could_be_key(call_text(reply, "key")))
         return error_set(err, ERROR_INTERNAL, "the server's reply holds no key");
+    if (!args_text(args, "tenant") && !text_equal(call_text(reply, "tenant"), args->operands[0]))
+        notice("there is a tenant called %s already, so this key has a new one, %s. To share the "
+               "first, give --tenant",
+               args->operands[0], call_text(reply, "tenant"));
     puts(call_text(reply, "key"));
     return 0;
 }

@@ -47,6 +47,8 @@ static int carry_output(struct worker *worker, struct error *err)
         buf_clear(&bytes);
     }
     link->ended = stream == 0;
+    if (stream < 0 && err->kind == ERROR_CLOSED)
+        return error_wrap(err, "lost the command, which may still be running");
     return link->ended ? link->end.status : -1;
 }
 
@@ -146,8 +148,7 @@ static int conclude(struct link *link, int status, const struct error *failure)
 {
     struct error ignored;
     terminal_restore(&link->terminal);
-    if (link->ended && *link->end.remark)
-        notice("%s", link->end.remark);
+
     if (link->ended)
         return link->end.status;
 

@@ -71,11 +71,10 @@ static int signal_described(const char *description)
 
 static void take_end(const json_t *event, struct program_end *end)
 {
-    const char *status = call_text(event, "status"), *error = call_text(event, "error");
+    const char *status = call_text(event, "status");
     const char *description = text_after(status, "signal: ");
     end->status = description ? 128 + signal_described(description)
                               : (uint8_t)json_integer_value(json_object_get(event, "exitCode"));
-    text_format(end->remark, sizeof end->remark, "%s", text_equal(error, status) ? "" : error);
 }
 
 int program_read(struct client *client, const struct program *program, struct buf *output,

@@ -23,8 +23,7 @@ struct program {
 };
 
 struct program_end {
-    int status;       /* as a shell gives it: the exit code, or 128 plus the signal */
-    char remark[256]; /* what the status does not tell, such as a lack of memory. Often "" */
+    int status; /* as a shell gives it: the exit code, or 128 plus the signal */
 };
 
 /* From here until the program's end, `client` is busy with its output. */

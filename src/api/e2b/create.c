@@ -32,7 +32,7 @@ static int make(struct request *req, struct error *err)
 
     auto_sandbox struct sandbox *box = sandbox_create(&spec, seconds * 1000, err);
     if (!box)
-        return error_wrap(err, "creating a sandbox");
+        return -1;
     json_append(&req->http->out, describe_for_connecting(box));
     return 0;
 }

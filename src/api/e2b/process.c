@@ -95,6 +95,13 @@ static void add_end(struct request *req, const struct process_end *end)
         text_format(error, sizeof error, "%s%s", status,
                     end->timed_out ? ": its timeout passed" : "");
 
+    /* Python's exception shows only this stream. */
+    if (end->out_of_memory) {
+        char line[sizeof error + 16];
+        text_format(line, sizeof line, "hutch: %s\n", error);
+        add_output(req, &(struct process_output){STREAM_STDERR, {line, strlen(line)}});
+    }
+
     bool failed = end->signal_number || end->exit_code;
     rpc_add(req, json_pack("{s{s{si sb ss ss*}}}", "event", "end", "exitCode",
                            end->signal_number ? -1 : end->exit_code, "exited", !end->signal_number,

@@ -49,7 +49,7 @@ static int read_options(const struct sandbox_limits *caps, struct sandbox_spec *
                    &limits->memory_mb, err) < 0 ||
         member_int(spec->metadata, "hutch.disk_mb", MIN_DISK_MB, caps->disk_mb, &limits->disk_mb,
                    err) < 0)
-        return -1;
+        return error_wrap(err, "a limit is outside the operator's caps");
     return member_str(spec->metadata, "hutch.profile", &spec->profile, err);
 }
 

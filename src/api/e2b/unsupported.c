@@ -1,0 +1,32 @@
+/* E2B's routes that hutch lacks. SDKs would take a plain 404 to mean that the sandbox has gone. */
+#include "api/services.h"
+#include "base/text.h"
+
+static int refuse(struct request *req, struct error *err)
+{
+    if (req->segment_count > 2 && text_equal(req->segments[0], "sandboxes")) {
+        auto_sandbox struct sandbox *box = sandbox_find(req->tenant, request_param(req, "id"), err);
+        if (!box)
+            return -1;
+    }
+    return error_set(err, ERROR_UNSUPPORTED, "this server does not support %s %s",
+                     req->route->method, req->route->pattern);
+}
+
+static const struct route routes[] = {
+    {"POST", "/sandboxes/{id}/pause", NEEDS_KEY, refuse},
+    {"POST", "/sandboxes/{id}/fork", NEEDS_KEY, refuse},
+    {"POST", "/sandboxes/{id}/snapshots", NEEDS_KEY, refuse},
+    {"GET", "/sandboxes/{id}/metrics", NEEDS_KEY, refuse},
+    {"GET", "/sandboxes/{id}/logs", NEEDS_KEY, refuse},
+    {"PUT", "/sandboxes/{id}/network", NEEDS_KEY, refuse},
+    {"POST", "/v3/templates", NEEDS_KEY, refuse},
+    {"GET", "/templates/aliases/{name}", NEEDS_KEY, refuse},
+    {"POST", "/volumes", NEEDS_KEY, refuse},
+    {"GET", "/volumes", NEEDS_KEY, refuse},
+    {"POST", "/secrets", NEEDS_KEY, refuse},
+    {"GET", "/secrets", NEEDS_KEY, refuse},
+    {0},
+};
+
+const struct service e2b_unsupported_service = {routes, refuse_plainly};
