@@ -74,6 +74,17 @@ def test_a_client_that_leaves_mid_upload_leaves_no_file(victim, leave):
     wait_for(lambda: output(victim.envd, "ls /work") == "", "the half-written file to go")
 
 
+def test_an_overwrite_that_breaks_off_keeps_the_old_contents(victim):
+    output(victim.envd, "echo old > precious")
+    headers = OCTET_STREAM | {"Content-Length": str(8 * MIB)}
+    with victim.envd.socket() as connection:
+        head = victim.envd.head("POST", "/files?path=precious", headers)
+        connection.sendall(head + bytes(4 * MIB))
+        wait_for(lambda: count_running(victim.envd, "hutch-files"), "the upload to begin")
+    wait_for(lambda: not count_running(victim.envd, "hutch-files"), "the upload to end")
+    assert output(victim.envd, "cat precious; ls -A / | grep upload; true") == "old"
+
+
 @each_departure
 def test_a_client_that_leaves_mid_download_ends_it(victim, leave):
     output(victim.envd, "truncate -s 1G sparse")

@@ -37,6 +37,7 @@ PROBE = python_command("""
         "clone3": lambda: libc.syscall(435, None, 0),
         "bpf": lambda: libc.syscall(280 if arm else 321, -1, None, 0),
         "keyctl": lambda: libc.syscall(219 if arm else 250, -1),
+        "kernel AIO": lambda: libc.syscall(0 if arm else 206, 0, None),
         "io_uring": lambda: libc.syscall(426, -1, 0, 0, 0, None, 0),
         "TIOCSTI": lambda: libc.ioctl(-1, termios.TIOCSTI, None),
     }
@@ -67,8 +68,11 @@ def test_only_root_may_change_the_system(sandbox):
 
 def test_the_filter_refuses_dangerous_calls_even_to_root(sandbox):
     confined = json.loads(sh(sandbox, PROBE, user="root"))
-    # libc falls back on clone only if clone3 seems to be missing.
-    assert confined == dict.fromkeys(confined, "EPERM") | {"clone3": "ENOSYS"}
+    # Programs fall back on other calls only if these two seem to be missing.
+    assert confined == dict.fromkeys(confined, "EPERM") | {
+        "clone3": "ENOSYS",
+        "kernel AIO": "ENOSYS",
+    }
 
     unconfined = json.loads(subprocess.check_output(PROBE, shell=True))
     assert [name for name in confined if unconfined[name] == confined[name]] == []
@@ -103,6 +107,17 @@ def test_root_cannot_look_into_the_guest_or_its_file_workers(sandbox, look):
     assert attempt(sandbox, look.format(ordinary), user="root").exit_code == 0
     for pid in (1, sh(sandbox, "pgrep hutch-files")):
         assert attempt(sandbox, look.format(pid), user="root").exit_code != 0
+
+
+def test_root_cannot_lower_the_guests_limits(sandbox):
+    ordinary = sandbox.commands.run("sleep 600", background=True, user="root").pid
+    assert attempt(sandbox, f"sudo prlimit --pid {ordinary} --nofile=4:4").exit_code == 0
+    assert "not permitted" in attempt(sandbox, "sudo prlimit --pid 1 --nofile=4:4").stderr
+
+
+@pytest.mark.parametrize("prefix", ["", "sudo ", "prlimit --core=0:0 "])
+def test_the_core_limit_stays_at_the_one_byte_that_keeps_dumps_from_the_host(sandbox, prefix):
+    assert sh(sandbox, prefix + "prlimit --core --raw --noheadings --output SOFT,HARD") == "1 1"
 
 
 def test_the_guest_survives_roots_signals(sandbox):

@@ -56,6 +56,51 @@ def test_shared_memory_gets_only_half_of_the_limit(make_sandbox):
     assert sandbox.files.get_info("/dev/shm/fill").size == 32 * MIB
 
 
+def test_system_v_segments_get_only_a_quarter_of_the_limit(make_sandbox):
+    sandbox = make_sandbox(metadata=SMALL_MEMORY)
+    assert [attempt(sandbox, "ipcmk --shmem 10MiB").exit_code for _ in range(2)] == [0, 1]
+
+
+# Sends up to 160 MiB that nobody reads, and prints how many the kernel took.
+FILL_SOCKETS = python_command("""
+    import socket
+    listener, connections, total = socket.create_server(("127.0.0.1", 0), backlog=200), [], 0
+    try:
+        for _ in range(160):
+            connections.append(socket.create_connection(listener.getsockname(), timeout=0.5))
+            connections[-1].setblocking(False)
+            total += connections[-1].send(bytes(1 << 20))
+    except (BlockingIOError, TimeoutError):
+        pass
+    print(total >> 20)
+""")
+
+
+def test_unread_socket_buffers_are_no_way_round_the_memory_limit(make_sandbox):
+    assert int(sh(make_sandbox(), FILL_SOCKETS)) > 96
+    result = attempt(make_sandbox(metadata=SMALL_MEMORY), FILL_SOCKETS)
+    assert "memory" in result.error if result.exit_code else int(result.stdout) <= 64
+
+
+def test_the_guest_outlives_full_backlogs_and_many_watchers(sandbox):
+    def churn():
+        chatter = "read; head -c 3M /dev/zero; head -c 3M /dev/zero >&2"
+        commands = [sandbox.commands.run(chatter, background=True, stdin=True) for _ in range(8)]
+        for command in commands:
+            command.disconnect()
+        for command in commands:
+            command.send_stdin("\n")
+        wait_for(lambda: not sandbox.commands.list(), "the output to be written")
+
+    # Each watcher is a fork of the guest, and would keep a copy of the backlogs of its day.
+    watches = []
+    for _ in range(12):
+        churn()
+        watches.append(sandbox.files.watch_dir("/work"))
+    sh(sandbox, "mkdir /work/new")
+    assert [len(watch.get_new_events()) for watch in watches] == [1] * 12
+
+
 def test_a_file_may_be_larger_than_the_sandboxs_memory(make_sandbox):
     sandbox = make_sandbox(metadata={"hutch.memory_mb": "32"})
     data = os.urandom(MIB) * 80

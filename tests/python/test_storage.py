@@ -31,15 +31,24 @@ def test_low_storage_refuses_creates_before_writes_fail_and_recovers(make_server
     wait_for(lambda: try_create(server.api).status == 201, "the space to come back")
 
 
+def test_one_sandbox_alone_cannot_fill_the_pool(make_server):
+    server = make_server(storage={"pool_gb": 1, "reserve_mb": 512})
+    (_, hog), (_, bystander) = create(server.api), create(server.api)
+    fill = "for n in $(seq 40); do fallocate -l 32M $n 2>&1 || break; done"
+    assert "quota exceeded" in output(hog, fill)
+    assert output(bystander, "head -c 50M /dev/zero > note && stat -c %s note") == str(50 * MIB)
+
+
 def test_the_pool_is_preallocated_and_grows_under_running_sandboxes(make_server):
     server = make_server(storage={"pool_gb": 1, "reserve_mb": 128})
-    _, envd = create(server.api)
-    output(envd, "echo kept > note; ! fallocate -l 1200M big; rm big")
+    _, earlier = create(server.api)
+    output(earlier, "echo kept > note && ! fallocate -l 1200M big && rm big")
 
     server.settings["storage"] = {"pool_gb": 3}
     server.restart()
     assert (server.state / "pool.img").stat().st_blocks * 512 >= 3 * 1024 * MIB
-    assert output(envd, "fallocate -l 1200M big && cat note") == "kept"
+    assert output(earlier, "cat note") == "kept"
+    assert output(create(server.api)[1], "fallocate -l 1200M big && echo fits") == "fits"
 
 
 @pytest.mark.parametrize(

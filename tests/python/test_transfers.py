@@ -45,6 +45,13 @@ def test_an_odd_name_uploads_lists_and_downloads_exactly(sandbox, form, name):
     assert [sandbox.files.read(path) for path in names] == names
 
 
+def test_a_large_file_replaces_a_larger_one_exactly(sandbox):
+    for path in ("data", "/dev/shm/data"):
+        for data in (os.urandom(3 * MIB), os.urandom(2 * MIB)):
+            sandbox.files.write(path, data)
+            assert sandbox.files.read(path, format="bytes") == data
+
+
 def test_an_upload_makes_parents_and_belongs_to_its_user(sandbox):
     sandbox.files.write("/opt/new/note", "text")
     sandbox.files.write("note", "text", user="root")

@@ -124,16 +124,12 @@ class Server:
     def close(self) -> None:
         """Removes the sandboxes and the state. Fails if the server crashed or a sanitizer spoke."""
         try:
-            try:
-                if self.process:
-                    self.stop()
-            finally:
-                self._sweep()
-            log = self.log()
-        finally:
             if self.process:
-                self.kill()
-        shutil.rmtree(self.directory)
+                self.stop()
+        finally:
+            self._sweep()
+            log = self.log()
+            shutil.rmtree(self.directory)
         report = SANITIZER_REPORT.search(log)
         assert not report, f"a sanitizer reported:\n{log[report.start() :][:20000]}"
 
@@ -225,9 +221,12 @@ class Server:
             self.kill()
         if self.records():
             shutil.rmtree(self.state / "data")
-            self.start()
-            wait_for(lambda: not self.records(), f"the sandboxes in {self.state} to be removed")
-            self.stop()
+            try:
+                self.start()
+                wait_for(lambda: not self.records(), f"the sandboxes in {self.state} to go")
+            finally:
+                if self.process:
+                    self.stop()
 
 
 def children(pid: int) -> list[int]:
