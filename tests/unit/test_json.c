@@ -108,8 +108,8 @@ TEST(an_unknown_member_is_refused_only_if_it_asks_for_something)
 {
     static const char *const known[] = {"known", NULL};
     struct error err;
-    json_auto_t *idle = parse("{\"known\":1,\"a\":null,\"b\":[],\"c\":{\"enabled\":false}}");
-    json_auto_t *asking = parse("{\"known\":1,\"wish\":{\"enabled\":true}}");
+    json_auto_t *idle = parse("{\"known\":1,\"a\":null,\"b\":[],\"c\":{},\"d\":false}");
+    json_auto_t *asking = parse("{\"known\":1,\"wish\":{\"public\":false}}");
     assert_int_equal(member_check_known(idle, known, &err), 0);
     assert_error(member_check_known(asking, known, &err), err, ERROR_INVALID, "\"wish\"");
 }

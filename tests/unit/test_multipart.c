@@ -78,6 +78,14 @@ TEST(a_boundary_must_be_named_and_may_be_quoted)
                  "must name");
 }
 
+TEST(a_filename_with_no_closing_quote_is_refused)
+{
+    struct error err;
+    auto_buf struct buf seen = BUF(KIB);
+    struct span body = span_of(PART("name=file; filename=\"cut") END);
+    assert_error(describe(TYPE, body, &seen, &err), err, ERROR_INVALID, "closing quote");
+}
+
 TEST(endless_headers_are_refused)
 {
     struct error err;
@@ -108,7 +116,7 @@ TEST(any_body_cut_short_is_an_error)
     }
 }
 
-TEST(any_jumble_of_parameters_leaves_the_contents_alone)
+TEST(any_jumble_of_parameters_is_refused_or_leaves_the_contents_alone)
 {
     static const char *const pieces[] = {"name", "filename", "=",   "\"", "\\",
                                          ";",    " ",        "%22", "%0", NULL};
@@ -117,7 +125,9 @@ TEST(any_jumble_of_parameters_leaves_the_contents_alone)
         auto_buf struct buf parameters = BUF(KIB), body = BUF(KIB), seen = BUF(KIB);
         any_pieces(&parameters, 12, pieces);
         buf_printf(&body, PART("%s") "contents" END, buf_str(&parameters));
-        assert_int_equal(describe(TYPE, span_of(body.data), &seen, &err), 0);
-        assert_string_equal(strchr(seen.data, ']'), "]contents");
+        if (describe(TYPE, span_of(body.data), &seen, &err) < 0)
+            assert_error(-1, err, ERROR_INVALID, "closing quote");
+        else
+            assert_string_equal(strchr(seen.data, ']'), "]contents");
     }
 }
