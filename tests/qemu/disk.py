@@ -1,0 +1,59 @@
+"""Makes the machine's disk: a cached Debian image, this build of hutch and a ready base layer."""
+
+import hashlib
+import shutil
+import subprocess
+from pathlib import Path
+
+from server import BASE, BUILD, ROOT, Server
+
+HERE = Path(__file__).parent
+CACHE = ROOT / "build/qemu"
+SIZE = "8G"
+
+
+def run(*command):
+    subprocess.run(command, check=True)
+
+
+def debian_image():
+    recipe = HERE / "debian.sh"
+    image = CACHE / f"debian-{hashlib.sha256(recipe.read_bytes()).hexdigest()[:12]}.tar"
+    if not image.exists():
+        for stale in CACHE.glob("debian-*"):
+            stale.unlink()
+        draft = image.with_suffix(".new")
+        run(recipe, draft)
+        draft.rename(image)
+    return image
+
+
+def install_hutch(tree):
+    programs = tree / "opt/hutch"
+    programs.mkdir()
+    for file in [*BUILD.glob("hutch*"), HERE / "tunnel.py"]:
+        shutil.copy(file, programs)
+    run("cp", "--recursive", "--no-target-directory", HERE / "root", tree)
+
+    # Building the layer under emulation would be far too slow, so a server here builds it.
+    with Server(storage={"driver": "directory"}):
+        state = tree / "var/lib/hutch"
+        state.mkdir()
+        run("cp", "--archive", BASE / "layers", state)
+
+
+def make_disk():
+    """Returns the directory for a `Machine`. What the last run left there is replaced."""
+    directory = CACHE / "machine"
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(mode=0o700, parents=True)
+
+    tree = directory / "tree"
+    tree.mkdir()
+    run("tar", "--extract", "--numeric-owner", "--file", debian_image(), "--directory", tree)
+    install_hutch(tree)
+    for name in "vmlinuz", "initrd.img":
+        shutil.copy(tree / name, directory)
+    run("mkfs.ext4", "-q", "-d", tree, directory / "disk.img", SIZE)
+    shutil.rmtree(tree)
+    return directory

@@ -1,0 +1,8 @@
+# Naming the driver makes a pool that cannot be made an error, not a quiet fallback.
+storage:
+  driver: btrfs
+  pool_gb: 2
+  reserve_mb: 128
+defaults:
+  processes: 64
+  timeout_s: 3600

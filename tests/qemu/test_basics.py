@@ -1,0 +1,76 @@
+"""Everyday use, and that the machine is the kind that these tests are for."""
+
+import os
+
+from e2b import PtySize
+from hutch import SCOPE
+
+
+def test_machine_is_stock_debian_with_no_network(machine):
+    assert machine.run("uname --kernel-release").startswith("6.1.")
+    assert machine.run("stat --file-system --format=%T /sys/fs/cgroup") == "cgroup2fs"
+    assert machine.run("ls /sys/class/net") == "lo"
+
+
+def test_gateway_stays_in_the_login_session_and_the_rest_get_a_scope(machine, hutch, sandbox):
+    session = machine.run("echo session-$XDG_SESSION_ID.scope")
+    assert machine.run(f"cat /proc/{hutch.pid}/cgroup").endswith(session)
+    assert machine.run(f"cat {SCOPE}/hutch.server/cgroup.procs").split()[0] == str(hutch.warden_pid)
+    guest = machine.run(f"cat {hutch.cgroup(sandbox)}/guest/cgroup.procs")
+    assert machine.run(f"cat /proc/{guest}/comm") == "hutch-guest"
+
+
+def test_command_runs(sandbox):
+    assert sandbox.commands.run("python3 -c 'print(6*7)'").stdout == "42\n"
+
+
+def test_command_sees_nothing_of_the_hosts_cgroups(sandbox):
+    assert sandbox.commands.run("cat /proc/self/cgroup").stdout == "0::/\n"
+
+
+def test_terminal_has_its_size_and_takes_input(sandbox):
+    terminal = sandbox.pty.create(PtySize(rows=31, cols=97))
+    sandbox.pty.send_stdin(terminal.pid, b"tty; stty size; exit\n")
+    screen = []
+    terminal.wait(on_pty=screen.append)
+    assert b"/dev/pts/0\r\n31 97\r\n" in b"".join(screen)
+
+
+def test_upload_belongs_to_the_user_and_comes_back_whole(sandbox):
+    content = os.urandom(3 << 20)
+    sandbox.files.write("new/upload.bin", content)
+    facts = sandbox.commands.run("stat --format='%U %s' new/upload.bin").stdout
+    assert facts == f"user {len(content)}\n"
+    assert sandbox.files.read("new/upload.bin", format="bytes") == content
+
+
+def test_sudo_changes_the_template_for_one_sandbox_only(hutch, sandbox):
+    change = "sudo sh -c 'echo mine >/etc/issue; mv /usr/share/git-core /usr/share/moved; id -u'"
+    result = sandbox.commands.run(change)
+    assert (result.stdout, result.stderr) == ("0\n", "")
+
+    look = "cat /etc/issue; ls /usr/share/{git-core,moved}/templates -d; true"
+    assert sandbox.commands.run(look).stdout == "mine\n/usr/share/moved/templates\n"
+    untouched = hutch.create().commands.run(look).stdout
+    assert untouched.startswith("Debian") and untouched.endswith("/git-core/templates\n")
+
+
+def test_kill_leaves_no_process_cgroup_or_disk(machine, hutch, sandbox):
+    sandbox.commands.run("sleep 7001 & sudo setsid --fork sleep 7001")
+    machine.wait_until("test $(pgrep --count --full --exact 'sleep 7001') = 2")
+    machine.run(f"test -d {hutch.cgroup(sandbox)}")
+
+    sandbox.kill()
+    hutch.wait_until_removed(sandbox)
+    machine.run("! pgrep --full 'sleep 7001'")
+
+
+def test_scope_goes_with_the_last_sandbox_and_the_server(machine, hutch, sandbox):
+    sandbox.kill()
+    hutch.wait_until_removed(sandbox)
+    machine.run(f"test -d {SCOPE}")
+
+    hutch.stop()
+    machine.wait_until("! find /sys/fs/cgroup -name 'hutch*' | grep .")
+    machine.wait_until("! losetup --list | grep pool.img")
+    assert machine.run("systemctl list-units --all --no-legend 'hutch*'") == ""

@@ -1,0 +1,97 @@
+"""Sandboxes outlive the server and the login session, and a new boot sweeps up after them."""
+
+import pytest
+from hutch import SCOPE
+
+
+def terminate(machine, hutch):
+    hutch.stop()
+
+
+def kill_gateway_and_warden(machine, hutch):
+    hutch.kill()
+
+
+def end_login_session(machine, hutch):
+    session = machine.run("cut -d: -f3 /proc/self/cgroup")
+    machine.end_session()
+    machine.log_in()
+    machine.wait_until(f"! test -d /sys/fs/cgroup{session}")
+    hutch.wait_until_gone()
+
+
+def reboot(machine):
+    machine.reboot()
+
+
+def cut_power(machine):
+    machine.cut_power()
+    machine.boot()
+
+
+@pytest.mark.parametrize("end", [terminate, kill_gateway_and_warden, end_login_session])
+def test_new_server_adopts_a_sandbox(machine, hutch, sandbox, end):
+    sandbox.files.write("note", "kept")
+    echo = sandbox.commands.run("exec head -n 1", background=True, stdin=True, timeout=0)
+    echo.disconnect()
+    deadline = sandbox.get_info().end_at
+
+    end(machine, hutch)
+    hutch.start()
+
+    assert hutch.listed() == [sandbox.sandbox_id]
+    assert sandbox.get_info().end_at == deadline
+    assert sandbox.files.read("note") == "kept"
+    echo = sandbox.commands.connect(echo.pid)
+    sandbox.commands.send_stdin(echo.pid, "still here\n")
+    assert echo.wait().stdout == "still here\n"
+
+    assert hutch.create().commands.run("echo new").stdout == "new\n"
+    assert len(machine.run("losetup --list --noheadings").splitlines()) == 1
+
+    sandbox.kill()
+    hutch.wait_until_removed(sandbox)
+
+
+@pytest.mark.parametrize("end", [terminate, kill_gateway_and_warden])
+def test_server_with_no_sandboxes_restarts_at_once(machine, hutch, end):
+    end(machine, hutch)
+    hutch.start()
+    assert hutch.create().commands.run("echo new").stdout == "new\n"
+
+
+def test_limits_outlast_a_reload_of_systemd(machine, hutch):
+    sandbox = hutch.create(cpus=1, memory_mb=64)
+    machine.run("systemctl daemon-reload; systemctl daemon-reexec")
+    limits = machine.run(f"cat {hutch.cgroup(sandbox)}/{{cpu.max,work/memory.max,work/pids.max}}")
+    assert limits.splitlines() == ["100000 100000", str(64 << 20), "64"]
+    assert hutch.create().commands.run("echo new").stdout == "new\n"
+
+
+def test_systemd_stops_the_scope_without_waiting_out_its_timeout(machine, hutch, sandbox):
+    """As it does when the host shuts down."""
+    unit = machine.run(f"basename {SCOPE}")
+    machine.run(f"systemctl stop {unit}")
+    outcome = machine.run(f"journalctl --sync; journalctl --unit {unit} --lines 4 --output cat")
+    assert "Stopped" in outcome and "timeout" not in outcome
+    hutch.wait_until_gone()
+
+    hutch.start()
+    assert hutch.listed() == []
+    hutch.wait_until_removed(sandbox)
+
+
+@pytest.mark.parametrize("restart", [reboot, cut_power])
+def test_new_boot_keeps_the_keys_and_sweeps_the_sandboxes(machine, hutch, sandbox, restart):
+    key = hutch.key
+    machine.run("sync")  # so that there is something to sweep
+    sandbox.commands.run("cat /dev/zero | head -c 32M >unsaved; sleep 999 &")
+
+    restart(machine)
+    hutch.start()
+
+    assert hutch.key == key
+    assert hutch.listed() == []
+    assert not sandbox.is_running()
+    hutch.wait_until_removed(sandbox)
+    assert hutch.create().commands.run("echo new").stdout == "new\n"
