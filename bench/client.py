@@ -1,0 +1,78 @@
+"""A client of hutch on one kept-alive connection. An SDK would cost more than what is measured."""
+
+import json
+import socket
+import struct
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+FRAME = struct.Struct(">BI")
+JSON = "Content-Type: application/json\r\n"
+STREAM = "Content-Type: application/connect+json\r\nConnect-Protocol-Version: 1\r\n"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    id: str
+    headers: str
+
+
+class Hutch:
+    """Every call checks its reply, and raises if that is not a success."""
+
+    def __init__(self, url: str, key: str) -> None:
+        address = urlsplit(url)
+        self.host = f"Host: {address.netloc}\r\n"
+        self.key = f"X-API-Key: {key}\r\n"
+        self.socket = socket.create_connection((address.hostname, address.port or 80))
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.replies = self.socket.makefile("rb")
+
+    def close(self) -> None:
+        self.replies.close()
+        self.socket.close()
+
+    def check_health(self) -> None:
+        self._request("GET /health", "", b"", 204)
+
+    def create(self) -> Sandbox:
+        body = b'{"templateID":"base","timeout":3600}'
+        made = json.loads(self._request("POST /v2/sandboxes", self.key + JSON, body, 201))
+        return Sandbox(
+            made["sandboxID"],
+            f"E2b-Sandbox-Id: {made['sandboxID']}\r\nE2b-Sandbox-Port: 49983\r\n"
+            f"X-Access-Token: {made['envdAccessToken']}\r\n",
+        )
+
+    def kill(self, sandbox: Sandbox) -> None:
+        self._request(f"DELETE /sandboxes/{sandbox.id}", self.key, b"", 204)
+
+    def run(self, sandbox: Sandbox, program: str) -> None:
+        """Starts `program` with no shell, and reads its stream to the end."""
+        message = b'{"process":{"cmd":"%b"},"stdin":false}' % program.encode()
+        body = FRAME.pack(0, len(message)) + message
+        stream = self._request("POST /process.Process/Start", sandbox.headers + STREAM, body, 200)
+        if b'"exit status 0"' not in stream or not stream.endswith(FRAME.pack(2, 2) + b"{}"):
+            raise RuntimeError(f"{program} failed in the sandbox: {stream!r}")
+
+    def _request(self, line: str, headers: str, body: bytes, status: int) -> bytes:
+        head = f"{line} HTTP/1.1\r\n{self.host}{headers}Content-Length: {len(body)}\r\n\r\n"
+        self.socket.sendall(head.encode() + body)
+
+        status_line = self.replies.readline()
+        length, chunked = 0, False
+        while header := self.replies.readline().strip().lower():
+            if header.startswith(b"content-length:"):
+                length = int(header.partition(b":")[2])
+            chunked |= header == b"transfer-encoding: chunked"
+        reply = self._read_chunks() if chunked else self.replies.read(length)
+        if not status_line.startswith(b"HTTP/1.1 %d " % status):
+            raise RuntimeError(f"{line} was answered with {status_line!r} and {reply!r}")
+        return reply
+
+    def _read_chunks(self) -> bytes:
+        chunks = []
+        while size := int(self.replies.readline(), 16):
+            chunks.append(self.replies.read(size + 2)[:size])
+        self.replies.readline()
+        return b"".join(chunks)

@@ -1,0 +1,65 @@
+"""Runs the measures on a server of its own, and prints each result as a Markdown table."""
+
+import argparse
+import os
+import platform
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import latency
+from lab import Lab, open_lab
+from result import Result
+
+MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
+    "create": latency.create,
+    "command": latency.command,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("--runs", type=int, default=200, help="of each contender (default 200)")
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
+    arguments = parser.parse_args()
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    for name in arguments.measures:
+        if name not in MEASURES:
+            parser.error(f"there is no measure {name}: choose from {', '.join(MEASURES)}")
+    return arguments
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    rivals = [
+        subprocess.check_output([program, "--version"], text=True).splitlines()[0]
+        for program in ("crun", "bwrap")
+    ]
+    return (
+        f"{len(os.sched_getaffinity(0))} CPUs ({model[1] if model else platform.machine()}), "
+        f"Linux {platform.release()}, {', '.join(rivals)}, load average {os.getloadavg()[0]:.2f}"
+    )
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    print(describe_machine(), flush=True)
+
+    verdicts = []
+    with open_lab(arguments.runs) as lab:
+        for name in arguments.measures or MEASURES:
+            for result in MEASURES[name](lab):
+                print(f"\n{result}", flush=True)
+                if result.target:
+                    verdicts.append(result.meets(result.target))
+    print(f"\nTargets: {verdicts.count(True)} met, {verdicts.count(False)} missed")
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
