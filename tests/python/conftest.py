@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 from e2b import Sandbox
-
 from server import Server
 
 pytest.register_assert_rewrite("helpers")

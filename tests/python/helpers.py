@@ -14,9 +14,8 @@ from datetime import datetime
 from pathlib import Path
 
 from e2b import CommandExitException, Sandbox
-from waiting import PATIENCE_S, wait_for
-
 from server import SANITIZER_REPORT, parents
+from waiting import PATIENCE_S, wait_for
 
 MIB = 1024 * 1024
 PROCESS = "/process.Process/"

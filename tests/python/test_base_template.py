@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from helpers import attempt, refusal, sh
 from raw import Client
-from waiting import PATIENCE_S, wait_for
-
 from server import parents
+from waiting import PATIENCE_S, wait_for
 
 
 @pytest.mark.parametrize(

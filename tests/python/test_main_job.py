@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 from e2b import AsyncSandbox, CommandExitException, PtySize, Sandbox, TimeoutException
 from helpers import python_command, sh, wait_until_removed
-from waiting import PATIENCE_S
-
 from server import ROOT
+from waiting import PATIENCE_S
 
 OLD_SDK_PYTHON = os.environ.get("HUTCH_OLD_SDK_PYTHON", ROOT / "build/venv-old-sdk/bin/python")
 

@@ -29,9 +29,8 @@ from helpers import (
     try_create,
     wait_until_removed,
 )
-from waiting import wait_for
-
 from server import Server
+from waiting import wait_for
 
 ENDINGS = {
     "SIGTERM": Server.stop,
