@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from helpers import attempt, python_command, sh
+from waiting import wait_for
 
 # Docker's default set without NET_RAW and MKNOD, with the kernel's number for each.
 CAPABILITIES = {
@@ -123,7 +124,7 @@ def test_the_core_limit_stays_at_the_one_byte_that_keeps_dumps_from_the_host(san
 def test_the_guest_survives_roots_signals(sandbox):
     ordinary = sandbox.commands.run("sleep 600", background=True)
     sh(sandbox, "for name in TERM INT STOP KILL; do kill -$name 1; done; kill -9 -1", user="root")
-    assert attempt(sandbox, f"kill -0 {ordinary.pid}").exit_code == 1
+    wait_for(lambda: attempt(sandbox, f"kill -0 {ordinary.pid}").exit_code == 1, "it to be killed")
     assert sh(sandbox, "echo answering") == "answering"
 
 
