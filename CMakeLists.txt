@@ -40,12 +40,22 @@ if(NOT HUTCH_SANITIZE STREQUAL thread)
   target_link_libraries(hutch-warden PRIVATE sanitizers)
 endif()
 set_source_files_properties(src/warden/bootstrap.c PROPERTIES
-  COMPILE_DEFINITIONS BASE_RECIPE="${PROJECT_SOURCE_DIR}/src/warden/base.sh"
-  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/warden/base.sh)
+  COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_SOURCE_DIR}/src/warden"
+  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/src/warden/base.sh;${PROJECT_SOURCE_DIR}/src/warden/interpreter.sh")
 
 add_executable(hutch-guest ${common} ${guest})
 target_link_libraries(hutch-guest PRIVATE flags static_sanitizers)
 target_link_options(hutch-guest PRIVATE -static-pie)
+
+# The code interpreter is Python, built into the gateway as an archive that Python can run.
+set(interpreter ${PROJECT_SOURCE_DIR}/src/template/interpreter)
+file(GLOB interpreter_files CONFIGURE_DEPENDS RELATIVE ${interpreter} ${interpreter}/*.py ${interpreter}/*.js)
+list(TRANSFORM interpreter_files PREPEND ${interpreter}/ OUTPUT_VARIABLE interpreter_paths)
+add_custom_command(OUTPUT interpreter.zip DEPENDS ${interpreter_paths} WORKING_DIRECTORY ${interpreter}
+  COMMAND ${CMAKE_COMMAND} -E tar cf ${PROJECT_BINARY_DIR}/interpreter.zip --format=zip ${interpreter_files})
+set_source_files_properties(src/template/interpreter.c PROPERTIES
+  COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_BINARY_DIR}"
+  OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/interpreter.zip)
 
 add_library(gateway STATIC ${common} ${gateway})
 target_link_libraries(gateway PUBLIC flags sanitizers llhttp PkgConfig::GATEWAY Threads::Threads)

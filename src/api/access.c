@@ -3,6 +3,9 @@
 #include "auth/digest.h"
 #include "auth/signature.h"
 #include "base/text.h"
+#include "template/interpreter.h"
+
+#define SIGNED_BODY_MAX (16 * KIB)
 
 static int check_key(struct request *req, struct error *err)
 {
@@ -21,12 +24,29 @@ static int check_key(struct request *req, struct error *err)
     return 0;
 }
 
+static int check_pair(struct request *req, struct error *err)
+{
+    auto_buf struct buf body = BUF(SIGNED_BODY_MAX);
+    if (source_fill(&req->http->body, &body, SIZE_MAX, "the request's body", err) < 0)
+        return -1;
+    const struct signed_request request = {req->http->method,
+                                           req->route->pattern,
+                                           &req->query,
+                                           req->http->request,
+                                           {buf_str(&body), body.len}};
+    if (pair_check(&request, &req->pair, err) < 0)
+        return -1;
+    req->tenant = req->pair.tenant;
+    req->body =
+        body.len ? json_read_object(body.data, body.len, err) : json_read_object("{}", 2, err);
+    return req->body ? 0 : -1;
+}
+
 /* A signed URL need not name its sandbox, so each one's token is tried. */
 static struct sandbox *find_signer(const struct signed_url *url, struct error *err)
 {
     auto_sandbox_list struct sandbox_list all = {0};
-    if (sandbox_search(&(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX}, &all,
-                       err) < 0)
+    if (sandbox_search(EVERY_SANDBOX, &all, err) < 0)
         return NULL;
     for (size_t i = 0; i < all.count; i++)
         if (signature_matches(url, sandbox_info(all.items[i])->token))
@@ -59,12 +79,40 @@ static int check_signature(struct request *req, struct error *err)
     return 0;
 }
 
+/* The interpreter runs code, so its port is never public. */
+static int check_traffic(const struct request *req, const char *token, struct error *err)
+{
+    const struct sandbox_info *info = sandbox_info(req->box);
+    if ((!info->spec.private_traffic && req->port != INTERPRETER_PORT) ||
+        secret_equal(token, info->token) ||
+        secret_equal(http_header(req->http, "E2b-Traffic-Access-Token"), info->traffic_token))
+        return 0;
+    return error_set(
+        err, ERROR_FORBIDDEN,
+        "this port is private: send the sandbox's trafficAccessToken in E2b-Traffic-Access-Token");
+}
+
+/* A paused sandbox looks like none at all, except to traffic that will wake it. Asking whether it
+ * is running is not such traffic. */
+static int find_sandbox(struct request *req, struct error *err)
+{
+    if (!(req->box = sandbox_find_unchecked(req->sandbox_id, err)))
+        return -1;
+    bool may_wake =
+        sandbox_info(req->box)->spec.wakes_on_traffic && req->route->access != NEEDS_SANDBOX_ID;
+    if (may_wake || sandbox_status(req->box).state == SANDBOX_RUNNING)
+        return 0;
+    return error_set(err, ERROR_NOT_RUNNING, "the sandbox is paused");
+}
+
 static int check_sandbox(struct request *req, struct error *err)
 {
-    if (req->sandbox_id && !(req->box = sandbox_find_unchecked(req->sandbox_id, err)))
+    if (req->sandbox_id && find_sandbox(req, err) < 0)
         return -1;
 
     const char *token = http_header(req->http, "X-Access-Token");
+    if (req->route->access == NEEDS_TRAFFIC_TOKEN_IF_PRIVATE)
+        return check_traffic(req, token, err);
     if (req->route->access == NEEDS_TOKEN_OR_SIGNATURE && query_get(&req->query, "signature") &&
         !(token && req->box))
         return check_signature(req, err);
@@ -86,9 +134,12 @@ int access_check(struct request *req, struct error *err)
     case NEEDS_KEY:
     case NEEDS_OPERATOR:
         return check_key(req, err);
+    case NEEDS_PAIR:
+        return check_pair(req, err);
     case NEEDS_SANDBOX_ID:
     case NEEDS_TOKEN:
     case NEEDS_TOKEN_OR_SIGNATURE:
+    case NEEDS_TRAFFIC_TOKEN_IF_PRIVATE:
         break;
     }
     if (check_sandbox(req, err) < 0)

@@ -4,17 +4,19 @@
 
 #include "api/access.h"
 #include "api/budget.h"
+#include "api/destination.h"
 #include "api/services.h"
 #include "base/log.h"
 #include "base/text.h"
-
-#define ENVD_PORT "49983"
+#include "template/interpreter.h"
 
 /* The server's come first, as both have a /health. */
 static const struct service *const services[] = {
-    &e2b_sandboxes_service,  &e2b_create_service, &e2b_list_service, &e2b_unsupported_service,
-    &v1_keys_service,        &health_service,     &e2b_envd_service, &e2b_process_service,
-    &e2b_filesystem_service, &e2b_files_service,
+    &e2b_sandboxes_service, &e2b_create_service, &e2b_list_service,        &e2b_copies_service,
+    &e2b_observe_service,   &e2b_keys_service,   &e2b_unsupported_service, &v1_keys_service,
+    &v1_pairs_service,      &v1_tenants_service, &v1_templates_service,    &v1_ended_service,
+    &health_service,        &e2b_envd_service,   &e2b_process_service,     &e2b_filesystem_service,
+    &e2b_files_service,
 };
 
 static const struct api_settings *settings;
@@ -92,7 +94,8 @@ static void refuse_unrouted(struct request *req, const struct buf *allowed)
 static bool answer_preflight(struct request *req)
 {
     struct http_exchange *http = req->http;
-    if (!http_header(http, "Origin"))
+    req->answers_cors = !req->by_host || req->port == ENVD_PORT || req->port == INTERPRETER_PORT;
+    if (!req->answers_cors || !http_header(http, "Origin"))
         return false;
     http_add_header(http, "Access-Control-Allow-Origin", "*");
     http_add_header(http, "Access-Control-Expose-Headers", "*");
@@ -111,6 +114,8 @@ static int run(struct request *req, struct error *err)
     bool anonymous = req->route->access == OPEN_TO_ALL || req->route->access == NEEDS_SANDBOX_ID;
     if (access_check(req, err) < 0 || (!anonymous && budget_admit(req, err) < 0))
         return -1;
+    if (req->box && !anonymous && sandbox_wake(req->box, err) < 0)
+        return -1;
     if (req->route->handle(req, err) == 0)
         return 0;
     if (err->kind == ERROR_INTERNAL && !req->box) /* a sandbox's own troubles are its user's */
@@ -121,22 +126,18 @@ static int run(struct request *req, struct error *err)
 static void dispatch(struct request *req)
 {
     struct error err;
-    const char *port = http_header(req->http, "E2b-Sandbox-Port");
-    req->sandbox_id = http_header(req->http, "E2b-Sandbox-Id");
-    if (req->sandbox_id && port && !text_equal(port, ENVD_PORT)) {
-        error_fill(&err, ERROR_UNSUPPORTED, "only port " ENVD_PORT " of a sandbox can be reached");
-        refuse_plainly(req, &err);
-        return;
-    }
+    int result = destination_read(req, &err);
     if (answer_preflight(req))
         return;
-    if (parse_target(req, req->http->request->target, &err) < 0) {
+    bool is_preview = req->sandbox_id && req->port != ENVD_PORT;
+    if (result < 0 || (!is_preview && parse_target(req, req->http->request->target, &err) < 0)) {
         refuse_plainly(req, &err);
         return;
     }
 
     auto_buf struct buf allowed = BUF(KIB);
-    const struct service *service = find_route(req, &allowed);
+    req->route = is_preview ? e2b_preview_service.routes : NULL;
+    const struct service *service = is_preview ? &e2b_preview_service : find_route(req, &allowed);
     if (!service)
         refuse_unrouted(req, &allowed);
     else if (run(req, &err) < 0 && err.kind != ERROR_CANCELED)

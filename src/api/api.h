@@ -10,6 +10,7 @@ struct api_settings {
     int64_t default_lifetime_s;
     int64_t max_lifetime_s;
     size_t max_connections;
+    char domain[256]; /* that previews are under, perhaps with a port; or empty */
 };
 
 /* `settings` must last for good. */

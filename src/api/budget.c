@@ -13,6 +13,13 @@
     }
 
 static struct ration to_server = REQUESTS, to_sandboxes = REQUESTS;
+
+/* Anyone may visit a preview, and that must not keep its tenant from running commands. */
+static struct ration visits = {
+    .none_left = "the server's previews have too many visitors: try again shortly",
+    .none_yours = "this tenant's previews have too many visitors: try again shortly",
+};
+
 static struct ration memory = {
     .for_all = 1024 * MIB,
     .for_one = 256 * MIB,
@@ -26,6 +33,8 @@ void budget_prepare(const struct api_settings *settings)
     to_sandboxes.for_all = 3 * to_server.for_all;
     to_server.for_one = to_server.for_all / 2;
     to_sandboxes.for_one = to_sandboxes.for_all / 2;
+    visits.for_all = to_sandboxes.for_all / 2;
+    visits.for_one = to_sandboxes.for_one / 2;
 }
 
 int budget_charge(struct request *req, size_t bytes, struct error *err)
@@ -60,11 +69,16 @@ int budget_admit(struct request *req, struct error *err)
     req->memory = (struct share){.ration = &memory, .owner = req->tenant};
     req->thread =
         (struct share){.ration = req->box ? &to_sandboxes : &to_server, .owner = req->tenant};
-    return share_resize(&req->thread, 1, err) < 0 ? -1 : http_keep_connection(req->http, err);
+    req->visit = (struct share){.ration = &visits, .owner = req->tenant};
+    if (share_resize(&req->visit, req->route->access == NEEDS_TRAFFIC_TOKEN_IF_PRIVATE, err) < 0 ||
+        share_resize(&req->thread, 1, err) < 0)
+        return -1;
+    return http_keep_connection(req->http, err);
 }
 
 void budget_release(struct request *req)
 {
     share_return(&req->thread);
+    share_return(&req->visit);
     share_return(&req->memory);
 }

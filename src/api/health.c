@@ -1,9 +1,9 @@
 #include "api/services.h"
-#include "template/template.h"
+#include "template/builtin.h"
 
 static int health(struct request *req, struct error *err)
 {
-    return template_check_base(err) < 0 ? -1 : reply_empty(req, 204);
+    return builtins_check_base(err) < 0 ? -1 : reply_empty(req, 204);
 }
 
 static const struct route routes[] = {

@@ -27,6 +27,17 @@ const char *request_param(const struct request *req, const char *name)
     abort(); /* the route and its handler disagree */
 }
 
+struct sandbox *request_sandbox(const struct request *req, struct error *err)
+{
+    return sandbox_find(req->tenant, request_param(req, "id"), err);
+}
+
+const char *request_query(const struct request *req, const char *name)
+{
+    const char *text = query_get(&req->query, name);
+    return text && *text ? text : NULL;
+}
+
 int request_read_json(struct request *req, size_t max_len, struct error *err)
 {
     auto_buf struct buf text = BUF(max_len);
@@ -42,8 +53,8 @@ int request_read_json(struct request *req, size_t max_len, struct error *err)
 int request_query_int(const struct request *req, const char *name, int64_t min, int64_t max,
                       int64_t *value, struct error *err)
 {
-    const char *text = query_get(&req->query, name);
-    if (!text || !*text || text_to_int(text, min, max, value))
+    const char *text = request_query(req, name);
+    if (!text || text_to_int(text, min, max, value))
         return 0;
     return error_set(err, ERROR_INVALID, "%s must be a whole number from %" PRId64 " to %" PRId64,
                      name, min, max);
@@ -88,6 +99,11 @@ int reply_end_array(struct request *req, int status)
     return 0;
 }
 
+int status_for(const struct error *err)
+{
+    return statuses[err->kind];
+}
+
 void refuse_plainly(struct request *req, const struct error *err)
 {
     if (req->http->begun)
@@ -100,7 +116,7 @@ void refuse_plainly(struct request *req, const struct error *err)
                              "The sandbox was not found", "code", 502));
         return;
     }
-    int status = req->http->stalled ? 408 : statuses[err->kind];
+    int status = req->http->stalled ? 408 : status_for(err);
     if (status == 429 || status == 503)
         http_add_header(req->http, "Retry-After", "1");
     reply_json(req, status,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/api.h"
-#include "auth/keys.h"
+#include "auth/pairs.h"
 #include "base/ration.h"
 #include "http/json.h"
 #include "http/query.h"
@@ -14,11 +14,13 @@ enum access {
     OPEN_TO_ALL,
     NEEDS_KEY,
     NEEDS_OPERATOR,
+    NEEDS_PAIR, /* a signature, which covers the body: so that has been read */
 
     /* These name a sandbox, by a routing header or the host. */
     NEEDS_SANDBOX_ID,
     NEEDS_TOKEN,
     NEEDS_TOKEN_OR_SIGNATURE,
+    NEEDS_TRAFFIC_TOKEN_IF_PRIVATE,
 };
 
 struct request {
@@ -30,16 +32,24 @@ struct request {
     struct query query;
     const struct route *route;
 
-    /* Who is asking: with a key, or for one sandbox, as the route's access says. */
+    /* Where it is going, if to a sandbox. */
+    const char *sandbox_id;
+    int64_t port;
+    bool by_host;
+    char host_label[64];
+    bool answers_cors; /* rather than a server in the sandbox */
+
+    /* Who is asking: with a key, with a pair or for one sandbox, as the route's access says. */
     int64_t tenant;
     struct key key;
-    const char *sandbox_id;
+    struct pair pair;
     struct sandbox *box;
 
     json_t *body;         /* once it has been read */
     struct tether tether; /* on the client, during a stream from the sandbox */
 
     struct share thread;
+    struct share visit;
     struct share memory;
     size_t charged;
 };
@@ -62,6 +72,12 @@ struct service {
 /* The segment that the route's {name} matched. */
 const char *request_param(const struct request *req, const char *name);
 
+/* The tenant's sandbox that the route's {id} names. */
+struct sandbox *request_sandbox(const struct request *req, struct error *err);
+
+/* A value from the query, or NULL if it is absent or empty. */
+const char *request_query(const struct request *req, const char *name);
+
 /* Reads the body, a JSON object, into req->body. An empty body counts as {}. */
 int request_read_json(struct request *req, size_t max_len, struct error *err);
 
@@ -77,6 +93,8 @@ int reply_json(struct request *req, int status, json_t *value);
 void reply_begin_array(struct request *req, const char *member);
 int reply_add_item(struct request *req, json_t *item, struct error *err);
 int reply_end_array(struct request *req, int status);
+
+int status_for(const struct error *err);
 
 /* Errors as {"code": STATUS, "message": "..."}. */
 void refuse_plainly(struct request *req, const struct error *err);

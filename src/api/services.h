@@ -5,8 +5,13 @@
 
 /* For requests to the server. */
 extern const struct service health_service, e2b_sandboxes_service, e2b_create_service,
-    e2b_list_service, e2b_unsupported_service, v1_keys_service;
+    e2b_list_service, e2b_copies_service, e2b_observe_service, e2b_keys_service,
+    e2b_unsupported_service, v1_keys_service, v1_pairs_service, v1_tenants_service,
+    v1_templates_service, v1_ended_service;
 
 /* For requests to a sandbox's guest, which E2B calls envd. */
 extern const struct service e2b_envd_service, e2b_process_service, e2b_filesystem_service,
     e2b_files_service;
+
+/* For requests to any other port of a sandbox, whatever their method and path. */
+extern const struct service e2b_preview_service;

@@ -41,14 +41,30 @@ static int check_name(const char *name, size_t max_len, const char *what, struct
         what, NAME_MAX_LEN);
 }
 
-int key_create(const char *name, const char *tenant_name, int64_t expires_ms, struct key *key,
-               struct key_secret *secret, struct error *err)
+int key_check_names(const char *name, const char *tenant_name, struct error *err)
 {
-    if (check_name(name, NAME_MAX_LEN, "key", err) < 0 ||
-        (tenant_name && check_name(tenant_name, sizeof key->tenant_name - 1, "tenant", err) < 0))
+    if (check_name(name, NAME_MAX_LEN, "key", err) < 0)
+        return -1;
+    return tenant_name ? check_name(tenant_name, TENANT_NAME_SIZE - 1, "tenant", err) : 0;
+}
+
+bool key_has_our_shape(const char *text)
+{
+    const size_t len = sizeof(struct key_secret) - sizeof PREFIX;
+    const char *digits = text_after(text, PREFIX);
+    return digits && strlen(digits) == len && text_made_of(digits, TEXT_DIGITS "abcdef", len);
+}
+
+int key_create(const struct key_spec *spec, struct key *key, struct key_secret *secret,
+               struct error *err)
+{
+    const char *name = spec->name, *tenant_name = spec->tenant_name;
+    if (key_check_names(name, tenant_name, err) < 0)
         return -1;
 
-    mint(name, tenant_name ? tenant_name : name, expires_ms, key, secret);
+    mint(name, tenant_name ? tenant_name : name,
+         spec->ttl_s ? clock_now_ms() + spec->ttl_s * 1000 : NEVER, key, secret);
+    text_format(key->pair, sizeof key->pair, "%s", spec->pair ? spec->pair : "");
     if (store_add_key(key, !tenant_name, err) == 0)
         return 0;
     if (tenant_name || err->kind != ERROR_EXISTS)
@@ -73,7 +89,7 @@ int key_check(const char *secret, struct key *key, struct error *err)
     if (clock_now_ms() >= key->expires_ms)
         return error_set(err, ERROR_UNAUTHENTICATED, "the API key expired at %s",
                          clock_format(key->expires_ms).text);
-    return 0;
+    return key->tenant_blocked ? store_check_tenant(key->tenant, err) : 0;
 }
 
 struct key_file {
@@ -144,7 +160,8 @@ int key_remove(const char *id_or_name, struct error *err)
 {
     struct search search = {.name = id_or_name};
     search.count = store_find_key(id_or_name, &search.found, err);
-    if (search.count < 0 || (search.count == 0 && store_each_key(match_name, &search, err) < 0))
+    if (search.count < 0 ||
+        (search.count == 0 && store_each_key(NULL, match_name, &search, err) < 0))
         return -1;
     if (search.count == 0)
         return error_set(err, ERROR_NOT_FOUND, "no key has the id or name \"%s\"", id_or_name);

@@ -11,11 +11,24 @@ struct key_secret {
  * commands on this machine to read. One whose file has gone is replaced. */
 int keys_prepare(struct error *err);
 
-/* With no tenant named, the key gets a new one. */
-int key_create(const char *name, const char *tenant_name, int64_t expires_ms, struct key *key,
-               struct key_secret *secret, struct error *err);
+struct key_spec {
+    const char *name;
+    const char *tenant_name; /* NULL for a new tenant */
+    const char *pair;        /* the access key of the pair that mints it, or NULL */
+    int64_t ttl_s;           /* 0 is for ever */
+};
 
-/* Fails with ERROR_UNAUTHENTICATED if the secret is NULL, unknown or expired. */
+int key_create(const struct key_spec *spec, struct key *key, struct key_secret *secret,
+               struct error *err);
+
+/* The tenant's may be NULL. */
+int key_check_names(const char *name, const char *tenant_name, struct error *err);
+
+/* Whether it could be a key of this server's or, as they look alike, of E2B's. */
+bool key_has_our_shape(const char *text);
+
+/* Fails with ERROR_UNAUTHENTICATED if the secret is NULL, unknown or expired, and with
+ * ERROR_FORBIDDEN if its tenant is blocked. */
 int key_check(const char *secret, struct key *key, struct error *err);
 
 /* By its id, or by a name that no other has. A built-in key is replaced by a fresh one. */

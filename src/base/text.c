@@ -135,6 +135,12 @@ bool text_decode_base64(struct buf *out, const char *text, size_t len)
     return true;
 }
 
+void text_percent_encode(struct buf *out, const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        buf_printf(out, strchr(TEXT_LOWER TEXT_UPPER TEXT_DIGITS "-._~", *c) ? "%c" : "%%%02X", *c);
+}
+
 bool text_percent_decode(char *text, bool plus_is_space)
 {
     char *to = text;

@@ -13,12 +13,18 @@
 #define ENDED_KEPT 100
 #define LINGER_MS 200 /* how long a child that keeps the pipes open may delay a command's end */
 
+/* While a timeout is running the guest wakes this often. If it wakes much later, the sandbox has
+ * been frozen, and that time does not count. */
+#define TICK_MS 500
+
 /* These two keep the guest within its own memory limit. */
 #define BACKLOGS_BUDGET (32 * MIB)
 #define DESCRIPTIONS_BUDGET (12 * MIB)
 
 /* The one that started or ended last comes first. */
 static TAILQ_HEAD(, command) commands = TAILQ_HEAD_INITIALIZER(commands);
+
+static int64_t next_tick = NEVER;
 
 static enum stream stream_of(const struct command *command, int output)
 {
@@ -198,9 +204,11 @@ static bool listeners_ready(const struct command *command)
 
 void commands_prepare(void)
 {
+    next_tick = NEVER;
     const struct command *command;
     TAILQ_FOREACH (command, &commands, link) {
-        poller_wake_at(command->kill_at);
+        if (command->kill_at != NEVER)
+            next_tick = MIN(next_tick, MIN(command->kill_at, clock_steady_ms() + TICK_MS));
         poller_want(command->process.report, POLLIN);
         if (command->state == COMMAND_STARTING || !listeners_ready(command))
             continue;
@@ -209,6 +217,7 @@ void commands_prepare(void)
         if (command->reaped && command->state == COMMAND_RUNNING)
             poller_wake_at(command->stop_waiting_at);
     }
+    poller_wake_at(next_tick);
 }
 
 static void read_report(struct command *command)
@@ -321,8 +330,11 @@ static void forget_the_oldest(void)
 
 void commands_advance(void)
 {
+    int64_t late_ms = next_tick == NEVER ? 0 : clock_steady_ms() - next_tick;
     for (struct command *command = TAILQ_FIRST(&commands), *next; command; command = next) {
         next = TAILQ_NEXT(command, link);
+        if (late_ms > TICK_MS && command->kill_at != NEVER)
+            command->kill_at += late_ms;
         advance(command);
     }
     forget_the_oldest();

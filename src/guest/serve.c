@@ -6,6 +6,7 @@
 
 #include "guest/command.h"
 #include "guest/poller.h"
+#include "guest/port.h"
 #include "guest/transfer.h"
 #include "guest/tree.h"
 #include "guest/watcher.h"
@@ -35,6 +36,7 @@ static const struct {
     {GUEST_WATCHER_CREATE, .here = watcher_create},
     {GUEST_WATCHER_POLL, .here = watcher_poll},
     {GUEST_WATCHER_REMOVE, .here = watcher_remove},
+    {GUEST_DIAL, .in_child = port_relay},
 };
 
 static LIST_HEAD(, client) clients = LIST_HEAD_INITIALIZER(clients);

@@ -1,7 +1,5 @@
 #include "http/content.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 
 /* No script and no style sheet is among these, so no page can load one from this origin. */
@@ -56,8 +54,7 @@ void content_begin_untrusted(struct http_exchange *http, int status, const char 
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     auto_buf struct buf encoded = BUF(KIB);
-    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
-        buf_printf(&encoded, isalnum(*c) || strchr("._-", *c) ? "%c" : "%%%02X", *c);
+    text_percent_encode(&encoded, name);
 
     http_add_header(http, "Content-Disposition", "inline; filename*=UTF-8''%s", buf_str(&encoded));
     http_add_header(http, "Content-Security-Policy",

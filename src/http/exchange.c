@@ -48,18 +48,22 @@ static int send_pieces(struct http_exchange *http, const struct span *pieces, si
     return error_set(err, ERROR_CANCELED, "the client has gone, or has stopped reading");
 }
 
+int http_invite_body(struct http_exchange *http, struct error *err)
+{
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    const char *expect =
+        http->continued || http->request->complete ? NULL : http_header(http, "Expect");
+    http->continued = true;
+    if (!expect || strcasecmp(expect, "100-continue") != 0)
+        return 0;
+    return send_pieces(http, &(struct span){go_on, sizeof go_on - 1}, 1, err);
+}
+
 static int read_body(struct source *source, struct span *piece, struct error *err)
 {
     struct http_exchange *http = (struct http_exchange *)source;
-    if (!http->continued) {
-        static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
-        const char *expect = http_header(http, "Expect");
-        http->continued = true;
-        if (expect && strcasecmp(expect, "100-continue") == 0 && !http->request->complete &&
-            send_pieces(http, &(struct span){go_on, sizeof go_on - 1}, 1, err) < 0)
-            return -1;
-    }
-
+    if (http_invite_body(http, err) < 0)
+        return -1;
     int result = http_read_body(http->request, piece, WAIT_MS(http->patience_ms), err);
     if (result >= 0)
         return result;
@@ -186,7 +190,8 @@ static void skip_small_body(struct http_exchange *http)
     struct error ignored;
     struct span piece;
     const struct wait briefly = WAIT_MS(50);
-    while (!http->request->complete && http_read_body(http->request, &piece, briefly, &ignored) > 0)
+    while (!http->request->complete && clock_steady_ms() < briefly.deadline &&
+           http_read_body(http->request, &piece, briefly, &ignored) > 0)
         continue;
 }
 

@@ -35,6 +35,9 @@ const char *http_header(const struct http_exchange *http, const char *name);
 /* Whether the request's Content-Type is this one, whatever its parameters. */
 bool http_has_type(const struct http_exchange *http, const char *type);
 
+/* Tells a client that is waiting for leave to send its body. Reading `body` does this too. */
+int http_invite_body(struct http_exchange *http, struct error *err);
+
 /* A wait that ends after `ms`, which may be NEVER, or when the client leaves. */
 struct wait http_wait(const struct http_exchange *http, int64_t ms);
 

@@ -22,6 +22,9 @@ static int on_headers_complete(llhttp_t *parser)
 {
     struct http_reader *reader = parser->data;
     reader->head_complete = true;
+    if (parser->type == HTTP_RESPONSE && (reader->answers_head || parser->status_code < 200 ||
+                                          parser->status_code == 204 || parser->status_code == 304))
+        parser->flags |= F_SKIPBODY;
     reader->keep_alive = llhttp_should_keep_alive(parser);
     reader->length =
         parser->flags & F_CONTENT_LENGTH ? (int64_t)MIN(parser->content_length, INT64_MAX) : -1;
@@ -149,12 +152,16 @@ static int index_head(struct http_reader *reader, struct error *err)
     return 0;
 }
 
-int http_read_head(struct http_reader *reader, struct wait wait, struct error *err)
+void http_expect_message(struct http_reader *reader)
 {
     llhttp_reset(&reader->parser);
     buf_clear(&reader->head);
     reader->header_count = reader->head_size = reader->piece_len = 0;
     reader->head_complete = reader->complete = reader->keep_alive = false;
+}
+
+int http_read_head(struct http_reader *reader, struct wait wait, struct error *err)
+{
 
     while (!reader->head_complete) {
         int more = fill(reader, HEAD_READ_SIZE, wait, err);
@@ -173,12 +180,28 @@ int http_read_head(struct http_reader *reader, struct wait wait, struct error *e
     return index_head(reader, err) < 0 ? -1 : parse(reader, err);
 }
 
+void http_read_bare(struct http_reader *reader)
+{
+    reader->bare = true;
+    reader->complete = false;
+}
+
+static int read_bare(struct http_reader *reader, struct span *piece, struct wait wait,
+                     struct error *err)
+{
+    int more = fill(reader, BODY_READ_SIZE, wait, err);
+    *piece = (struct span){buf_str(&reader->in) + reader->parsed, reader->in.len - reader->parsed};
+    reader->parsed = reader->in.len;
+    return more;
+}
+
 int http_read_body(struct http_reader *reader, struct span *piece, struct wait wait,
                    struct error *err)
 {
+    if (reader->bare)
+        return read_bare(reader, piece, wait, err);
     while (reader->piece_len == 0 && !reader->complete) {
-        int more = clock_steady_ms() > wait.deadline ? error_set(err, ERROR_TIMEOUT, "timed out")
-                                                     : fill(reader, BODY_READ_SIZE, wait, err);
+        int more = fill(reader, BODY_READ_SIZE, wait, err);
         if (more < 0 || (more > 0 && parse(reader, err) < 0))
             return -1;
         if (more == 0)

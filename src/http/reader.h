@@ -26,6 +26,9 @@ struct http_reader {
     int64_t length; /* of the body, or -1 if that is not known ahead */
     bool keep_alive;
     bool complete;
+    bool
+        answers_head; /* the caller sets this for a reply to HEAD, which has a length and no body */
+    bool bare;
 
     struct buf head; /* the target, then each name and value, with a NUL after each */
     size_t head_size;
@@ -42,11 +45,18 @@ void http_reader_free(struct http_reader *reader);
 /* Waits for the first byte of another message. Returns 0 if the peer closes instead. */
 int http_await_message(struct http_reader *reader, struct wait wait, struct error *err);
 
+/* Forgets the last message. A new reader need not be told. */
+void http_expect_message(struct http_reader *reader);
+
+/* This and the next can be called again after ERROR_TIMEOUT. */
 int http_read_head(struct http_reader *reader, struct wait wait, struct error *err);
 
 /* As source_read. */
 int http_read_body(struct http_reader *reader, struct span *piece, struct wait wait,
                    struct error *err);
+
+/* After an upgrade: from now on, the body is all that the peer sends. */
+void http_read_bare(struct http_reader *reader);
 
 /* The first header of that name, in any case, or NULL. */
 const char *http_find_header(const struct http_reader *reader, const char *name);

@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "http/json.h"
+#include "http/tls.h"
 
 #define HEAD_TIMEOUT_MS 10000
 #define IDLE_TIMEOUT_MS 640000 /* longer than any SDK keeps a connection that it is not using */
@@ -86,6 +87,7 @@ static void refuse(struct connection *connection, int status, const char *messag
 static bool serve_request(struct connection *connection)
 {
     struct error err;
+    http_expect_message(&connection->reader);
     if (http_read_head(&connection->reader, WAIT_MS(HEAD_TIMEOUT_MS), &err) < 0) {
         if (err.kind == ERROR_TIMEOUT)
             refuse(connection, 408, "the request's headers took more than 10 s to arrive");
@@ -109,8 +111,13 @@ static bool serve_request(struct connection *connection)
 static void *serve_connection(void *argument)
 {
     struct connection *connection = argument;
-    struct error ignored;
-    while (http_await_message(&connection->reader, WAIT_MS(IDLE_TIMEOUT_MS), &ignored) > 0 &&
+    struct error err;
+    bool welcome = tls_accept(&connection->transport, WAIT_MS(HEAD_TIMEOUT_MS), &err) == 0;
+    if (!welcome && err.kind == ERROR_FORBIDDEN) {
+        refuse(connection, 400, err.message);
+        transport_linger(&connection->transport);
+    }
+    while (welcome && http_await_message(&connection->reader, WAIT_MS(IDLE_TIMEOUT_MS), &err) > 0 &&
            serve_request(connection))
         continue;
     dismiss(connection);

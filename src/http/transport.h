@@ -6,12 +6,17 @@
 
 struct transport {
     int fd;
+    struct ssl_st *tls; /* or NULL */
 };
 
 #define TRANSPORT(socket) ((struct transport){.fd = (socket)})
 #define auto_transport AUTO(transport_close)
 
 void transport_close(struct transport *transport);
+
+/* After a TLS call has given `result`: waits for what it needs to be tried again, or fails. */
+int transport_await_tls(struct transport *transport, int result, struct wait wait,
+                        struct error *err);
 
 /* Returns how many bytes it read, which is 0 only at the end of the stream. */
 ssize_t transport_read(struct transport *transport, char *out, size_t size, struct wait wait,

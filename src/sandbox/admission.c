@@ -1,31 +1,93 @@
 #include "sandbox/admission.h"
 
-static struct ration places = {
-    .none_left = "the server is running as many sandboxes as it may (admission.sandboxes): try "
-                 "again shortly",
-    .none_yours = "this tenant is running as many sandboxes as it may "
-                  "(admission.tenant_sandboxes): kill one first",
+#include <string.h>
+
+#include "base/file.h"
+
+static struct ration places[NEED_COUNT] = {
+    [NEED_DISK] = {.none_yours = "this tenant has as many sandboxes and snapshots as it may "
+                                 "(admission.tenant_disks): delete one first"},
+    [NEED_PROCESSES] = {.none_left = "the server is running as many sandboxes as it may "
+                                     "(admission.sandboxes): try again shortly",
+                        .none_yours = "this tenant is running as many sandboxes as it may "
+                                      "(admission.tenant_sandboxes): kill one first"},
 };
+
+static struct ration sizes[NEED_COUNT] = {
+    [NEED_DISK] = {.none_yours = "this tenant's sandboxes and snapshots would have more disk than "
+                                 "it may (admission.tenant_disk_mb): delete one, or ask for less"},
+    [NEED_PROCESSES] = {.none_left = "the server's sandboxes would have more memory than they may "
+                                     "(admission.memory_mb): try again shortly, or ask for less",
+                        .none_yours = "this tenant's sandboxes would have more memory than it may "
+                                      "(admission.tenant_memory_mb): kill one, or ask for less"},
+};
+
+static int64_t free_memory_mb;
 
 void admission_prepare(const struct admission_caps *caps)
 {
-    places.for_all = caps->sandboxes;
-    places.for_one = caps->tenant_sandboxes;
+    places[NEED_DISK].for_all = sizes[NEED_DISK].for_all = INT64_MAX;
+    places[NEED_DISK].for_one = caps->tenant_disks;
+    sizes[NEED_DISK].for_one = caps->tenant_disk_mb;
+    places[NEED_PROCESSES].for_all = caps->sandboxes;
+    places[NEED_PROCESSES].for_one = caps->tenant_sandboxes;
+    sizes[NEED_PROCESSES].for_all = caps->memory_mb;
+    sizes[NEED_PROCESSES].for_one = caps->tenant_memory_mb;
+    free_memory_mb = caps->free_memory_mb;
 }
 
-int admission_request(struct sandbox *box, struct error *err)
+static int check_host_memory(struct error *err)
 {
-    box->place = (struct share){.ration = &places, .owner = box->info.spec.tenant};
-    return share_resize(&box->place, 1, err);
+    static const char label[] = "MemAvailable:";
+    auto_buf struct buf table = BUF(16 * KIB);
+    const char *line = file_read(AT_FDCWD, "/proc/meminfo", &table, err) < 0
+                           ? NULL
+                           : strstr(buf_str(&table), label);
+    if (line && strtoll(line + strlen(label), NULL, 10) / 1024 < free_memory_mb)
+        return error_set(
+            err, ERROR_UNAVAILABLE,
+            "the host is short of memory (admission.free_memory_mb): try again shortly");
+    return 0;
 }
 
-void admission_impose(struct sandbox *box)
+static int64_t size_of(enum need need, const struct sandbox_spec *spec)
 {
-    box->place = (struct share){.ration = &places, .owner = box->info.spec.tenant};
-    share_impose(&box->place, 1);
+    return need == NEED_DISK ? spec->limits.disk_mb : spec->limits.memory_mb;
 }
 
-void admission_return(struct sandbox *box)
+static struct grant grant_of(enum need need, const struct sandbox_spec *spec, int64_t count)
 {
-    share_return(&box->place);
+    return (struct grant){{&places[need], spec->tenant, count},
+                          {&sizes[need], spec->tenant, count * size_of(need, spec)}};
+}
+
+int admission_request(struct grant *grant, enum need need, const struct sandbox_spec *spec,
+                      struct error *err)
+{
+    *grant = grant_of(need, spec, 0);
+    if (share_resize(&grant->place, 1, err) == 0 &&
+        share_resize(&grant->size, size_of(need, spec), err) == 0 &&
+        (need != NEED_PROCESSES || check_host_memory(err) == 0))
+        return 0;
+    admission_return(grant);
+    return -1;
+}
+
+void admission_impose(struct grant *grant, enum need need, const struct sandbox_spec *spec)
+{
+    *grant = grant_of(need, spec, 0);
+    share_impose(&grant->place, 1);
+    share_impose(&grant->size, size_of(need, spec));
+}
+
+void admission_return(struct grant *grant)
+{
+    share_return(&grant->place);
+    share_return(&grant->size);
+}
+
+void admission_refund(enum need need, const struct sandbox_spec *spec)
+{
+    struct grant grant = grant_of(need, spec, 1);
+    admission_return(&grant);
 }

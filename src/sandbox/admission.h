@@ -1,14 +1,31 @@
-/* Decides whether the host can take another sandbox. */
+/* Decides whether there is room for more, for this folder. */
 #pragma once
 
-#include "sandbox/registry.h"
+#include "base/ration.h"
+#include "sandbox/sandbox.h"
+
+enum need {
+    NEED_DISK,      /* as every sandbox and snapshot does */
+    NEED_PROCESSES, /* as one does that is running or frozen */
+    NEED_COUNT,
+};
+
+/* What has been granted for one need: a place among the number allowed, and a size. Starts zeroed.
+ */
+struct grant {
+    struct share place;
+    struct share size;
+};
 
 void admission_prepare(const struct admission_caps *caps);
 
-/* Counts a sandbox that is about to run, if there is room for it. */
-int admission_request(struct sandbox *box, struct error *err);
+int admission_request(struct grant *grant, enum need need, const struct sandbox_spec *spec,
+                      struct error *err);
 
-/* Counts one that is running already. */
-void admission_impose(struct sandbox *box);
+/* For what exists already. */
+void admission_impose(struct grant *grant, enum need need, const struct sandbox_spec *spec);
 
-void admission_return(struct sandbox *box);
+void admission_return(struct grant *grant);
+
+/* For a grant that was not kept, as a snapshot's is not. */
+void admission_refund(enum need need, const struct sandbox_spec *spec);

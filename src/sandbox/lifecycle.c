@@ -5,125 +5,149 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/log.h"
-#include "sandbox/admission.h"
 #include "sandbox/monitor.h"
 #include "sandbox/persist.h"
 #include "sandbox/tether.h"
+#include "store/tenants.h"
 
 #define RETRY_REMOVAL_MS 1000
 
-static int enrol(struct sandbox *box, struct error *err)
+int lifecycle_check_running(const struct sandbox *box, struct error *err)
 {
+    if (state_is_paused(box->status.state))
+        return error_set(err, ERROR_EXISTS, "sandbox %s is paused: connect to it to resume it",
+                         box->info.id);
+    return box->status.state == SANDBOX_RUNNING ? 0 : sandbox_not_running(err);
+}
+
+void lifecycle_set_status(struct sandbox *box, struct sandbox_status status)
+{
+    HOLD(&registry_lock);
+    box->status = status;
+    monitor_wake_by(status.deadline_ms);
+    if (status.state != SANDBOX_RUNNING)
+        tethers_cut(box);
+}
+
+int lifecycle_save_status(struct sandbox *box, struct sandbox_status status, bool durably,
+                          struct error *err)
+{
+    if (persist_update(box, status, durably, err) < 0)
+        return -1;
+    lifecycle_set_status(box, status);
+    return 0;
+}
+
+int lifecycle_boot(struct sandbox *box, bool has_disk, struct error *err)
+{
+    int exit_fd = box->profile->start(&box->info, has_disk, err);
+    if (exit_fd < 0)
+        return -1;
+    HOLD(&registry_lock);
+    box->exit_fd = exit_fd;
+    box->gauge.cpu_us = 0;
+    box->gauge.read_ms = clock_now_ms();
+    return monitor_watch(box, err);
+}
+
+void lifecycle_let_go(struct sandbox *box)
+{
+    admission_return(&box->grants[NEED_PROCESSES]);
+    HOLD(&registry_lock);
+    fd_close(&box->exit_fd);
+}
+
+/* Its tenant is checked only once it can be found, or blocking that tenant meanwhile might miss it.
+ */
+static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct error *err)
+{
+    if (store_check_tenant(spec->tenant, err) < 0 ||
+        (spec->source_disk &&
+         box->profile->copy(spec->source_disk, box->info.id, false, err) < 0) ||
+        lifecycle_boot(box, spec->source_disk != NULL, err) < 0)
+        return -1;
+
+    const struct sandbox_status running = {SANDBOX_RUNNING,
+                                           clock_now_ms() + spec->lifetime_s * 1000,
+                                           .retention_s = spec->retention_s};
+    if (persist_add(box, running, err) < 0)
+        return -1;
+    lifecycle_set_status(box, running);
+    journal_note(box, "created from the template %s", spec->template_name);
+    return 0;
+}
+
+static int admit(struct sandbox *box, struct error *err)
+{
+    for (enum need need = 0; need < NEED_COUNT; need++)
+        if (admission_request(&box->grants[need], need, &box->info.spec, err) < 0)
+            return -1;
     HOLD(&registry_lock);
     return registry_add(box, err);
 }
 
-static int publish(struct sandbox *box, struct error *err)
-{
-    HOLD(&registry_lock);
-    box->status.state = SANDBOX_RUNNING;
-    return monitor_watch(box, err);
-}
-
-static int launch(struct sandbox *box, int64_t lifetime_ms, struct error *err)
-{
-    int exit_fd = box->profile->start(&box->info, err);
-    if (exit_fd < 0)
-        return -1;
-    {
-        HOLD(&registry_lock);
-        box->exit_fd = exit_fd;
-        box->status.deadline_ms = clock_now_ms() + lifetime_ms;
-    }
-    return persist_save(box, err) < 0 ? -1 : publish(box, err);
-}
-
-struct sandbox *sandbox_create(const struct sandbox_spec *spec, int64_t lifetime_ms,
-                               struct error *err)
+struct sandbox *sandbox_create(const struct sandbox_spec *spec, struct error *err)
 {
     auto_sandbox struct sandbox *box = persist_compose(spec, err);
     if (!box)
         return NULL;
     HOLD(&box->changing);
-    box->info.started_ms = clock_now_ms();
-    box->status = (struct sandbox_status){SANDBOX_STARTING, NEVER};
-    if (admission_request(box, err) < 0 || enrol(box, err) < 0) {
-        admission_return(box);
+    if (admit(box, err) < 0) {
+        admission_return(&box->grants[NEED_DISK]);
+        admission_return(&box->grants[NEED_PROCESSES]);
         return NULL;
     }
-    if (launch(box, lifetime_ms, err) == 0)
+    if (launch(box, spec, err) == 0)
         return sandbox_retain(box);
 
     struct error logged;
-    (void)lifecycle_discard(box, &logged);
+    (void)lifecycle_remove(box, &logged);
     return NULL;
-}
-
-static int move_deadline(struct sandbox *box, int64_t deadline_ms, struct error *err)
-{
-    if (box->status.state != SANDBOX_RUNNING)
-        return sandbox_not_running(err);
-    if (store_set_sandbox_deadline(box->info.id, deadline_ms, err) < 0)
-        return -1;
-
-    HOLD(&registry_lock);
-    box->status.deadline_ms = deadline_ms;
-    monitor_wake_by(deadline_ms);
-    return 0;
 }
 
 int sandbox_set_deadline(struct sandbox *box, int64_t deadline_ms, struct error *err)
 {
     HOLD(&box->changing);
-    return move_deadline(box, deadline_ms, err);
+    struct sandbox_status status = box->status;
+    status.deadline_ms = deadline_ms;
+    return lifecycle_check_running(box, err) < 0 ? -1
+                                                 : lifecycle_save_status(box, status, false, err);
 }
 
-int sandbox_extend(struct sandbox *box, int64_t deadline_ms, struct error *err)
+int lifecycle_remove(struct sandbox *box, struct error *err)
 {
-    HOLD(&box->changing);
-    return move_deadline(box, MAX(deadline_ms, box->status.deadline_ms), err);
-}
-
-static void withdraw(struct sandbox *box)
-{
-    HOLD(&registry_lock);
-    box->status = (struct sandbox_status){SANDBOX_ENDED, NEVER};
-    fd_close(&box->exit_fd);
-    tethers_cut(box);
-}
-
-int lifecycle_discard(struct sandbox *box, struct error *err)
-{
-    /* A full disk must not keep a sandbox alive. A row without one is dropped at the next start. */
-    if (store_delete_sandbox(box->info.id, err) < 0)
-        log_warning("forgetting sandbox %s: %s", box->info.id, err->message);
-    withdraw(box);
-    int result = box->profile->remove(box->info.id, err);
-    if (result < 0)
+    lifecycle_set_status(box,
+                         (struct sandbox_status){.state = SANDBOX_ENDED, .deadline_ms = NEVER});
+    lifecycle_let_go(box);
+    if (box->profile->remove(box->info.id, err) < 0) {
         log_warning("killing sandbox %s, which will be tried again: %s", box->info.id,
                     err->message);
-    else
-        admission_return(box);
-
+        lifecycle_set_status(
+            box, (struct sandbox_status){.state = SANDBOX_ENDED,
+                                         .deadline_ms = clock_now_ms() + RETRY_REMOVAL_MS});
+        return -1;
+    }
+    admission_return(&box->grants[NEED_DISK]);
     HOLD(&registry_lock);
-    if (result < 0)
-        monitor_wake_by(box->status.deadline_ms = clock_now_ms() + RETRY_REMOVAL_MS);
-    else
-        registry_remove(box);
-    return result;
+    registry_remove(box);
+    return 0;
 }
 
-int lifecycle_end(struct sandbox *box, const char *reason, struct error *err)
+int lifecycle_end(struct sandbox *box, enum ending_reason reason, struct error *err)
 {
     if (box->status.state == SANDBOX_ENDED)
         return sandbox_not_running(err);
-    if (reason)
-        log_info("sandbox %s has ended: %s", box->info.id, reason);
-    return lifecycle_discard(box, err);
+    if (reason != ENDED_KILLED && reason != ENDED_EXPIRED)
+        log_info("sandbox %s has ended: %s", box->info.id, ending_sentence(reason));
+
+    /* A full disk must not keep a sandbox alive. A row without one is dropped at the next start. */
+    if (store_end_sandbox(box->info.id, ending_name(reason), err) < 0)
+        log_warning("forgetting sandbox %s: %s", box->info.id, err->message);
+    return lifecycle_remove(box, err);
 }
 
 int sandbox_kill(struct sandbox *box, struct error *err)
 {
     HOLD(&box->changing);
-    return lifecycle_end(box, NULL, err);
+    return lifecycle_end(box, ENDED_KILLED, err);
 }

@@ -5,28 +5,40 @@
 
 #include "base/io.h"
 #include "base/lock.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "sandbox/lifecycle.h"
 
-#define RETRY_MS 20
+/* A pause waits for the disk, so each sandbox is attended to in a thread of its own. */
+#define MAX_ATTENDANTS 64
+#define RETRY_THREAD_MS 50
+#define RETRY_PAUSE_MS 5000
 
 static int events = -1;
 static int timer = -1;
-static int64_t timer_due = NEVER; /* under registry_lock */
 
-void monitor_wake_by(int64_t deadline_ms)
+/* Under registry_lock. */
+static int64_t timer_due = NEVER;
+static int attendants;
+
+static void set_timer(int64_t deadline_ms)
 {
-    if (deadline_ms >= timer_due)
-        return;
     timer_due = deadline_ms;
-    const struct itimerspec due = {
-        .it_value = {MAX(deadline_ms / 1000, 1), deadline_ms % 1000 * 1000000}};
+    struct itimerspec due = {0};
+    if (deadline_ms != NEVER)
+        due.it_value = (struct timespec){MAX(deadline_ms / 1000, 1), deadline_ms % 1000 * 1000000};
     timerfd_settime(timer, TFD_TIMER_ABSTIME, &due, NULL);
 }
 
-static int watch(int fd, struct error *err)
+void monitor_wake_by(int64_t deadline_ms)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+    if (deadline_ms < timer_due)
+        set_timer(deadline_ms);
+}
+
+static int watch(int fd, uint32_t flags, struct error *err)
+{
+    struct epoll_event event = {.events = EPOLLIN | flags, .data.fd = fd};
     return epoll_ctl(events, EPOLL_CTL_ADD, fd, &event) < 0
                ? error_system(err, "watching a sandbox")
                : 0;
@@ -34,55 +46,85 @@ static int watch(int fd, struct error *err)
 
 int monitor_watch(const struct sandbox *box, struct error *err)
 {
-    monitor_wake_by(box->status.deadline_ms);
-    return watch(box->exit_fd, err);
+    return watch(box->exit_fd, EPOLLONESHOT, err);
 }
 
-/* Finds a sandbox that is due or has this descriptor, and takes its `changing`. One that is being
- * changed already is left for later, or it would hold up all the others. */
-static struct sandbox *claim(int ready_fd, bool *passed_over)
+static void meet_deadline(struct sandbox *box)
+{
+    struct error err;
+    struct sandbox_status status = box->status;
+    enum sandbox_state wanted =
+        status.state == SANDBOX_RUNNING ? box->info.spec.at_deadline : SANDBOX_ENDED;
+    if (status.state == SANDBOX_ENDED) {
+        (void)lifecycle_remove(box, &err);
+    } else if (wanted == SANDBOX_ENDED) {
+        (void)lifecycle_end(box, ENDED_EXPIRED, &err);
+    } else if (lifecycle_pause(box, wanted, " at its deadline", &err) < 0 &&
+               box->status.state == SANDBOX_RUNNING) {
+        log_warning("pausing sandbox %s, which will be tried again: %s", box->info.id, err.message);
+        status.deadline_ms = clock_now_ms() + RETRY_PAUSE_MS;
+        lifecycle_set_status(box, status);
+    }
+}
+
+static void look_after(struct sandbox *box)
+{
+    HOLD(&box->changing);
+    if (io_ready(box->exit_fd, POLLIN)) {
+        struct error unknown;
+        struct usage usage = {0};
+        (void)box->profile->measure(box->info.id, &usage, &unknown);
+        lifecycle_lose(box, usage.guest_ran_out_of_memory ? ENDED_OUT_OF_MEMORY : ENDED_GUEST_DIED);
+    } else if (box->status.deadline_ms <= clock_now_ms()) {
+        meet_deadline(box);
+    }
+}
+
+static void *attend(void *argument)
+{
+    auto_sandbox struct sandbox *box = argument;
+    look_after(box);
+
+    HOLD(&registry_lock);
+    box->attended = false;
+    attendants--;
+    monitor_wake_by(0);
+    return NULL;
+}
+
+static bool send_attendant(struct sandbox *box)
+{
+    struct error err;
+    if (thread_start(attend, sandbox_retain(box), &err) < 0) {
+        sandbox_release(box);
+        return false;
+    }
+    box->attended = true;
+    box->exit_noticed = false;
+    attendants++;
+    return true;
+}
+
+static void make_rounds(int ready_fd)
 {
     HOLD(&registry_lock);
     int64_t now = clock_now_ms(), next = NEVER;
     for (struct sandbox *box = registry_first(); box; box = TAILQ_NEXT(box, by_age)) {
-        if (box->status.deadline_ms > now && box->exit_fd != ready_fd)
+        box->exit_noticed |= box->exit_fd == ready_fd;
+        if (!box->exit_noticed && box->status.deadline_ms > now)
             next = MIN(next, box->status.deadline_ms);
-        else if (pthread_mutex_trylock(&box->changing) == 0)
-            return sandbox_retain(box);
-        else
-            *passed_over = true;
+        else if (!box->attended && attendants < MAX_ATTENDANTS && !send_attendant(box))
+            next = MIN(next, now + RETRY_THREAD_MS);
     }
-    timer_due = NEVER;
-    timerfd_settime(timer, 0, &(struct itimerspec){0}, NULL);
-    monitor_wake_by(*passed_over ? now : next);
-    return NULL;
-}
-
-static void attend(struct sandbox *box)
-{
-    struct error logged;
-    if (box->status.state == SANDBOX_ENDED)
-        (void)lifecycle_discard(box, &logged);
-    else if (io_ready(box->exit_fd, POLLIN))
-        (void)lifecycle_end(box, "its guest died", &logged);
-    else if (box->status.deadline_ms <= clock_now_ms())
-        (void)lifecycle_end(box, NULL, &logged);
+    set_timer(next);
 }
 
 static void *run(void *unused)
 {
     for (;;) {
         struct epoll_event event;
-        if (epoll_wait(events, &event, 1, -1) < 1)
-            continue;
-        bool passed_over = false;
-        auto_sandbox struct sandbox *box = claim(event.data.fd, &passed_over);
-        if (box) {
-            attend(box);
-            pthread_mutex_unlock(&box->changing);
-        } else if (passed_over) {
-            clock_sleep_ms(RETRY_MS);
-        }
+        if (epoll_wait(events, &event, 1, -1) == 1)
+            make_rounds(event.data.fd);
     }
     return NULL;
 }
@@ -92,10 +134,12 @@ int monitor_prepare(struct error *err)
     events = epoll_create1(EPOLL_CLOEXEC);
     timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
     return events < 0 || timer < 0 ? error_system(err, "preparing to watch sandboxes")
-                                   : watch(timer, err);
+                                   : watch(timer, 0, err);
 }
 
 int monitor_start(struct error *err)
 {
+    HOLD(&registry_lock);
+    set_timer(0);
     return thread_start(run, NULL, err);
 }

@@ -11,6 +11,7 @@ struct operation {
     struct wait wait;    /* for each step, and the caller may move it between them */
     struct channel guest;
     struct tether tether;
+    int64_t started_pid; /* of the command that it started, whose end goes in the log */
 };
 
 #define OPERATION(sandbox, user_name, first_wait)                                                  \

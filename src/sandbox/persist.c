@@ -1,12 +1,80 @@
 #include "sandbox/persist.h"
 
+#include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
 
 #define ID_RANDOM_LEN 20
 #define TOKEN_LEN 32
 
-static const char *const state_names[] = {[SANDBOX_RUNNING] = "running"};
+static const char *const state_names[] = {
+    [SANDBOX_RUNNING] = "running",
+    [SANDBOX_FROZEN] = "frozen",
+    [SANDBOX_STOPPED] = "stopped",
+    [SANDBOX_ENDED] = "ended",
+};
+
+static enum sandbox_state state_named(const char *name)
+{
+    enum sandbox_state state = SANDBOX_RUNNING;
+    while (state < SANDBOX_ENDED && !text_equal(state_names[state], name))
+        state++;
+    return state;
+}
+
+void persist_make_id(char letter, char *out)
+{
+    out[0] = letter;
+    random_text(out + 1, ID_RANDOM_LEN, TEXT_LOWER TEXT_DIGITS);
+}
+
+static json_t *copy_of(const json_t *object)
+{
+    return object ? json_deep_copy(object) : json_object();
+}
+
+static json_t *write_settings(const struct sandbox_spec *spec, const char *profile)
+{
+    const struct sandbox_limits *limits = &spec->limits;
+    return json_pack("{ss ss ss s{sI sI sI sI} so sb sI ss sb sb ss*}", "profile", profile,
+                     "template", spec->template_name, "layer", spec->layer, "limits", "cpus",
+                     limits->cpus, "memory_mb", limits->memory_mb, "processes", limits->processes,
+                     "disk_mb", limits->disk_mb, "metadata", copy_of(spec->metadata),
+                     "internet_access", spec->internet_access, "lifetime_s", spec->lifetime_s,
+                     "at_deadline", state_names[spec->at_deadline], "wakes_on_traffic",
+                     spec->wakes_on_traffic, "private_traffic", spec->private_traffic, "host_mask",
+                     spec->host_mask);
+}
+
+int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct error *err)
+{
+    struct sandbox_limits *limits = &spec->limits;
+    const char *at_deadline = state_names[SANDBOX_ENDED];
+    int internet_access, wakes = false, is_private = false;
+    if (json_unpack(settings, "{ss ss ss s{sI sI sI sI} so sb s?I s?s s?b s?b s?s}", "profile",
+                    &spec->profile, "template", &spec->template_name, "layer", &spec->layer,
+                    "limits", "cpus", &limits->cpus, "memory_mb", &limits->memory_mb, "processes",
+                    &limits->processes, "disk_mb", &limits->disk_mb, "metadata", &spec->metadata,
+                    "internet_access", &internet_access, "lifetime_s", &spec->lifetime_s,
+                    "at_deadline", &at_deadline, "wakes_on_traffic", &wakes, "private_traffic",
+                    &is_private, "host_mask", &spec->host_mask) < 0)
+        return error_set(err, ERROR_INTERNAL, "a sandbox's settings are damaged");
+    spec->internet_access = internet_access;
+    spec->at_deadline = state_named(at_deadline);
+    spec->wakes_on_traffic = wakes;
+    spec->private_traffic = is_private;
+    return 0;
+}
+
+static int read_secrets(json_t *secrets, struct sandbox_info *info, struct error *err)
+{
+    if (json_unpack(secrets, "{ss so s?s}", "token", &info->token, "env", &info->spec.env,
+                    "traffic_token", &info->traffic_token) < 0)
+        return error_set(err, ERROR_INTERNAL, "a sandbox's secrets are damaged");
+    if (!info->traffic_token)
+        info->traffic_token = info->token;
+    return 0;
+}
 
 /* Takes both objects. */
 static struct sandbox *assemble(const char *id, int64_t tenant, json_t *settings, json_t *secrets,
@@ -21,33 +89,20 @@ static struct sandbox *assemble(const char *id, int64_t tenant, json_t *settings
     }
     *box = (struct sandbox){
         .info.spec.tenant = tenant,
+        .info.started_ms = clock_now_ms(),
         .settings = settings,
         .secrets = secrets,
         .references = 1,
         .changing = PTHREAD_MUTEX_INITIALIZER,
+        .status = {SANDBOX_STARTING, NEVER},
         .exit_fd = -1,
     };
     text_format(box->info.id, sizeof box->info.id, "%s", id);
-
-    int internet_access;
-    struct sandbox_spec *spec = &box->info.spec;
-    if (json_unpack(settings, "{ss ss ss s{sI sI sI sI} so sb}", "profile", &spec->profile,
-                    "template", &spec->template_name, "layer", &spec->layer, "limits", "cpus",
-                    &spec->limits.cpus, "memory_mb", &spec->limits.memory_mb, "processes",
-                    &spec->limits.processes, "disk_mb", &spec->limits.disk_mb, "metadata",
-                    &spec->metadata, "internet_access", &internet_access) < 0 ||
-        json_unpack(secrets, "{ss so}", "token", &box->info.token, "env", &spec->env) < 0) {
-        error_fill(err, ERROR_INTERNAL, "the description of sandbox %s is damaged", id);
+    if (persist_read_settings(settings, &box->info.spec, err) < 0 ||
+        read_secrets(secrets, &box->info, err) < 0 ||
+        !(box->profile = profile_find(box->info.spec.profile, err)))
         return NULL;
-    }
-    spec->internet_access = internet_access;
-    box->profile = profile_find(spec->profile, err);
-    return box->profile ? TAKE(box) : NULL;
-}
-
-static json_t *copy_of(const json_t *object)
-{
-    return object ? json_deep_copy(object) : json_object();
+    return TAKE(box);
 }
 
 struct sandbox *persist_compose(const struct sandbox_spec *spec, struct error *err)
@@ -56,37 +111,46 @@ struct sandbox *persist_compose(const struct sandbox_spec *spec, struct error *e
     if (!profile)
         return NULL;
 
-    char id[1 + ID_RANDOM_LEN + 1] = "i", token[TOKEN_LEN + 1];
-    random_text(id + 1, ID_RANDOM_LEN, TEXT_LOWER TEXT_DIGITS);
-    random_text(token, TOKEN_LEN, TEXT_LOWER TEXT_UPPER TEXT_DIGITS);
-
-    const struct sandbox_limits *limits = &spec->limits;
-    json_t *settings = json_pack("{ss ss ss s{sI sI sI sI} so sb}", "profile", profile->name,
-                                 "template", spec->template_name, "layer", spec->layer, "limits",
-                                 "cpus", limits->cpus, "memory_mb", limits->memory_mb, "processes",
-                                 limits->processes, "disk_mb", limits->disk_mb, "metadata",
-                                 copy_of(spec->metadata), "internet_access", spec->internet_access);
-    json_t *secrets = json_pack("{ss so}", "token", token, "env", copy_of(spec->env));
-    return assemble(id, spec->tenant, settings, secrets, err);
+    char id[SANDBOX_ID_SIZE], tokens[2][TOKEN_LEN + 1];
+    persist_make_id('i', id);
+    for (size_t i = 0; i < COUNT(tokens); i++)
+        random_text(tokens[i], TOKEN_LEN, TEXT_LOWER TEXT_UPPER TEXT_DIGITS);
+    json_t *secrets = json_pack("{ss ss so}", "token", tokens[0], "traffic_token", tokens[1], "env",
+                                copy_of(spec->env));
+    return assemble(id, spec->tenant, write_settings(spec, profile->name), secrets, err);
 }
 
-int persist_save(const struct sandbox *box, struct error *err)
+static struct sandbox_row row_of(const struct sandbox *box, struct sandbox_status status)
+{
+    return (struct sandbox_row){
+        .id = box->info.id,
+        .tenant = box->info.spec.tenant,
+        .started_ms = box->info.started_ms,
+        .state = state_names[status.state],
+        .deadline_ms = status.deadline_ms,
+        .paused_ms = status.paused_ms,
+        .retention_s = status.retention_s,
+    };
+}
+
+int persist_add(const struct sandbox *box, struct sandbox_status status, struct error *err)
 {
     auto_free char *settings = json_dumps(box->settings, JSON_COMPACT);
     auto_free char *secrets = json_dumps(box->secrets, JSON_COMPACT);
     if (!settings || !secrets)
         return error_no_memory(err);
 
-    const struct sandbox_row row = {
-        .id = box->info.id,
-        .tenant = box->info.spec.tenant,
-        .state = state_names[SANDBOX_RUNNING],
-        .started_ms = box->info.started_ms,
-        .deadline_ms = box->status.deadline_ms,
-        .settings = settings,
-        .secrets = secrets,
-    };
+    struct sandbox_row row = row_of(box, status);
+    row.settings = settings;
+    row.secrets = secrets;
     return store_add_sandbox(&row, err);
+}
+
+int persist_update(const struct sandbox *box, struct sandbox_status status, bool durably,
+                   struct error *err)
+{
+    const struct sandbox_row row = row_of(box, status);
+    return store_update_sandbox(&row, durably, err);
 }
 
 struct sandbox *persist_load(const struct sandbox_row *row, struct error *err)
@@ -95,7 +159,8 @@ struct sandbox *persist_load(const struct sandbox_row *row, struct error *err)
                                    json_loads(row->secrets, 0, NULL), err);
     if (box) {
         box->info.started_ms = row->started_ms;
-        box->status = (struct sandbox_status){SANDBOX_RUNNING, row->deadline_ms};
+        box->status = (struct sandbox_status){state_named(row->state), row->deadline_ms,
+                                              row->paused_ms, row->retention_s};
     }
     return box;
 }

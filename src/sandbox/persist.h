@@ -1,11 +1,20 @@
-/* A sandbox's stored form. The members of its two JSON objects are a format: only add to them. */
+/* A sandbox's stored form, for this folder. The members of its two JSON objects, and the names of
+ * its states, are a format: only add to them. */
 #pragma once
 
 #include "sandbox/registry.h"
 #include "store/sandboxes.h"
 
-/* Makes a sandbox with a fresh id and token, in memory only. */
+/* `out` takes SANDBOX_ID_SIZE bytes. The letter says what kind of thing it names. */
+void persist_make_id(char letter, char *out);
+
+/* Makes a sandbox with a fresh id and tokens, in memory only. */
 struct sandbox *persist_compose(const struct sandbox_spec *spec, struct error *err);
 
-int persist_save(const struct sandbox *box, struct error *err);
+/* Fills in all of a spec but its tenant and its variables. It points into `settings`. */
+int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct error *err);
+
+int persist_add(const struct sandbox *box, struct sandbox_status status, struct error *err);
+int persist_update(const struct sandbox *box, struct sandbox_status status, bool durably,
+                   struct error *err);
 struct sandbox *persist_load(const struct sandbox_row *row, struct error *err);

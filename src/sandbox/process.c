@@ -1,9 +1,11 @@
 #include "sandbox/process.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
 #include "base/text.h"
 #include "http/json.h"
+#include "sandbox/journal.h"
 
 #define VARIABLE_MAX (128 * KIB - 2) /* the kernel's limit, less the '=' and the NUL */
 
@@ -61,6 +63,30 @@ static int await_start(struct operation *op, int64_t *pid, struct error *err)
     return 0;
 }
 
+/* SDKs run everything as `bash -l -c COMMAND`, of which only the last is worth reading. */
+static void log_start(const struct operation *op, const struct process_spec *spec)
+{
+    size_t count = json_array_size(spec->args);
+    bool by_shell = count == 3 && text_equal(spec->program, "/bin/bash") &&
+                    text_equal(json_string_value(json_array_get(spec->args, 1)), "-c");
+    auto_buf struct buf words = BUF(KIB);
+    buf_printf(&words, "%.256s", by_shell ? "" : spec->program);
+    for (size_t i = by_shell ? 2 : 0; i < count; i++)
+        buf_printf(&words, "%s%.256s", words.len ? " " : "",
+                   json_string_value(json_array_get(spec->args, i)));
+    journal_note(op->box, "command %" PRId64 " started: %s", op->started_pid, buf_str(&words));
+}
+
+static void log_end(const struct operation *op, const struct process_end *end)
+{
+    const char *cause = end->timed_out       ? ", at its timeout"
+                        : end->out_of_memory ? ", out of memory"
+                                             : "";
+    journal_add(op->box, *cause, "command %" PRId64 " %s %d%s", op->started_pid,
+                end->signal_number ? "was killed by signal" : "exited with status",
+                end->signal_number ? end->signal_number : end->exit_code, cause);
+}
+
 int process_start(struct operation *op, const struct process_spec *spec, int64_t *pid,
                   struct error *err)
 {
@@ -84,7 +110,11 @@ int process_start(struct operation *op, const struct process_spec *spec, int64_t
     put_variable(request, GUEST_BASE_ENV, "E2B_TEMPLATE_ID", info->spec.template_name);
     put_env(request, GUEST_BASE_ENV, info->spec.env);
     put_env(request, GUEST_ENV, spec->env);
-    return await_start(op, pid, err);
+    if (await_start(op, pid, err) < 0)
+        return -1;
+    op->started_pid = *pid;
+    log_start(op, spec);
+    return 0;
 }
 
 int process_attach(struct operation *op, struct process_selector which, int64_t *pid,
@@ -107,6 +137,8 @@ int process_follow(struct operation *op, struct process_output *output, struct p
             .timed_out = frame_int(&frame, GUEST_TIMED_OUT, false),
             .out_of_memory = frame_int(&frame, GUEST_OUT_OF_MEMORY, false),
         };
+        if (op->started_pid)
+            log_end(op, end);
         return 0;
     }
 

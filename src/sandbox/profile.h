@@ -1,29 +1,52 @@
-/* A profile is a way of isolating sandboxes. Each runs the same guest. */
+/* A profile is a way of isolating sandboxes. Each runs the same guest. An id names a disk, and the
+ * sandbox that runs on it if one does. */
 #pragma once
 
 #include "sandbox/sandbox.h"
 
-/* `exit_fd` is as start() returns it, or -1 for a sandbox that is not running. */
-typedef int survey_visitor(const char *id, int exit_fd, void *context, struct error *err);
+/* What is found of one when the server starts. */
+struct trace {
+    const char *id;
+    int exit_fd; /* as start() returns it, for the visitor to own; or -1 if there is no guest */
+    bool frozen;
+    bool has_disk;
+    bool this_boot; /* it was started since the host was */
+};
+
+struct usage {
+    int64_t cpu_us; /* since it last started */
+    int64_t memory_bytes;
+    int64_t cache_bytes;
+    int64_t disk_bytes;
+    bool guest_ran_out_of_memory;
+};
+
+typedef int survey_visitor(const struct trace *trace, const void *context, struct error *err);
 
 struct profile {
     const char *name;
+    bool disk_needs_watching; /* it cannot enforce the limit on disk itself */
 
-    /* Returns a descriptor that becomes readable when the guest has exited. After a failure,
-     * remove() is called. */
-    int (*start)(const struct sandbox_info *info, struct error *err);
+    /* Returns a descriptor that becomes readable when the guest has exited. After a failure, stop()
+     * or remove() is called. */
+    int (*start)(const struct sandbox_info *info, bool has_disk, struct error *err);
 
     /* Returns a new connection to the guest. */
     int (*connect)(const char *id, struct error *err);
 
+    /* The first two put its files on disk. A freeze that fails leaves it running. */
+    int (*freeze)(const char *id, struct error *err);
+    int (*stop)(const char *id, struct error *err);
+    int (*thaw)(const char *id, struct error *err);
+
+    /* Makes a disk that holds another's files as they were at one moment. */
+    int (*copy)(const char *source, const char *target, bool durably, struct error *err);
+
     /* Kills a sandbox, and removes all trace of it in the background. */
     int (*remove)(const char *id, struct error *err);
 
-    /* Visits every sandbox that has left a trace. The visitor owns `exit_fd`. */
-    int (*survey)(survey_visitor *visit, void *context, struct error *err);
-
-    /* For a profile that cannot enforce the limit on disk itself. Else NULL. */
-    int (*measure_disk)(const char *id, int64_t *used_mb, struct error *err);
+    int (*measure)(const char *id, struct usage *usage, struct error *err);
+    int (*survey)(survey_visitor *visit, const void *context, struct error *err);
 };
 
 /* Makes a profile available. Call it before sandboxes_start. */

@@ -1,69 +1,110 @@
-/* At start, compares the store with what is really running. A clean stop is no different from a
+/* At start, makes what is really there agree with the store. A clean stop is no different from a
  * crash: neither leaves a note. */
-#include "base/clock.h"
 #include "base/lock.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "sandbox/admission.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/monitor.h"
 #include "sandbox/persist.h"
-#include "sandbox/quota.h"
+#include "sandbox/snapshot.h"
+#include "store/tenants.h"
+
+struct survey {
+    const struct profile *profile;
+    const json_t *snapshots;
+    json_t *traced; /* the ids of the sandboxes that have been found */
+};
 
 static int load(const struct sandbox_row *row, struct error *err)
 {
     auto_sandbox struct sandbox *box = persist_load(row, err);
     if (!box)
         return -1;
-    admission_impose(box);
+    admission_impose(&box->grants[NEED_DISK], NEED_DISK, &box->info.spec);
     HOLD(&registry_lock);
     return registry_add(box, err);
 }
 
-static int match(const char *id, int exit_fd, void *profile, struct error *err)
+static int take_guest(struct sandbox *box, int exit_fd, struct error *err)
 {
-    auto_fd int owned = exit_fd;
-    auto_sandbox struct sandbox *box = sandbox_find_unchecked(id, err);
-    if (!box) {
-        log_info("removing sandbox %s, which was left half made or half removed", id);
-        return ((const struct profile *)profile)->remove(id, err);
-    }
+    admission_impose(&box->grants[NEED_PROCESSES], NEED_PROCESSES, &box->info.spec);
     HOLD(&registry_lock);
-    box->exit_fd = fd_take(&owned);
-    return box->exit_fd < 0 ? 0 : monitor_watch(box, err);
+    box->exit_fd = exit_fd;
+    return monitor_watch(box, err);
 }
 
-/* Returns whether it lives on. */
-static bool settle(struct sandbox *box)
+/* The last server may have stopped in the middle of a pause, a resume, a copy or a block. */
+static int finish_changing(struct sandbox *box, bool frozen, struct error *err)
+{
+    enum sandbox_state state = box->status.state;
+    if (state == SANDBOX_RUNNING && store_check_tenant(box->info.spec.tenant, err) < 0)
+        return lifecycle_pause(box, SANDBOX_FROZEN, " by the operator", err);
+    if (state == SANDBOX_RUNNING)
+        return frozen ? box->profile->thaw(box->info.id, err) : 0;
+    return state == SANDBOX_FROZEN && frozen ? 0 : lifecycle_pause(box, state, " again", err);
+}
+
+static int settle(struct sandbox *box, const struct trace *trace, struct error *err)
 {
     HOLD(&box->changing);
-    const char *reason = box->exit_fd < 0 ? "it stopped while the server was away"
-                         : box->status.deadline_ms <= clock_now_ms()
-                             ? "it expired while the server was away"
-                             : NULL;
-    struct error logged;
-    if (reason)
-        (void)lifecycle_end(box, reason, &logged);
-    return !reason;
+    enum ending_reason reason = trace->this_boot ? ENDED_UNATTENDED : ENDED_HOST_RESTARTED;
+    if (trace->exit_fd >= 0 && take_guest(box, trace->exit_fd, err) < 0)
+        return -1;
+
+    if (trace->exit_fd >= 0 && finish_changing(box, trace->frozen, err) < 0)
+        log_warning("adopting sandbox %s: %s", box->info.id, err->message);
+    else if (trace->exit_fd < 0 && !trace->has_disk)
+        (void)lifecycle_end(box, reason, err);
+    else if (trace->exit_fd < 0 && (box->status.state != SANDBOX_STOPPED || trace->this_boot))
+        lifecycle_lose(box, reason);
+    return 0;
+}
+
+static int match(const struct trace *trace, const void *context, struct error *err)
+{
+    const struct survey *survey = context;
+    auto_sandbox struct sandbox *box = sandbox_find_unchecked(trace->id, err);
+    if (box)
+        return json_object_set_new(survey->traced, trace->id, json_true()) < 0
+                   ? error_no_memory(err)
+                   : settle(box, trace, err);
+    if (json_object_get(survey->snapshots, trace->id))
+        return 0;
+
+    fd_close(&(int){trace->exit_fd});
+    log_info("removing sandbox %s, which was left half made or half removed", trace->id);
+    return survey->profile->remove(trace->id, err);
+}
+
+static int reconcile(struct error *err)
+{
+    json_auto_t *traced = json_object(), *snapshots = snapshots_adopt(err);
+    if (!snapshots || store_each_sandbox(load, err) < 0)
+        return -1;
+    for (size_t i = 0; profile_at(i); i++)
+        if (profile_at(i)->survey(match, &(struct survey){profile_at(i), snapshots, traced}, err) <
+            0)
+            return error_wrap(err, "looking for sandboxes");
+
+    auto_sandbox_list struct sandbox_list all = {0};
+    if (sandbox_search(EVERY_SANDBOX, &all, err) < 0)
+        return -1;
+    size_t adopted = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        if (json_object_get(traced, all.items[i]->info.id))
+            adopted++;
+        else
+            settle(all.items[i], &(struct trace){.exit_fd = -1}, err);
+    }
+    if (adopted)
+        log_info("adopted %zu sandbox%s", adopted, adopted == 1 ? "" : "es");
+    return 0;
 }
 
 int sandboxes_start(const struct admission_caps *caps, struct error *err)
 {
     admission_prepare(caps);
-    if (monitor_prepare(err) < 0 || store_each_sandbox(load, err) < 0)
+    if (monitor_prepare(err) < 0 || reconcile(err) < 0 || monitor_start(err) < 0 ||
+        journal_start(err) < 0)
         return -1;
-    for (size_t i = 0; profile_at(i); i++)
-        if (profile_at(i)->survey(match, (void *)profile_at(i), err) < 0)
-            return error_wrap(err, "looking for running sandboxes");
-
-    auto_sandbox_list struct sandbox_list all = {0};
-    if (sandbox_search(&(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX}, &all,
-                       err) < 0)
-        return -1;
-    size_t adopted = 0;
-    for (size_t i = 0; i < all.count; i++)
-        adopted += settle(all.items[i]);
-    if (adopted)
-        log_info("adopted %zu sandbox%s", adopted, adopted == 1 ? "" : "es");
-    return monitor_start(err) < 0 ? -1 : quota_start(err);
+    return metrics_start(err);
 }

@@ -38,6 +38,7 @@ void sandbox_release(struct sandbox *box)
     json_decref(box->settings);
     json_decref(box->secrets);
     pthread_mutex_destroy(&box->changing);
+    free(box->gauge.samples);
     free(box);
 }
 
@@ -128,7 +129,7 @@ int sandbox_search(const struct sandbox_search *search, struct sandbox_list *fou
     struct sandbox *box =
         search->oldest_first ? TAILQ_FIRST(&by_age) : TAILQ_LAST(&by_age, age_order);
     while (box && found->count < search->limit) {
-        if (is_seen(box) &&
+        if ((search->unseen_too || is_seen(box)) &&
             (search->tenant == ANY_TENANT || search->tenant == box->info.spec.tenant) &&
             (!search->wants || search->wants(&box->info, box->status, search->context)))
             found->items[found->count++] = sandbox_retain(box);

@@ -5,7 +5,8 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "base/ration.h"
+#include "sandbox/admission.h"
+#include "sandbox/metrics.h"
 #include "sandbox/profile.h"
 
 struct sandbox {
@@ -17,12 +18,16 @@ struct sandbox {
 
     /* Held throughout a change of state, and so across calls on the store and the profile. */
     pthread_mutex_t changing;
-    struct share place;
+    struct grant grants[NEED_COUNT];
 
     /* To write these takes `changing` and registry_lock, in that order. To read them, either. */
     struct sandbox_status status;
     int exit_fd;
 
+    /* Under registry_lock. */
+    bool exit_noticed;
+    bool attended; /* by one of the monitor's threads */
+    struct gauge gauge;
     TAILQ_ENTRY(sandbox) by_age;
     LIST_HEAD(, tether) tethers;
 };

@@ -1,8 +1,9 @@
-/* Sandboxes, from creation to their end. With process.h and files.h, this is all that the layers
- * above know of them.
+/* Sandboxes, from creation to their end. The layers above know them only through this and the other
+ * headers here that do not say "for this folder".
  *
  * A `struct sandbox *` is a counted reference. It stays valid after the sandbox has ended, and
- * calls on it then fail with ERROR_NOT_RUNNING. */
+ * calls on it then fail with ERROR_NOT_RUNNING. One that needs it running gives ERROR_EXISTS if it
+ * is paused. */
 #pragma once
 
 #include <jansson.h>
@@ -13,8 +14,17 @@
 
 #define MIN_MEMORY_MB 32
 #define MIN_DISK_MB 16
+#define SANDBOX_ID_SIZE 24
 
 struct sandbox;
+
+enum sandbox_state {
+    SANDBOX_STARTING,
+    SANDBOX_RUNNING,
+    SANDBOX_FROZEN,  /* paused, with its processes */
+    SANDBOX_STOPPED, /* paused, with only its files */
+    SANDBOX_ENDED,
+};
 
 struct sandbox_limits {
     int64_t cpus;
@@ -33,42 +43,62 @@ struct sandbox_spec {
     json_t *metadata; /* objects of strings, or NULL */
     json_t *env;
     bool internet_access;
+
+    int64_t lifetime_s;
+    enum sandbox_state at_deadline; /* ended, frozen or stopped */
+    bool wakes_on_traffic;
+    bool private_traffic;  /* its ports need its traffic token */
+    const char *host_mask; /* the Host that its servers see, or NULL */
+
+    /* These matter only as it is made. */
+    const char *source_disk; /* a sandbox or a snapshot to start as a copy of, or NULL */
+    int64_t retention_s;
 };
 
 /* What never changes. Threads share it, so copy its JSON rather than taking a reference. */
 struct sandbox_info {
-    char id[24];
+    char id[SANDBOX_ID_SIZE];
     struct sandbox_spec spec;
     int64_t started_ms;
     const char *token; /* whoever has it may run commands and use files */
-};
-
-enum sandbox_state {
-    SANDBOX_STARTING,
-    SANDBOX_RUNNING,
-    SANDBOX_ENDED,
+    const char *traffic_token;
 };
 
 struct sandbox_status {
     enum sandbox_state state;
-    int64_t deadline_ms;
+    int64_t deadline_ms; /* while it is paused, when it is to be deleted, or NEVER */
+    int64_t paused_ms;
+    int64_t retention_s; /* how long it may stay paused; 0 is for ever */
 };
+
+static inline bool state_is_paused(enum sandbox_state state)
+{
+    return state == SANDBOX_FROZEN || state == SANDBOX_STOPPED;
+}
 
 void sandbox_release(struct sandbox *box);
 DEFINE_RELEASE(release_sandbox, struct sandbox *, sandbox_release)
 #define auto_sandbox AUTO(release_sandbox)
 
+/* Those on sandboxes and memory count what is running or frozen. Those on disks count every sandbox
+ * and snapshot. Sizes are sums of limits. */
 struct admission_caps {
     int64_t sandboxes;
+    int64_t memory_mb;
+    int64_t free_memory_mb; /* that the host must have left */
     int64_t tenant_sandboxes;
+    int64_t tenant_memory_mb;
+    int64_t tenant_disks;
+    int64_t tenant_disk_mb;
 };
 
-/* Adopts the sandboxes that an earlier server left running, sweeps the rest, and starts watching.
- */
+/* Adopts what an earlier server left, sweeps the rest, and starts watching. */
 int sandboxes_start(const struct admission_caps *caps, struct error *err);
 
-struct sandbox *sandbox_create(const struct sandbox_spec *spec, int64_t lifetime_ms,
-                               struct error *err);
+/* Saves the last lines of their logs. Nothing else needs saving. */
+void sandboxes_stop(void);
+
+struct sandbox *sandbox_create(const struct sandbox_spec *spec, struct error *err);
 
 /* Another tenant's sandbox is ERROR_NOT_FOUND, exactly as one that never was. */
 struct sandbox *sandbox_find(int64_t tenant, const char *id, struct error *err);
@@ -81,8 +111,19 @@ struct sandbox_status sandbox_status(const struct sandbox *box);
 
 int sandbox_set_deadline(struct sandbox *box, int64_t deadline_ms, struct error *err);
 
-/* The same, unless the deadline is later already. */
-int sandbox_extend(struct sandbox *box, int64_t deadline_ms, struct error *err);
+/* If it is paused, the time counts from now. */
+int sandbox_set_retention(struct sandbox *box, int64_t retention_s, struct error *err);
+
+/* `state` is frozen or stopped. Its files are on disk when this returns. */
+int sandbox_pause(struct sandbox *box, enum sandbox_state state, struct error *err);
+
+/* Has it run until the deadline at least. Returns 1 if that meant resuming it, else 0. With
+ * `afresh`, a frozen one loses its processes. */
+int sandbox_resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct error *err);
+
+/* For traffic that has come for it: succeeds if it is running, or is frozen and wakes on traffic.
+ */
+int sandbox_wake(struct sandbox *box, struct error *err);
 
 /* Its processes have been killed when this returns. What it held is freed soon after. */
 int sandbox_kill(struct sandbox *box, struct error *err);
@@ -98,7 +139,10 @@ struct sandbox_search {
     bool (*wants)(const struct sandbox_info *info, struct sandbox_status status,
                   const void *context);
     const void *context;
+    bool unseen_too; /* for this folder: those that are starting or being removed */
 };
+
+#define EVERY_SANDBOX (&(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX})
 
 struct sandbox_list {
     struct sandbox **items;

@@ -14,6 +14,7 @@ int tether_tie(struct tether *tether, struct sandbox *box, int socket, struct er
         LIST_REMOVE(tether, link);
     *tether = (struct tether){.socket = socket, .tied = true};
     LIST_INSERT_HEAD(&box->tethers, tether, link);
+    box->gauge.stirred = true;
     return 0;
 }
 

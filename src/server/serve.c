@@ -13,10 +13,11 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "http/server.h"
+#include "http/tls.h"
 #include "sandbox/profiles/native.h"
 #include "server/settings.h"
 #include "server/state.h"
-#include "template/template.h"
+#include "template/builtin.h"
 
 #define MAX_CONNECTIONS 4096
 
@@ -162,6 +163,8 @@ static int start_as_root(struct buf *address, struct error *err)
         .driver = (enum storage_driver)settings.storage_driver,
         .pool_mb = settings.pool_gb * 1024,
         .reserve_mb = settings.reserve_mb,
+        .tls_chain = settings.tls_chain,
+        .tls_key = settings.tls_key,
     };
     auto_fd int listener = http_listen(settings.listen, address, err);
     if (listener < 0 || native_prepare(&warden, err) < 0 || give_up_root(&user, &state, err) < 0)
@@ -169,7 +172,7 @@ static int start_as_root(struct buf *address, struct error *err)
     return fd_take(&listener);
 }
 
-/* There is nothing to save: the next server recovers as it would from a crash. */
+/* The next server recovers as it would from a crash. */
 static _Noreturn void stop(const struct error *failure)
 {
     static pthread_mutex_t stopping = PTHREAD_MUTEX_INITIALIZER;
@@ -178,16 +181,38 @@ static _Noreturn void stop(const struct error *failure)
         log_error("%s", failure->message);
     else
         log_info("stopping; sandboxes keep running");
+    sandboxes_stop();
     warden_dismiss();
     exit(failure ? 1 : 0);
+}
+
+static int load_certificate(struct error *err)
+{
+    auto_buf struct buf chain = BUF(MIB), key = BUF(MIB);
+    if (settings.tls_chain[0] &&
+        (warden_read_certificate(&chain, &key, err) < 0 || tls_load(&chain, &key, err) < 0))
+        return error_wrap(err, "loading the certificate");
+    return 0;
+}
+
+static void reload(void)
+{
+    struct error err;
+    if (load_certificate(&err) < 0)
+        log_error("%s; the earlier one stays in use", err.message);
+    else
+        log_info("%s", settings.tls_chain[0] ? "reloaded the certificate"
+                                             : "there is no certificate to reload");
 }
 
 static void *await_signals(void *unused)
 {
     for (int number; sigwait(&signals, &number) == 0;) {
-        if (number != SIGCHLD)
+        if (number == SIGHUP)
+            reload();
+        else if (number != SIGCHLD)
             stop(NULL);
-        if (warden_has_exited())
+        else if (warden_has_exited())
             stop(&(struct error){.message = "the warden has died; sandboxes keep running"});
     }
     return NULL;
@@ -199,23 +224,29 @@ static int watch_signals(struct error *err)
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT(handled); i++)
         sigaddset(&signals, handled[i]);
-    if (signal(SIGHUP, SIG_IGN) == SIG_IGN) /* under nohup */
-        sigdelset(&signals, SIGHUP);
-    else
-        signal(SIGHUP, SIG_DFL);
+
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     return thread_start(await_signals, NULL, err);
 }
 
-/* Commands on this machine find the server by this file. */
-static int publish_url(const char *address, struct error *err)
+/* Commands on this machine find the server by these files. */
+static int publish_address(const char *address, struct error *err)
 {
-    auto_buf struct buf line = BUF(KIB);
+    auto_buf struct buf url = BUF(KIB), domain = BUF(KIB);
+    const char *name = settings.api.domain, *port = strrchr(address, ':');
+    bool port_is_ours = !settings.public_url[0] && !strchr(name, ':') &&
+                        !text_equal(port, settings.tls_chain[0] ? ":443" : ":80");
+    buf_printf(&domain, "%s%s\n", name, port_is_ours ? port : "");
+    if (!*name)
+        unlink("domain");
+    else if (file_replace(AT_FDCWD, "domain", domain.data, domain.len, err) < 0)
+        return -1;
+
     if (settings.public_url[0])
-        buf_printf(&line, "%s\n", settings.public_url);
+        buf_printf(&url, "%s\n", settings.public_url);
     else
-        buf_printf(&line, "http://%s\n", address);
-    return file_replace(AT_FDCWD, "url", line.data, line.len, err);
+        buf_printf(&url, "http://%s\n", address);
+    return file_replace(AT_FDCWD, "url", url.data, url.len, err);
 }
 
 static int start(struct error *err)
@@ -228,10 +259,10 @@ static int start(struct error *err)
     auto_buf struct buf address = BUF(KIB);
     const struct http_server server = {start_as_root(&address, err), settings.api.max_connections,
                                        api_handle};
-    if (server.listener < 0 || watch_signals(err) < 0 || store_open(err) < 0 ||
-        keys_prepare(err) < 0 || sandboxes_start(&settings.admission, err) < 0 ||
-        publish_url(address.data, err) < 0 || http_serve(&server, err) < 0 ||
-        template_prepare_base(err) < 0)
+    if (server.listener < 0 || watch_signals(err) < 0 || load_certificate(err) < 0 ||
+        store_open(err) < 0 || keys_prepare(err) < 0 ||
+        sandboxes_start(&settings.admission, err) < 0 || publish_address(address.data, err) < 0 ||
+        http_serve(&server, err) < 0 || builtins_prepare(err) < 0)
         return -1;
     log_info("ready at http://%s", address.data);
     return 0;

@@ -1,6 +1,7 @@
 #include "server/settings.h"
 
 #include <inttypes.h>
+#include <libgen.h>
 
 #include "base/text.h"
 #include "server/yaml.h"
@@ -33,6 +34,9 @@ static int read_file(const char *path, struct settings *settings, struct error *
         TEXT("state", state),
         TEXT("public_url", public_url),
         TEXT("user", user),
+        TEXT("domain", api.domain),
+        TEXT("tls.certificate", tls_chain),
+        TEXT("tls.key", tls_key),
         CHOICE("storage.driver", storage_driver, "auto", "btrfs", "directory"),
         NUMBER("storage.pool_gb", pool_gb, 1, MAX_MB / 1024),
         NUMBER("storage.reserve_mb", reserve_mb, 0, MAX_MB),
@@ -47,6 +51,11 @@ static int read_file(const char *path, struct settings *settings, struct error *
         NUMBER("caps.timeout_s", api.max_lifetime_s, 1, MAX_LIFETIME_S),
         NUMBER("admission.sandboxes", admission.sandboxes, 1, MAX_SANDBOXES),
         NUMBER("admission.tenant_sandboxes", admission.tenant_sandboxes, 1, MAX_SANDBOXES),
+        NUMBER("admission.memory_mb", admission.memory_mb, MIN_MEMORY_MB, MAX_MB),
+        NUMBER("admission.free_memory_mb", admission.free_memory_mb, 0, MAX_MB),
+        NUMBER("admission.tenant_memory_mb", admission.tenant_memory_mb, MIN_MEMORY_MB, MAX_MB),
+        NUMBER("admission.tenant_disks", admission.tenant_disks, 1, INT32_MAX),
+        NUMBER("admission.tenant_disk_mb", admission.tenant_disk_mb, MIN_DISK_MB, MAX_MB),
     };
     return yaml_read_settings(path, table, COUNT(table), err);
 }
@@ -90,8 +99,34 @@ static int check_public_url(char *url, struct error *err)
                      "public_url must be like https://hutch.example.com, with no path");
 }
 
-static int check(struct settings *settings, struct error *err)
+/* The warden reads these, from another directory. Links stay as they are, for renewals move them.
+ */
+static int anchor(char path[PATH_MAX], const char *settings_path, struct error *err)
 {
+    if (!path[0] || path[0] == '/')
+        return 0;
+    char copy[PATH_MAX], relative[PATH_MAX];
+    text_format(copy, sizeof copy, "%s", settings_path);
+    text_format(relative, sizeof relative, "%s", path);
+    auto_free char *directory = realpath(dirname(copy), NULL);
+    if (!directory || !text_format(path, PATH_MAX, "%s/%s", directory, relative))
+        return error_set(err, ERROR_INVALID, "%s cannot be found from here: give its whole path",
+                         relative);
+    return 0;
+}
+
+static int check(struct settings *settings, const char *path, struct error *err)
+{
+    const char *domain = settings->api.domain;
+    if (*domain && (strchr(".-:", *domain) ||
+                    !text_made_of(domain, TEXT_LOWER TEXT_UPPER TEXT_DIGITS ".-:", SIZE_MAX)))
+        return error_set(err, ERROR_INVALID,
+                         "domain must be a bare name such as sandboxes.example.com, with a port if "
+                         "that is not 443");
+    if (!settings->tls_chain[0] != !settings->tls_key[0])
+        return error_set(err, ERROR_INVALID, "tls needs both a certificate and a key");
+    if (anchor(settings->tls_chain, path, err) < 0 || anchor(settings->tls_key, path, err) < 0)
+        return -1;
     if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)
         return error_set(err, ERROR_INVALID,
                          "storage.pool_gb is set, but the directory driver has no pool");
@@ -107,8 +142,13 @@ int settings_load(const char *path, struct settings *settings, struct error *err
         .storage_driver = STORAGE_AUTO,
         .reserve_mb = 512,
         .api.defaults.processes = 1024,
+        .admission = {.memory_mb = INT64_MAX,
+                      .free_memory_mb = 256,
+                      .tenant_memory_mb = INT64_MAX,
+                      .tenant_disks = 10000,
+                      .tenant_disk_mb = INT64_MAX},
     };
     if (path && read_file(path, settings, err) < 0)
         return -1;
-    return check(settings, err) < 0 ? error_wrap(err, "%s", path) : 0;
+    return check(settings, path, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }

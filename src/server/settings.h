@@ -14,11 +14,13 @@ struct settings {
     char state[PATH_MAX];
     char public_url[300];
     char user[64];
+    char tls_chain[PATH_MAX];
+    char tls_key[PATH_MAX];
     int64_t storage_driver;
     int64_t pool_gb; /* 0 leaves the choice to the warden */
     int64_t reserve_mb;
     struct api_settings api;
-    struct admission_caps admission; /* 0 until the limit on open files is known */
+    struct admission_caps admission; /* its counts are 0 until the limit on open files is known */
 };
 
 /* `path` may be NULL, for the defaults alone. */

@@ -1,16 +1,18 @@
-/* Tenants and their API keys. Every change here survives a power cut. */
+/* API keys. Every change here survives a power cut. */
 #pragma once
 
-#include "store/store.h"
+#include "store/tenants.h"
 
-#define NAME_MAX_LEN 64
+#define ACCESS_KEY_LEN 20
 
 struct key {
     char id[16];
     char hash[65]; /* the secret itself is never stored */
     char name[NAME_MAX_LEN + 1];
     int64_t tenant;
-    char tenant_name[NAME_MAX_LEN + 16];
+    char tenant_name[TENANT_NAME_SIZE];
+    bool tenant_blocked;
+    char pair[ACCESS_KEY_LEN + 1]; /* that minted it, or empty */
     bool is_operator;
     bool built_in; /* one of the two that the server makes for itself */
     int64_t created_ms;
@@ -24,8 +26,8 @@ int store_add_key(struct key *key, bool new_tenant, struct error *err);
 /* Returns 1, or 0 if there is none. */
 int store_find_key(const char *id, struct key *key, struct error *err);
 
-/* Oldest first. `visit` must not use the store. */
-int store_each_key(void (*visit)(const struct key *key, void *context), void *context,
-                   struct error *err);
+/* Oldest first: those of a pair or, given NULL, all. `visit` must not use the store. */
+int store_each_key(const char *pair, void (*visit)(const struct key *key, void *context),
+                   void *context, struct error *err);
 
 int store_delete_key(const char *id, struct error *err);

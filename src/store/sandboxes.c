@@ -1,52 +1,77 @@
 #include "store/sandboxes.h"
 
+#include "base/clock.h"
 #include "store/seal.h"
 
-#define SECRETS_MAX (4 * MIB)
+#define COLUMNS                                                                                    \
+    "id, tenant, started_ms, settings, secrets, state, deadline_ms, paused_ms, retention_s"
 
 int store_add_sandbox(const struct sandbox_row *row, struct error *err)
 {
-    auto_buf struct buf sealed = BUF(SECRETS_MAX);
+    auto_buf struct buf sealed = BUF(SEALED_MAX);
     if (seal(row->secrets, row->id, &sealed, err) < 0)
         return -1;
-    return sql_run(
-        err,
-        "INSERT INTO sandboxes (id, tenant, state, started_ms, deadline_ms, settings, secrets) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        "titiitx", row->id, row->tenant, row->state, row->started_ms, row->deadline_ms,
-        row->settings, &sealed);
+    return sql_run(err, "INSERT INTO sandboxes (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                   "tiitxtiii", row->id, row->tenant, row->started_ms, row->settings, &sealed,
+                   row->state, row->deadline_ms, row->paused_ms, row->retention_s);
 }
 
-int store_set_sandbox_deadline(const char *id, int64_t deadline_ms, struct error *err)
+static int update(void *argument, struct error *err)
 {
-    return sql_run(err, "UPDATE sandboxes SET deadline_ms = ? WHERE id = ?", "it", deadline_ms, id);
+    const struct sandbox_row *row = argument;
+    return sql_run(err,
+                   "UPDATE sandboxes SET state = ?, deadline_ms = ?, paused_ms = ?, retention_s = "
+                   "? WHERE id = ?",
+                   "tiiit", row->state, row->deadline_ms, row->paused_ms, row->retention_s,
+                   row->id);
 }
 
-int store_delete_sandbox(const char *id, struct error *err)
+int store_update_sandbox(const struct sandbox_row *row, bool durably, struct error *err)
 {
-    return sql_run(err, "DELETE FROM sandboxes WHERE id = ?", "t", id);
+    return durably ? sql_durably(update, (void *)row, err) : update((void *)row, err);
+}
+
+struct end {
+    const char *id;
+    const char *reason;
+};
+
+static int move_to_endings(void *argument, struct error *err)
+{
+    const struct end *end = argument;
+    if (sql_run(err,
+                "INSERT INTO endings (id, tenant, started_ms, ended_ms, reason, settings) "
+                "SELECT id, tenant, started_ms, ?, ?, settings FROM sandboxes WHERE id = ?",
+                "itt", clock_now_ms(), end->reason, end->id) < 0)
+        return -1;
+    return sql_run(err, "DELETE FROM sandboxes WHERE id = ?", "t", end->id);
+}
+
+int store_end_sandbox(const char *id, const char *reason, struct error *err)
+{
+    return sql_together(move_to_endings, &(struct end){id, reason}, err);
 }
 
 int store_each_sandbox(int (*visit)(const struct sandbox_row *row, struct error *err),
                        struct error *err)
 {
     auto_rows struct rows rows =
-        sql_query("SELECT id, tenant, state, started_ms, deadline_ms, settings, secrets "
-                  "FROM sandboxes ORDER BY started_ms, id",
-                  "");
+        sql_query("SELECT " COLUMNS " FROM sandboxes ORDER BY started_ms, id", "");
     int result;
     while ((result = sql_step(&rows, err)) > 0) {
-        auto_buf struct buf secrets = BUF(SECRETS_MAX);
-        if (unseal_column(&rows, 6, sql_text(&rows, 0), &secrets, err) < 0)
+        auto_buf struct buf secrets = BUF(SEALED_MAX);
+        if (unseal_column(&rows, 4, sql_text(&rows, 0), &secrets, err) < 0)
             return -1;
         const struct sandbox_row row = {
             .id = sql_text(&rows, 0),
             .tenant = sql_int(&rows, 1),
-            .state = sql_text(&rows, 2),
-            .started_ms = sql_int(&rows, 3),
-            .deadline_ms = sql_int(&rows, 4),
-            .settings = sql_text(&rows, 5),
+            .started_ms = sql_int(&rows, 2),
+            .settings = sql_text(&rows, 3),
             .secrets = buf_str(&secrets),
+            .state = sql_text(&rows, 5),
+            .deadline_ms = sql_int(&rows, 6),
+            .paused_ms = sql_int(&rows, 7),
+            .retention_s = sql_int(&rows, 8),
         };
         if (visit(&row, err) < 0)
             return -1;

@@ -6,16 +6,24 @@
 struct sandbox_row {
     const char *id;
     int64_t tenant;
-    const char *state;
     int64_t started_ms;
-    int64_t deadline_ms;
     const char *settings; /* JSON */
     const char *secrets;  /* JSON, which the store encrypts */
+
+    /* What changes. */
+    const char *state;
+    int64_t deadline_ms;
+    int64_t paused_ms;
+    int64_t retention_s;
 };
 
 int store_add_sandbox(const struct sandbox_row *row, struct error *err);
-int store_set_sandbox_deadline(const char *id, int64_t deadline_ms, struct error *err);
-int store_delete_sandbox(const char *id, struct error *err);
+
+/* With `durably`, the whole row survives a power cut. */
+int store_update_sandbox(const struct sandbox_row *row, bool durably, struct error *err);
+
+/* Leaves an ending in its place: see history.h. */
+int store_end_sandbox(const char *id, const char *reason, struct error *err);
 
 /* Oldest first. `visit` must not use the store. */
 int store_each_sandbox(int (*visit)(const struct sandbox_row *row, struct error *err),

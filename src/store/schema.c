@@ -41,6 +41,49 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (tenant, key)"
     ") STRICT, WITHOUT ROWID;"
     "CREATE INDEX attempts_by_age ON attempts (started_ms);",
+
+    "ALTER TABLE sandboxes ADD COLUMN paused_ms INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD COLUMN retention_s INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE tenants ADD COLUMN blocked INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE pairs ("
+    "  access_key TEXT PRIMARY KEY,"
+    "  secret_key BLOB NOT NULL,"
+    "  name TEXT NOT NULL UNIQUE,"
+    "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "  created_ms INTEGER NOT NULL"
+    ") STRICT;"
+    "ALTER TABLE keys ADD COLUMN pair TEXT REFERENCES pairs ON DELETE CASCADE;"
+    "CREATE INDEX keys_by_pair ON keys (pair);"
+    "CREATE TABLE snapshots ("
+    "  number INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  tenant INTEGER NOT NULL REFERENCES tenants,"
+    "  name TEXT,"
+    "  sandbox TEXT NOT NULL,"
+    "  created_ms INTEGER NOT NULL,"
+    "  settings TEXT NOT NULL,"
+    "  secrets BLOB NOT NULL,"
+    "  UNIQUE (tenant, name)"
+    ") STRICT;"
+    "CREATE TABLE endings ("
+    "  id TEXT PRIMARY KEY,"
+    "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "  started_ms INTEGER NOT NULL,"
+    "  ended_ms INTEGER NOT NULL,"
+    "  reason TEXT NOT NULL,"
+    "  settings TEXT NOT NULL"
+    ") STRICT;"
+    "CREATE INDEX endings_by_tenant ON endings (tenant, ended_ms);"
+    "CREATE TABLE events ("
+    "  sandbox TEXT NOT NULL,"
+    "  number INTEGER NOT NULL,"
+    "  at_ms INTEGER NOT NULL,"
+    "  is_warning INTEGER NOT NULL,"
+    "  message BLOB NOT NULL,"
+    "  PRIMARY KEY (sandbox, number)"
+    ") STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER events_go_with_ending AFTER DELETE ON endings"
+    "  BEGIN DELETE FROM events WHERE sandbox = old.id; END;",
 };
 
 static int read_version(int64_t *version, struct error *err)
@@ -75,9 +118,9 @@ int store_open(struct error *err)
                          version, COUNT(migrations));
 
     if (seal_load_key(version == 0, err) < 0 ||
-        sql_script(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
-            err) < 0)
+        sql_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = "
+                   "ON; PRAGMA secure_delete = ON",
+                   err) < 0)
         return -1;
     return version == COUNT(migrations) ? 0 : sql_durably(migrate, &version, err);
 }

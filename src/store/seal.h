@@ -6,6 +6,8 @@
 
 #include "store/sql.h"
 
+#define SEALED_MAX (4 * MIB)
+
 /* The key may be made only with a new database: a fresh one would open nothing in an old one. */
 int seal_load_key(bool may_make, struct error *err);
 

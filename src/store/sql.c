@@ -122,16 +122,23 @@ const char *sql_text(const struct rows *rows, int column)
     return text ? (const char *)text : "";
 }
 
-int sql_durably(int (*body)(void *argument, struct error *err), void *argument, struct error *err)
+int sql_together(transaction_body *body, void *argument, struct error *err)
 {
     HOLD(&lock);
-    int result = sql_script("PRAGMA synchronous = FULL; BEGIN IMMEDIATE", err);
-    if (result == 0)
-        result = body(argument, err) < 0 ? -1 : sql_script("COMMIT", err);
-
+    if (sql_run(err, "BEGIN IMMEDIATE", "") >= 0 && body(argument, err) >= 0 &&
+        sql_run(err, "COMMIT", "") >= 0)
+        return 0;
     struct error ignored;
-    if (result < 0)
-        (void)sql_script("ROLLBACK", &ignored);
+    (void)sql_run(&ignored, "ROLLBACK", "");
+    return -1;
+}
+
+int sql_durably(transaction_body *body, void *argument, struct error *err)
+{
+    HOLD(&lock);
+    int result =
+        sql_script("PRAGMA synchronous = FULL", err) < 0 ? -1 : sql_together(body, argument, err);
+    struct error ignored;
     (void)sql_script("PRAGMA synchronous = NORMAL", &ignored);
     return result;
 }

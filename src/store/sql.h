@@ -33,5 +33,8 @@ int sql_complete(struct rows rows, struct error *err);
 int64_t sql_int(const struct rows *rows, int column);
 const char *sql_text(const struct rows *rows, int column); /* never NULL */
 
-/* Runs `body` as one transaction, which is on disk when this returns. */
-int sql_durably(int (*body)(void *argument, struct error *err), void *argument, struct error *err);
+typedef int transaction_body(void *argument, struct error *err);
+
+/* These run `body` as one transaction. After the second, it is on disk. */
+int sql_together(transaction_body *body, void *argument, struct error *err);
+int sql_durably(transaction_body *body, void *argument, struct error *err);

@@ -1,13 +1,24 @@
 #include "template/template.h"
 
-#include "wire/warden.h"
-
-int template_apply(const char *name, struct sandbox_spec *spec, struct error *err)
+int template_apply(const char *name, struct sandbox_spec *spec, struct snapshot *snapshot,
+                   struct error *err)
 {
-    if (!text_equal(name, BASE_TEMPLATE) && !text_equal(name, BASE_TEMPLATE ":default"))
-        return error_set(err, ERROR_NOT_FOUND,
-                         "template '%s' not found: this server has '" BASE_TEMPLATE "'", name);
-    spec->template_name = BASE_TEMPLATE;
-    spec->layer = BASE_LAYER;
-    return template_check_base(err);
+    struct builtin *builtin = builtin_named(name);
+    if (builtin)
+        return builtin_apply(builtin, spec, err);
+
+    if (snapshot_find(spec->tenant, name, snapshot, err) < 0) {
+        if (err->kind == ERROR_NOT_FOUND)
+            error_fill(err, ERROR_NOT_FOUND,
+                       "template '%s' not found: there are '" BASE_TEMPLATE
+                       "', '" INTERPRETER_TEMPLATE "' and your snapshots",
+                       name);
+        return -1;
+    }
+    spec->template_name = spec->source_disk = snapshot->id;
+    spec->profile = snapshot->spec.profile;
+    spec->layer = snapshot->spec.layer;
+    spec->limits = snapshot->spec.limits;
+    spec->env = snapshot->spec.env;
+    return 0;
 }

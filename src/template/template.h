@@ -1,15 +1,12 @@
-/* Templates: what a new sandbox's files start as. */
+/* Templates: what a new sandbox's files start as. Each is built in, or is one of a tenant's
+ * snapshots. */
 #pragma once
 
-#include "sandbox/sandbox.h"
+#include "sandbox/snapshot.h"
+#include "template/builtin.h"
 
-#define BASE_TEMPLATE "base"
-
-/* Makes the base template if this is the first start, showing progress in the log. */
-int template_prepare_base(struct error *err);
-
-/* Fails with ERROR_UNAVAILABLE until that is done. */
-int template_check_base(struct error *err);
-
-/* Fills in the template and the layer of a spec. */
-int template_apply(const char *name, struct sandbox_spec *spec, struct error *err);
+/* Fills in a spec's template, layer and source. From a snapshot it also takes the limits and the
+ * variables, and then points into `snapshot`, which starts zeroed. A built-in template that has yet
+ * to be built gives ERROR_UNAVAILABLE, and its build begins. */
+int template_apply(const char *name, struct sandbox_spec *spec, struct snapshot *snapshot,
+                   struct error *err);

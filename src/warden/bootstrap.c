@@ -5,28 +5,38 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 
+#include "base/embed.h"
 #include "base/file.h"
 #include "warden/mounts.h"
 #include "warden/program.h"
 
-#define LAYER "layers/" BASE_LAYER
-#define DRAFT LAYER ".new"
 #define BUILD_DIR "/mnt"
 
-/* The recipe is part of this program, so the gateway has no say in what root runs. */
-__asm__(".pushsection .rodata\nrecipe:\n.incbin \"" BASE_RECIPE "\"\n.byte 0\n.popsection");
-extern const char recipe[];
+/* The recipes are part of this program, so the gateway has no say in what root runs. */
+EMBED(base_script, "base.sh");
+EMBED(interpreter_script, "interpreter.sh");
+
+static const struct recipe {
+    const char *layer;
+    const char *draft;
+    const char *start; /* the layer that the draft begins as a copy of, or NULL */
+    const char *script;
+} recipes[] = {
+    {"layers/" BASE_LAYER, "layers/" BASE_LAYER ".new", NULL, base_script},
+    {"layers/" INTERPRETER_LAYER, "layers/" INTERPRETER_LAYER ".new", "layers/" BASE_LAYER,
+     interpreter_script},
+};
 
 /* As pid 1 of its own namespaces, so that no process or mount of the build outlives this worker.
  * The draft is bound to a plain path, where setuid files and devices work and apt can reach. */
-static int run_recipe(int output, struct error *err)
+static int run_recipe(const struct recipe *recipe, int output, struct error *err)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_SECUREBITS, 0) < 0 ||
         dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0 ||
         unshare(CLONE_NEWNS) < 0 || mount("proc", "/proc", "proc", 0, NULL) < 0)
         return error_system(err, "preparing the build");
 
-    auto_fd int draft = mounts_clone(AT_FDCWD, DRAFT, 0, -1, err);
+    auto_fd int draft = mounts_clone(AT_FDCWD, recipe->draft, 0, -1, err);
     if (draft < 0)
         return -1;
     if (move_mount(draft, "", AT_FDCWD, BUILD_DIR,
@@ -37,7 +47,7 @@ static int run_recipe(int output, struct error *err)
     umask(022);
     signal(SIGPIPE, SIG_DFL);
     setenv("PATH", PROGRAM_PATH, 1);
-    execl("/bin/sh", "sh", "-c", recipe, "base.sh", BUILD_DIR, NULL);
+    execl("/bin/sh", "sh", "-c", recipe->script, "recipe", BUILD_DIR, NULL);
     return error_system(err, "running /bin/sh");
 }
 
@@ -57,15 +67,18 @@ static int relay(int output, struct channel *gateway, struct error *err)
     }
 }
 
-static int build_draft(struct channel *gateway, struct error *err)
+static int build_draft(const struct recipe *recipe, struct channel *gateway, struct error *err)
 {
     int ends[2];
-    if (mkdir(DRAFT, 0755) < 0 || unshare(CLONE_NEWPID) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (recipe->start && program_copy_tree(recipe->start, recipe->draft, err) < 0)
+        return -1;
+    if ((!recipe->start && mkdir(recipe->draft, 0755) < 0) || unshare(CLONE_NEWPID) < 0 ||
+        pipe2(ends, O_CLOEXEC) < 0)
         return error_system(err, "preparing the build");
     auto_fd int output = ends[0];
     pid_t build = fork();
     if (build == 0) {
-        run_recipe(ends[1], err);
+        run_recipe(recipe, ends[1], err);
         dprintf(ends[1], "%s\n", err->message);
         _exit(1);
     }
@@ -78,23 +91,45 @@ static int build_draft(struct channel *gateway, struct error *err)
     return program_wait(build, "the build", err);
 }
 
-int bootstrap_base(const struct warden *warden, const struct frame *request,
+static const struct recipe *find_recipe(const struct frame *request, struct error *err)
+{
+    const char *name = request_name(request, WARDEN_LAYER, err);
+    for (size_t i = 0; name && i < COUNT(recipes); i++)
+        if (text_equal(recipes[i].layer, SHORT_PATH("layers/%s", name)))
+            return &recipes[i];
+    error_fill(err, ERROR_INTERNAL, "the warden has no recipe for that layer");
+    return NULL;
+}
+
+int bootstrap_find(const struct warden *warden, const struct frame *request,
                    struct channel *gateway, struct error *err)
 {
+    const struct recipe *recipe = find_recipe(request, err);
+    if (!recipe)
+        return -1;
+    return access(recipe->layer, F_OK) < 0 ? error_path(err, "finding %s", recipe->layer) : 0;
+}
+
+int bootstrap_make(const struct warden *warden, const struct frame *request,
+                   struct channel *gateway, struct error *err)
+{
+    const struct recipe *recipe = find_recipe(request, err);
+    if (!recipe)
+        return -1;
     auto_fd int layers = open("layers", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (layers < 0 || flock(layers, LOCK_EX) < 0)
         return error_system(err, "locking layers/");
-    if (access(LAYER, F_OK) == 0)
+    if (access(recipe->layer, F_OK) == 0)
         return 0;
 
-    if (file_remove_tree(AT_FDCWD, DRAFT, err) < 0)
+    if (file_remove_tree(AT_FDCWD, recipe->draft, err) < 0)
         return -1;
-    if (build_draft(gateway, err) < 0) {
-        struct error cleanup; /* the next start tries again */
-        (void)file_remove_tree(AT_FDCWD, DRAFT, &cleanup);
+    if (build_draft(recipe, gateway, err) < 0) {
+        struct error cleanup; /* the next build tries again */
+        (void)file_remove_tree(AT_FDCWD, recipe->draft, &cleanup);
         return -1;
     }
-    if (syncfs(layers) < 0 || rename(DRAFT, LAYER) < 0 || fsync(layers) < 0)
-        return error_system(err, "saving " LAYER);
+    if (syncfs(layers) < 0 || rename(recipe->draft, recipe->layer) < 0 || fsync(layers) < 0)
+        return error_system(err, "saving %s", recipe->layer);
     return 0;
 }

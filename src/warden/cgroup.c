@@ -18,6 +18,16 @@ static int make_cgroup(const char *root, const char *id, const char *suffix, str
     return file_make_dir(AT_FDCWD, path, 0755, err);
 }
 
+int cgroup_open(const struct cgroup_roots *roots, enum controller controller, const char *id,
+                const char *suffix)
+{
+    char path[PATH_MAX];
+    const char *root = roots->paths[roots->unified ? 0 : controller];
+    text_format(path, sizeof path, "%s/%s%s", root, id, suffix);
+    errno = ENOENT;
+    return *root ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
 static int open_control(int cgroup, const char *name, int flags, int *fd, struct error *err)
 {
     *fd = openat(cgroup, name, flags | O_CLOEXEC);
@@ -80,6 +90,12 @@ static int create_legacy(const struct cgroup_roots *roots, const char *id,
                                    &handles->work_join[CONTROLLER_PIDS], err);
     if (pids < 0 || limit_processes(pids, limits, handles, err) < 0)
         return -1;
+
+    for (int i = CONTROLLER_CPUACCT; i <= CONTROLLER_FREEZER; i++) {
+        auto_fd int cgroup = make_legacy(roots->paths[i], id, "", &handles->guest_join[i], err);
+        if (cgroup < 0)
+            return -1;
+    }
 
     /* EINVAL means that a cgroup above ours has a tighter quota, which then binds. */
     auto_fd int cpu = make_legacy(roots->paths[CONTROLLER_CPU], id, "",

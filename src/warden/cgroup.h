@@ -23,6 +23,10 @@ struct cgroup_handles {
 int cgroup_create(const struct cgroup_roots *roots, const char *id, const struct limits *limits,
                   uid_t owner, struct cgroup_handles *handles, struct error *err);
 
+/* Opens the directory of one of them. Fails with errno. */
+int cgroup_open(const struct cgroup_roots *roots, enum controller controller, const char *id,
+                const char *suffix);
+
 /* Moves the calling process, which has one thread, through those of `join` that are open. */
 int cgroup_join(const int join[CONTROLLER_COUNT], struct error *err);
 

@@ -10,9 +10,8 @@
 #define ROOT_SIZE sizeof((struct cgroup_roots){0}.paths[0])
 
 static const char *const controller_names[CONTROLLER_COUNT] = {
-    [CONTROLLER_MEMORY] = "memory",
-    [CONTROLLER_PIDS] = "pids",
-    [CONTROLLER_CPU] = "cpu",
+    [CONTROLLER_MEMORY] = "memory",   [CONTROLLER_PIDS] = "pids",       [CONTROLLER_CPU] = "cpu",
+    [CONTROLLER_CPUACCT] = "cpuacct", [CONTROLLER_FREEZER] = "freezer",
 };
 
 static bool list_has(char *list, const char *name)

@@ -3,12 +3,14 @@
 #include <linux/btrfs.h>
 #include <linux/btrfs_tree.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "warden/mounts.h"
+#include "warden/program.h"
 
 #define MEASURE_DEPTH 512
 #define REMOVALS_PER_SWEEP 32
@@ -36,6 +38,48 @@ int disk_create(const struct warden *warden, const char *id, struct error *err)
     return 0;
 }
 
+static int set_quota(const char *id, uint64_t bytes, struct error *err)
+{
+    struct btrfs_ioctl_qgroup_limit_args args = {
+        .lim = {.flags = BTRFS_QGROUP_LIMIT_MAX_RFER, .max_rfer = bytes}};
+    auto_fd int disk = open_disk(id);
+    if (disk < 0 || ioctl(disk, BTRFS_IOC_QGROUP_LIMIT, &args) < 0)
+        return error_system(err, "setting the disk's quota");
+    return 0;
+}
+
+/* A volatile overlay marks its work directory so that it is never used again. The quota is lifted
+ * until the mount is done, since the disk may be full. */
+int disk_reuse(const struct warden *warden, const char *id, struct error *err)
+{
+    auto_fd int disk = open_disk(id);
+    if (disk < 0)
+        return error_path(err, "opening the sandbox's disk");
+    if ((warden->driver == STORAGE_BTRFS && set_quota(id, UINT64_MAX, err) < 0) ||
+        file_remove_tree(disk, "work", err) < 0)
+        return -1;
+    return mkdirat(disk, "work", 0700) < 0 ? error_path(err, "preparing the sandbox's disk") : 0;
+}
+
+int disk_copy(const struct warden *warden, const char *source, const char *target,
+              struct error *err)
+{
+    auto_fd int from = open_disk(source), pool = open_disk(".");
+    if (from < 0 || pool < 0 || flock(from, LOCK_SH) < 0 || faccessat(from, "upper", F_OK, 0) < 0)
+        return error_path(err, "opening the disk to copy");
+    if (warden->driver != STORAGE_BTRFS) {
+        if (disk_create(warden, target, err) < 0)
+            return -1;
+        return program_copy_tree(SHORT_PATH("disks/%s/upper", source),
+                                 SHORT_PATH("disks/%s/upper", target), err);
+    }
+
+    struct btrfs_ioctl_vol_args_v2 args = {.fd = from};
+    text_format(args.name, sizeof args.name, "%s", target);
+    return ioctl(pool, BTRFS_IOC_SNAP_CREATE_V2, &args) < 0 ? error_path(err, "copying the disk")
+                                                            : 0;
+}
+
 int disk_set_limit(const struct warden *warden, const char *id, int64_t limit_mb, struct error *err)
 {
     if (warden->driver != STORAGE_BTRFS)
@@ -43,13 +87,7 @@ int disk_set_limit(const struct warden *warden, const char *id, int64_t limit_mb
 
     /* However much it was promised, no one sandbox may leave the others with nothing. */
     limit_mb = MIN(limit_mb, MAX(warden->pool_mb - warden->reserve_mb / 2, warden->pool_mb / 2));
-    struct btrfs_ioctl_qgroup_limit_args args = {
-        .lim = {.flags = BTRFS_QGROUP_LIMIT_MAX_RFER, .max_rfer = (uint64_t)limit_mb * MIB},
-    };
-    auto_fd int disk = open_disk(id);
-    if (disk < 0 || ioctl(disk, BTRFS_IOC_QGROUP_LIMIT, &args) < 0)
-        return error_system(err, "setting the disk's quota");
-    return 0;
+    return set_quota(id, (uint64_t)limit_mb * MIB, err);
 }
 
 static int stage(const char *source, const char *target, unsigned attributes, int user_namespace,
@@ -119,14 +157,37 @@ static void add_usage(int dir, int depth, int64_t *bytes)
     }
 }
 
-int disk_measure(const char *id, int64_t *used_mb, struct error *err)
+static int64_t subvolume_id(int disk)
 {
-    int64_t bytes = 0;
+    struct btrfs_ioctl_ino_lookup_args subvolume = {.objectid = BTRFS_FIRST_FREE_OBJECTID};
+    return ioctl(disk, BTRFS_IOC_INO_LOOKUP, &subvolume) < 0 ? -1 : (int64_t)subvolume.treeid;
+}
+
+/* What counts toward the quota: what has been written, and what is about to be. */
+static void add_quota_usage(const struct warden *warden, int disk, int64_t *bytes)
+{
+    static const char *const parts[] = {"referenced", "rsv_data", "rsv_meta_pertrans"};
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        struct error uncounted;
+        auto_buf struct buf text = BUF(64);
+        (void)file_read(AT_FDCWD,
+                        SHORT_PATH("/sys/fs/btrfs/%s/qgroups/0_%jd/%s", warden->pool_uuid,
+                                   (intmax_t)subvolume_id(disk), parts[i]),
+                        &text, &uncounted);
+        *bytes += strtoll(buf_str(&text), NULL, 10);
+    }
+}
+
+int disk_measure(const struct warden *warden, const char *id, int64_t *bytes, struct error *err)
+{
     auto_fd int disk = open_disk(id);
     if (disk < 0)
         return error_path(err, "opening the disk of sandbox %s", id);
-    add_usage(disk, 0, &bytes);
-    *used_mb = bytes / (int64_t)MIB;
+    *bytes = 0;
+    if (warden->driver == STORAGE_BTRFS)
+        add_quota_usage(warden, disk, bytes);
+    else
+        add_usage(disk, 0, bytes);
     return 0;
 }
 
@@ -166,18 +227,18 @@ static void drop_unused_groups(uint64_t newest)
 
 int disk_remove(const struct warden *warden, const char *id, struct error *err)
 {
-    if (warden->driver != STORAGE_BTRFS)
-        return file_remove_tree(AT_FDCWD, SHORT_PATH("disks/%s", id), err);
-
-    struct btrfs_ioctl_ino_lookup_args subvolume = {.objectid = BTRFS_FIRST_FREE_OBJECTID};
     auto_fd int disk = open_disk(id);
     if (disk < 0 && errno == ENOENT)
         return 0;
-    if (disk < 0 || ioctl(disk, BTRFS_IOC_INO_LOOKUP, &subvolume) < 0 ||
-        subvolume_call(BTRFS_IOC_SNAP_DESTROY, id) < 0)
-        return error_system(err, "removing the disk of sandbox %s", id);
+    if (disk < 0 || flock(disk, LOCK_EX) < 0) /* it may be being copied */
+        return error_system(err, "opening the disk of sandbox %s", id);
+    if (warden->driver != STORAGE_BTRFS)
+        return file_remove_tree(AT_FDCWD, SHORT_PATH("disks/%s", id), err);
 
-    if (subvolume.treeid % REMOVALS_PER_SWEEP == 0)
-        drop_unused_groups(subvolume.treeid);
+    int64_t subvolume = subvolume_id(disk);
+    if (subvolume < 0 || subvolume_call(BTRFS_IOC_SNAP_DESTROY, id) < 0)
+        return error_system(err, "removing the disk of sandbox %s", id);
+    if (subvolume % REMOVALS_PER_SWEEP == 0)
+        drop_unused_groups((uint64_t)subvolume);
     return 0;
 }

@@ -5,13 +5,19 @@
 
 int disk_create(const struct warden *warden, const char *id, struct error *err);
 
+/* Readies a disk that has been mounted before, or is a copy of one. */
+int disk_reuse(const struct warden *warden, const char *id, struct error *err);
+
+/* Nothing may be writing to the source. On btrfs the two share their data until one changes it. */
+int disk_copy(const struct warden *warden, const char *source, const char *target,
+              struct error *err);
+
 /* Returns the disk over `layer`, as a detached mount. Leaves the calling worker in a mount
  * namespace of its own. */
 int disk_mount(const struct warden *warden, const char *id, const char *layer, int64_t limit_mb,
                uid_t first_id, int user_namespace, struct error *err);
 
-/* Adds up the files, for plain directories, which have no quota to ask. */
-int disk_measure(const char *id, int64_t *used_mb, struct error *err);
+int disk_measure(const struct warden *warden, const char *id, int64_t *bytes, struct error *err);
 
 /* A missing disk is no error. */
 int disk_remove(const struct warden *warden, const char *id, struct error *err);

@@ -9,6 +9,7 @@
 struct init_plan {
     uid_t first_id;
     struct limits limits;
+    bool has_disk;
     struct cgroup_handles cgroups;
     int listener;
 };

@@ -6,9 +6,12 @@
 
 #include "base/log.h"
 #include "warden/bootstrap.h"
+#include "warden/certificate.h"
 #include "warden/cgroup_roots.h"
+#include "warden/pause.h"
 #include "warden/sandbox.h"
 #include "warden/setup.h"
+#include "warden/usage.h"
 
 #define GATEWAY_TIMEOUT_MS 30000
 #define LAST_WORK_MS 2000
@@ -17,9 +20,17 @@ static const struct {
     int type;
     request_handler *handle;
 } requests[] = {
-    {WARDEN_START, sandbox_start},      {WARDEN_REMOVE, sandbox_remove},
-    {WARDEN_LIST, sandbox_list},        {WARDEN_MEASURE, sandbox_measure},
-    {WARDEN_BOOTSTRAP, bootstrap_base},
+    {WARDEN_START, sandbox_start},
+    {WARDEN_FREEZE, pause_freeze},
+    {WARDEN_THAW, pause_thaw},
+    {WARDEN_STOP, sandbox_stop},
+    {WARDEN_COPY, pause_and_copy},
+    {WARDEN_REMOVE, sandbox_remove},
+    {WARDEN_LIST, sandbox_list},
+    {WARDEN_MEASURE, usage_measure},
+    {WARDEN_FIND_LAYER, bootstrap_find},
+    {WARDEN_BOOTSTRAP, bootstrap_make},
+    {WARDEN_READ_CERTIFICATE, certificate_read},
 };
 
 static int dispatch(const struct warden *warden, struct channel *gateway, struct error *err)

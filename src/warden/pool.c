@@ -276,3 +276,10 @@ void pool_reclaim(const struct warden *warden)
         clock_sleep_ms(200);
     }
 }
+
+int pool_sync(struct error *err)
+{
+    auto_fd int root = open("disks", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return root < 0 || syncfs(root) < 0 ? error_path(err, "writing the sandbox's files to disk")
+                                        : 0;
+}

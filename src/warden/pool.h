@@ -12,3 +12,6 @@ int pool_check_room(const struct warden *warden, struct error *err);
 
 /* btrfs frees a deleted disk's space at its leisure. When space is short, hurries it. */
 void pool_reclaim(const struct warden *warden);
+
+/* Puts every sandbox's files on disk. Their overlays are volatile, so only this can. */
+int pool_sync(struct error *err);

@@ -1,6 +1,8 @@
 #include "warden/program.h"
 
+#include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 pid_t program_start(const char *const argv[], int input, int output, struct error *err)
@@ -31,4 +33,26 @@ int program_wait(pid_t pid, const char *name, struct error *err)
         return error_set(err, ERROR_INTERNAL, "%s failed with status %d", name,
                          WEXITSTATUS(status));
     return 0;
+}
+
+int program_copy_tree(const char *from, const char *to, struct error *err)
+{
+    const char *const argv[] = {"cp",
+                                "--archive",
+                                "--preserve=xattr",
+                                "--reflink=auto",
+                                "--one-file-system",
+                                "--no-target-directory",
+                                from,
+                                to,
+                                NULL};
+    pid_t pid = fork();
+    if (pid == 0) {
+        /* If it outlived this worker, it would go on reading a sandbox that had been thawed. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setenv("PATH", PROGRAM_PATH, 1);
+        execvp(argv[0], (char *const *)argv);
+        _exit(127);
+    }
+    return pid < 0 ? error_system(err, "running cp") : program_wait(pid, argv[0], err);
 }

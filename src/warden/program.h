@@ -11,4 +11,7 @@ pid_t program_start(const char *const argv[], int input, int output, struct erro
 /* Waits for a child, and fails unless it succeeded. */
 int program_wait(pid_t pid, const char *name, struct error *err);
 
+/* Copies all that is in one directory into another, whiteouts and attributes included. */
+int program_copy_tree(const char *from, const char *to, struct error *err);
+
 #define PROGRAM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "warden/cgroup_roots.h"
 #include "warden/disk.h"
+#include "warden/freezer.h"
 #include "warden/init.h"
 #include "warden/pool.h"
 #include "warden/range.h"
@@ -16,15 +17,6 @@
 #define START_TIMEOUT_MS 60000
 #define EXIT_TIMEOUT_MS 60000
 #define SOCKET_PATH(id) SHORT_PATH(WARDEN_SOCKETS "/%s.sock", id)
-
-static const char *read_name(const struct frame *request, int tag, struct error *err)
-{
-    const char *name = frame_str(request, tag);
-    if (warden_name_valid(name))
-        return name;
-    error_fill(err, ERROR_INTERNAL, "the warden was sent a malformed name");
-    return NULL;
-}
 
 static int read_limits(const struct frame *request, struct limits *limits, struct error *err)
 {
@@ -64,7 +56,8 @@ static int supply_init(const struct warden *warden, const char *id, const char *
                        const struct init_plan *plan, struct channel *init, struct error *err)
 {
     auto_fd int user_namespace = range_make_namespace(plan->first_id, err);
-    if (user_namespace < 0 || disk_create(warden, id, err) < 0)
+    if (user_namespace < 0 ||
+        (plan->has_disk ? disk_reuse(warden, id, err) : disk_create(warden, id, err)) < 0)
         return -1;
     auto_fd int root =
         disk_mount(warden, id, layer, plan->limits.disk_mb, plan->first_id, user_namespace, err);
@@ -83,14 +76,14 @@ static int supply_init(const struct warden *warden, const char *id, const char *
 }
 
 static int build(const struct warden *warden, struct record *record, const char *layer,
-                 const struct limits *limits, struct error *err)
+                 const struct limits *limits, bool has_disk, struct error *err)
 {
     record->cgroups = warden->cgroups;
     record->disk_mb = limits->disk_mb;
     if (range_claim(warden, record, err) < 0)
         return -1;
 
-    struct init_plan plan = {.first_id = record->first_id, .limits = *limits};
+    struct init_plan plan = {.first_id = record->first_id, .limits = *limits, .has_disk = has_disk};
     if (cgroup_create(&record->cgroups, record->id, limits, plan.first_id, &plan.cgroups, err) <
             0 ||
         (plan.listener = listen_for_gateway(record->id, err)) < 0)
@@ -111,6 +104,9 @@ static int kill_guest(const struct record *record, struct channel *gateway, stru
         return -1;
     if (guest >= 0 && pidfd_send_signal(guest, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
         return error_system(err, "killing the guest");
+    if (guest >= 0 && freezer_is_frozen(record) &&
+        freezer_thaw(record, err) < 0) /* or on v1 it would not die */
+        return -1;
 
     if (gateway) {
         frame_begin(&gateway->out, WARDEN_KILLED);
@@ -119,10 +115,10 @@ static int kill_guest(const struct record *record, struct channel *gateway, stru
     return guest < 0 ? 0 : io_wait(guest, POLLIN, WAIT_MS(EXIT_TIMEOUT_MS), err);
 }
 
-/* Each step may have been done before, or never been needed. The record goes last, so that whatever
- * fails is found again by the next sweep. */
-static int demolish(const struct warden *warden, const struct record *record,
-                    struct channel *gateway, struct error *err)
+/* Undoes all but the disk and the record. Each step may have been done before, or never been
+ * needed. */
+static int halt(const struct warden *warden, const struct record *record, struct channel *gateway,
+                struct error *err)
 {
     if (kill_guest(record, gateway, err) < 0)
         return -1;
@@ -140,51 +136,72 @@ static int demolish(const struct warden *warden, const struct record *record,
     cgroup_roots_tidy(&former);
 
     unlink(SOCKET_PATH(record->id));
-    return disk_remove(warden, record->id, err) < 0 ? -1 : record_delete(record, err);
+    return 0;
+}
+
+/* The record goes last, so that whatever fails is found again by the next sweep. */
+static int demolish(const struct warden *warden, const char *id, bool keep_disk,
+                    struct channel *gateway, struct error *err)
+{
+    /* A stopped sandbox and a snapshot have no record. */
+    auto_record struct record record;
+    if ((record_open(warden, id, 0, &record, err) < 0 && err->kind != ERROR_NOT_FOUND) ||
+        halt(warden, &record, gateway, err) < 0 || (!keep_disk && disk_remove(warden, id, err) < 0))
+        return -1;
+    return record_delete(&record, err);
 }
 
 static void describe(const struct record *record, bool running, struct channel *gateway)
 {
     struct frame_writer frame = frame_begin(&gateway->out, WARDEN_SANDBOX);
     frame_put_str(frame, WARDEN_ID, record->id);
-    if (running)
+    frame_put_int(frame, WARDEN_HAS_DISK,
+                  access(SHORT_PATH("disks/%s/upper", record->id), F_OK) == 0);
+    frame_put_int(frame, WARDEN_THIS_BOOT, record->current);
+    if (running) {
         frame_put_int(frame, WARDEN_PID, record->pid);
+        frame_put_int(frame, WARDEN_FROZEN, freezer_is_frozen(record));
+    }
 }
 
+/* After a failure, the gateway asks for it to be stopped or removed. */
 int sandbox_start(const struct warden *warden, const struct frame *request, struct channel *gateway,
                   struct error *err)
 {
     struct limits limits;
-    const char *id = read_name(request, WARDEN_ID, err);
-    const char *layer = read_name(request, WARDEN_LAYER, err);
-    if (!id || !layer || read_limits(request, &limits, err) < 0 || pool_check_room(warden, err) < 0)
+    const char *id = request_name(request, WARDEN_ID, err);
+    const char *layer = request_name(request, WARDEN_LAYER, err);
+    if (!id || !layer || read_limits(request, &limits, err) < 0)
+        return -1;
+
+    /* A disk must never be mounted twice. One that exists takes no more room, and its owner may be
+     * coming to free some. */
+    bool has_disk = frame_int(request, WARDEN_HAS_DISK, false);
+    if ((has_disk ? demolish(warden, id, true, NULL, err) : pool_check_room(warden, err)) < 0)
         return -1;
 
     auto_record struct record record;
-    if (record_open(warden, id, O_CREAT | O_EXCL, &record, err) < 0)
+    if (record_open(warden, id, O_CREAT | O_EXCL, &record, err) < 0 ||
+        build(warden, &record, layer, &limits, has_disk, err) < 0)
         return -1;
-    if (build(warden, &record, layer, &limits, err) == 0) {
-        describe(&record, true, gateway);
-        return 0;
-    }
+    frame_put_int(frame_begin(&gateway->out, WARDEN_SANDBOX), WARDEN_PID, record.pid);
+    return 0;
+}
 
-    struct error cleanup;
-    if (demolish(warden, &record, NULL, &cleanup) < 0)
-        log_warning("removing half-made sandbox %s: %s", id, cleanup.message);
-    return -1;
+int sandbox_stop(const struct warden *warden, const struct frame *request, struct channel *gateway,
+                 struct error *err)
+{
+    const char *id = request_name(request, WARDEN_ID, err);
+    return !id || demolish(warden, id, true, NULL, err) < 0 ? -1 : pool_sync(err);
 }
 
 int sandbox_remove(const struct warden *warden, const struct frame *request,
                    struct channel *gateway, struct error *err)
 {
-    const char *id = read_name(request, WARDEN_ID, err);
+    const char *id = request_name(request, WARDEN_ID, err);
     if (!id)
         return -1;
-
-    /* A power cut can leave a disk without its record, and a full host can refuse a new record. */
-    auto_record struct record record;
-    if ((record_open(warden, id, 0, &record, err) < 0 && err->kind != ERROR_NOT_FOUND) ||
-        demolish(warden, &record, gateway, err) < 0) {
+    if (demolish(warden, id, false, gateway, err) < 0) {
         log_warning("removing sandbox %s: %s", id, err->message); /* the gateway has not waited */
         return -1;
     }
@@ -221,16 +238,5 @@ int sandbox_list(const struct warden *warden, const struct frame *request, struc
     for (const char *id; (id = file_next_name(disks));)
         if (warden_name_valid(id) && faccessat(dirfd(records), id, F_OK, 0) < 0)
             describe(&(struct record){.id = id}, false, gateway);
-    return 0;
-}
-
-int sandbox_measure(const struct warden *warden, const struct frame *request,
-                    struct channel *gateway, struct error *err)
-{
-    int64_t used_mb;
-    const char *id = read_name(request, WARDEN_ID, err);
-    if (!id || disk_measure(id, &used_mb, err) < 0)
-        return -1;
-    frame_put_int(frame_begin(&gateway->out, WARDEN_USAGE), WARDEN_DISK_MB, used_mb);
     return 0;
 }

@@ -4,6 +4,6 @@
 #include "warden/warden.h"
 
 request_handler sandbox_start;
+request_handler sandbox_stop;
 request_handler sandbox_remove;
 request_handler sandbox_list;
-request_handler sandbox_measure;

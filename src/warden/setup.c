@@ -100,6 +100,9 @@ int setup(struct warden *warden, const struct frame *request, struct error *err)
     warden->driver = (enum storage_driver)frame_int(request, WARDEN_DRIVER, STORAGE_AUTO);
     warden->reserve_mb = frame_int(request, WARDEN_RESERVE_MB, 0);
 
+    text_format(warden->tls_chain, PATH_MAX, "%s", frame_str(request, WARDEN_CHAIN));
+    text_format(warden->tls_key, PATH_MAX, "%s", frame_str(request, WARDEN_KEY));
+
     if (enter_state(err) < 0 || make_directories((gid_t)gateway, err) < 0 ||
         identify(warden, err) < 0 || filter_build(&warden->filter, err) < 0)
         return -1;

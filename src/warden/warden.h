@@ -25,6 +25,8 @@ enum controller {
     CONTROLLER_MEMORY,
     CONTROLLER_PIDS,
     CONTROLLER_CPU,
+    CONTROLLER_CPUACCT,
+    CONTROLLER_FREEZER,
     CONTROLLER_COUNT,
 };
 
@@ -51,11 +53,13 @@ struct warden {
     char pool_uuid[40];
     int guest_program; /* a sealed memfd */
     struct sock_fprog filter;
+    char tls_chain[PATH_MAX];
+    char tls_key[PATH_MAX];
 };
 
 /* A path made from a name that warden_name_valid has passed. */
 struct short_path {
-    char text[100];
+    char text[128];
 };
 
 static inline PRINTF(2, 3) const char *short_path(struct short_path *path, const char *format, ...)
@@ -73,3 +77,12 @@ static inline PRINTF(2, 3) const char *short_path(struct short_path *path, const
 /* Carries out one request, in a worker process of its own, adding frames to `gateway->out`. */
 typedef int request_handler(const struct warden *warden, const struct frame *request,
                             struct channel *gateway, struct error *err);
+
+static inline const char *request_name(const struct frame *request, int tag, struct error *err)
+{
+    const char *name = frame_str(request, tag);
+    if (warden_name_valid(name))
+        return name;
+    error_fill(err, ERROR_INTERNAL, "the warden was sent a malformed name");
+    return NULL;
+}

@@ -34,6 +34,9 @@ enum guest_frame {
     GUEST_WATCHER_POLL,   /* only WATCHER -> EVENT* */
     GUEST_WATCHER_REMOVE, /* only WATCHER */
 
+    /* Ports. */
+    GUEST_DIAL = 64, /* PORT -> STARTED, and from then on bare bytes both ways */
+
     /* Answers. */
     GUEST_STARTED = 128, /* PID, for a command */
     GUEST_EXITED,        /* EXIT_CODE or SIGNAL; TIMED_OUT, OUT_OF_MEMORY */
@@ -80,6 +83,7 @@ enum guest_field {
     GUEST_WATCHER,
     GUEST_NAME,
     GUEST_CHANGE,
+    GUEST_PORT,
 };
 
 enum stream {

@@ -17,18 +17,27 @@
 
 enum warden_frame {
     /* Only as the first connection, which the gateway makes while it is still root. */
-    WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB -> READY */
+    WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB, paths CHAIN and KEY -> READY */
 
-    WARDEN_START,     /* ID, LAYER, CPUS, MEMORY_MB, PROCESSES, DISK_MB -> SANDBOX */
-    WARDEN_REMOVE,    /* ID -> KILLED at once; the end follows when nothing of it is left */
-    WARDEN_LIST,      /* -> SANDBOX*, for all that have left any trace */
-    WARDEN_MEASURE,   /* ID -> USAGE */
-    WARDEN_BOOTSTRAP, /* -> FRAME_DATA* of the build's output, if the base layer is missing */
+    /* An ID names a disk, and the sandbox that runs on it if one does. */
+    WARDEN_START,   /* ID, LAYER, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK -> SANDBOX */
+    WARDEN_FREEZE,  /* ID; its files are on disk at the end */
+    WARDEN_THAW,    /* ID */
+    WARDEN_STOP,    /* ID; only its files are left, and they are on disk */
+    WARDEN_COPY,    /* ID, TARGET, DURABLY */
+    WARDEN_REMOVE,  /* ID -> KILLED at once; the end follows when nothing of it is left */
+    WARDEN_LIST,    /* -> SANDBOX*, for all that have left any trace */
+    WARDEN_MEASURE, /* ID -> USAGE */
+
+    WARDEN_FIND_LAYER,       /* LAYER; fails if it is missing */
+    WARDEN_BOOTSTRAP,        /* LAYER -> FRAME_DATA* of the build's output, if it is missing */
+    WARDEN_READ_CERTIFICATE, /* -> CERTIFICATE */
 
     WARDEN_READY,   /* DRIVER, the one in use */
-    WARDEN_SANDBOX, /* ID, and PID if it is running */
+    WARDEN_SANDBOX, /* ID, HAS_DISK, THIS_BOOT; PID and FROZEN if it has a guest */
     WARDEN_KILLED,
-    WARDEN_USAGE, /* DISK_MB */
+    WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS and the four _BYTES */
+    WARDEN_CERTIFICATE, /* the contents of CHAIN and KEY */
 };
 
 enum warden_field {
@@ -36,13 +45,26 @@ enum warden_field {
     WARDEN_DRIVER,
     WARDEN_POOL_MB, /* 0 leaves the choice to the warden */
     WARDEN_RESERVE_MB,
+    WARDEN_CHAIN,
+    WARDEN_KEY,
     WARDEN_ID,
+    WARDEN_TARGET,
     WARDEN_LAYER,
     WARDEN_CPUS,
     WARDEN_MEMORY_MB,
     WARDEN_PROCESSES,
     WARDEN_DISK_MB,
+    WARDEN_HAS_DISK,
+    WARDEN_DURABLY,
     WARDEN_PID,
+    WARDEN_FROZEN,
+    WARDEN_THIS_BOOT, /* it was started since the host was */
+    WARDEN_CPU_US,
+    WARDEN_MEMORY_BYTES, /* which includes the cache */
+    WARDEN_CACHE_BYTES,  /* which includes shared memory */
+    WARDEN_SHARED_BYTES,
+    WARDEN_DISK_BYTES,
+    WARDEN_GUEST_OOM_KILLS,
 };
 
 enum storage_driver {
@@ -51,9 +73,10 @@ enum storage_driver {
     STORAGE_DIRECTORY,
 };
 
-/* The layer that WARDEN_BOOTSTRAP makes. Sandboxes lie on top of it, so a new recipe takes a new
- * number rather than replacing it. */
+/* The layers that WARDEN_BOOTSTRAP makes. Sandboxes lie on top of them, so a new recipe takes a new
+ * number rather than replacing the old. */
 #define BASE_LAYER "base-1"
+#define INTERPRETER_LAYER "interpreter-1"
 
 #define WARDEN_NAME_MAX 40
 

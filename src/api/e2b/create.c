@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "store/attempts.h"
+#include "template/builtin.h"
 
 static const struct {
     int status;
@@ -25,12 +26,15 @@ static const struct {
 static int make(struct request *req, struct error *err)
 {
     struct sandbox_spec spec;
-    int64_t seconds = req->settings->default_lifetime_s;
-    if (member_int(req->body, "timeout", 1, req->settings->max_lifetime_s, &seconds, err) < 0 ||
-        spec_read(req, &spec, err) < 0)
+    auto_snapshot struct snapshot snapshot = {0};
+    if (spec_read(req, &spec, &snapshot, err) < 0) {
+        /* A template takes longer to build than an SDK goes on trying. */
+        if (err->kind == ERROR_UNAVAILABLE && builtins_check_base(&(struct error){0}) == 0)
+            http_add_header(req->http, "Should-Retry", "false");
         return -1;
+    }
 
-    auto_sandbox struct sandbox *box = sandbox_create(&spec, seconds * 1000, err);
+    auto_sandbox struct sandbox *box = sandbox_create(&spec, err);
     if (!box)
         return -1;
     json_append(&req->http->out, describe_for_connecting(box));

@@ -5,11 +5,11 @@
 /* SDKs decide from this which features they may use. */
 #define ENVD_VERSION "0.6.13"
 
-static json_t *identify(const struct sandbox_info *info)
+static json_t *identify(const char *id, const struct sandbox_spec *spec)
 {
-    return json_pack("{ss ss ss ss ss}", "sandboxID", info->id, "templateID",
-                     info->spec.template_name, "alias", info->spec.template_name, "clientID",
-                     "hutch", "envdVersion", ENVD_VERSION);
+    return json_pack("{ss ss ss ss ss}", "sandboxID", id, "templateID", spec->template_name,
+                     "alias", spec->template_name, "clientID", "hutch", "envdVersion",
+                     ENVD_VERSION);
 }
 
 /* Takes both. */
@@ -19,30 +19,58 @@ static json_t *merge(json_t *object, json_t *more)
     return json_object_update_new(merged, more) < 0 ? NULL : TAKE(merged);
 }
 
+static json_t *summarise(const char *id, const struct sandbox_spec *spec, const char *state,
+                         int64_t started_ms, int64_t end_ms)
+{
+    const struct sandbox_limits *limits = &spec->limits;
+    return merge(identify(id, spec),
+                 json_pack("{ss ss sI sI sI ss so s[]}", "startedAt", clock_format(started_ms).text,
+                           "endAt", clock_format(end_ms).text, "cpuCount", limits->cpus, "memoryMB",
+                           limits->memory_mb, "diskSizeMB", limits->disk_mb, "state", state,
+                           "metadata", json_deep_copy(spec->metadata), "volumeMounts"));
+}
+
 json_t *describe_for_connecting(const struct sandbox *box)
 {
     const struct sandbox_info *info = sandbox_info(box);
-    return merge(identify(info), json_pack("{ss}", "envdAccessToken", info->token));
+    return merge(identify(info->id, &info->spec),
+                 json_pack("{ss ss}", "envdAccessToken", info->token, "trafficAccessToken",
+                           info->traffic_token));
 }
 
 json_t *describe_for_listing(const struct sandbox *box)
 {
     const struct sandbox_info *info = sandbox_info(box);
-    const struct sandbox_limits *limits = &info->spec.limits;
-    return merge(identify(info), json_pack("{ss ss sI sI sI ss so s[] sn sn}", "startedAt",
-                                           clock_format(info->started_ms).text, "endAt",
-                                           clock_format(sandbox_status(box).deadline_ms).text,
-                                           "cpuCount", limits->cpus, "memoryMB", limits->memory_mb,
-                                           "diskSizeMB", limits->disk_mb, "state", "running",
-                                           "metadata", json_deep_copy(info->spec.metadata),
-                                           "volumeMounts", "pausedRetentionSeconds", "expiresAt"));
+    const struct sandbox_status status = sandbox_status(box);
+    bool paused = state_is_paused(status.state);
+    int64_t end_ms = paused                            ? status.paused_ms
+                     : status.state == SANDBOX_RUNNING ? status.deadline_ms
+                                                       : clock_now_ms();
+    return merge(
+        summarise(info->id, &info->spec, paused ? "paused" : "running", info->started_ms, end_ms),
+        json_pack("{so? ss? ss*}", "pausedRetentionSeconds",
+                  status.retention_s ? json_integer(status.retention_s) : NULL, "expiresAt",
+                  paused && status.retention_s ? clock_format(status.deadline_ms).text : NULL,
+                  "pauseMode",
+                  !paused                          ? NULL
+                  : status.state == SANDBOX_FROZEN ? "full"
+                                                   : "filesystem"));
 }
 
 json_t *describe_in_detail(const struct sandbox *box)
 {
     const struct sandbox_info *info = sandbox_info(box);
+    const struct sandbox_spec *spec = &info->spec;
     return merge(describe_for_listing(box),
-                 json_pack("{ss sb s{ss sb}}", "envdAccessToken", info->token,
-                           "allowInternetAccess", info->spec.internet_access, "lifecycle",
-                           "onTimeout", "kill", "autoResume", false));
+                 json_pack("{ss sb s{ss sb} s{sb ss*}}", "envdAccessToken", info->token,
+                           "allowInternetAccess", spec->internet_access, "lifecycle", "onTimeout",
+                           spec->at_deadline == SANDBOX_ENDED ? "kill" : "pause", "autoResume",
+                           spec->wakes_on_traffic, "network", "allowPublicTraffic",
+                           !spec->private_traffic, "maskRequestHost", spec->host_mask));
+}
+
+json_t *describe_ended(const struct ending *ending, const struct sandbox_spec *spec)
+{
+    return merge(summarise(ending->id, spec, "ended", ending->started_ms, ending->ended_ms),
+                 json_pack("{ss}", "reason", ending->reason));
 }

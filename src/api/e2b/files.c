@@ -16,21 +16,16 @@
 #define METADATA_MAX 4096
 #define FILES_MAX 10000
 
-static const char *query_text(const struct request *req, const char *name)
-{
-    const char *text = query_get(&req->query, name);
-    return text && *text ? text : NULL;
-}
-
 static struct operation operation_for(const struct request *req)
 {
-    return OPERATION(req->box, query_text(req, "username"), http_wait(req->http, HTTP_PATIENCE_MS));
+    return OPERATION(req->box, request_query(req, "username"),
+                     http_wait(req->http, HTTP_PATIENCE_MS));
 }
 
 static int download(struct request *req, struct error *err)
 {
     struct http_exchange *http = req->http;
-    const char *path = query_text(req, "path");
+    const char *path = request_query(req, "path");
     struct file_range range = WHOLE_FILE;
     bool partial = content_read_range(http, &range.offset, &range.length);
 
@@ -111,7 +106,7 @@ static int upload_parts(struct request *req, json_t *metadata, struct source *bo
         if (!text_equal(buf_str(&parts.name), "file"))
             continue;
         const char *path =
-            query_text(req, "path") ? query_text(req, "path") : buf_str(&parts.filename);
+            request_query(req, "path") ? request_query(req, "path") : buf_str(&parts.filename);
         if (json_object_get(seen, path))
             return error_set(
                 err, ERROR_INVALID,
@@ -146,7 +141,7 @@ static int upload(struct request *req, struct error *err)
     if (http_has_type(http, "multipart/form-data"))
         result = upload_parts(req, metadata, body, err);
     else if (http_has_type(http, "application/octet-stream"))
-        result = upload_one(req, query_text(req, "path"), metadata, body, err);
+        result = upload_one(req, request_query(req, "path"), metadata, body, err);
     else
         result = error_set(err, ERROR_INVALID,
                            "Content-Type must be multipart/form-data or application/octet-stream");

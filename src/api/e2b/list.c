@@ -4,6 +4,7 @@
 #include "api/e2b/describe.h"
 #include "api/services.h"
 #include "base/text.h"
+#include "sandbox/snapshot.h"
 
 #define PAGE_SIZE_MAX 100
 
@@ -54,7 +55,9 @@ static int read_states(const struct query *query, unsigned *states, struct error
         for (const char *state; rest && *rest && (state = strsep(&rest, ",")); given = true) {
             if (text_equal(state, "running"))
                 *states |= 1U << SANDBOX_RUNNING;
-            else if (!text_equal(state, "paused"))
+            else if (text_equal(state, "paused"))
+                *states |= 1U << SANDBOX_FROZEN | 1U << SANDBOX_STOPPED;
+            else
                 return error_set(err, ERROR_INVALID, "state must be running or paused, not \"%s\"",
                                  state);
         }
@@ -107,9 +110,15 @@ static int list(struct request *req, struct error *err)
         request_query_int(req, "limit", 1, INT32_MAX, &limit, err) < 0)
         return -1;
 
+    /* A sandbox knows a snapshot by its id, and a built-in template by its bare name. */
+    auto_snapshot struct snapshot snapshot = {0};
+    if (filter.template_name &&
+        snapshot_find(req->tenant, filter.template_name, &snapshot, err) == 0)
+        filter.template_name = snapshot.id;
+
     size_t page = (size_t)MIN(limit, PAGE_SIZE_MAX);
     const struct sandbox_search search = {req->tenant, filter.oldest_first, page + 1, wants,
-                                          &filter};
+                                          .context = &filter};
     auto_sandbox_list struct sandbox_list found = {0};
     if (sandbox_search(&search, &found, err) < 0)
         return -1;

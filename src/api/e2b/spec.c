@@ -6,12 +6,15 @@
 
 #define METADATA_MAX (64 * KIB)
 #define ENV_MAX (256 * KIB)
+#define RETENTION_MAX_S ((int64_t)100 * 365 * 24 * 3600)
 
-/* Every sandbox has a token, whatever "secure" says. */
+/* Every sandbox has a token, whatever "secure" says. "mcp" asks nothing of the server: the SDK
+ * itself then starts a gateway in the sandbox, and says so if the template has none. */
 static const char *const known[] = {
-    "templateID",      "timeout",    "metadata", "envVars",
-    "secure",          "cpuCount",   "memoryMB", "allow_internet_access",
-    "autoPauseMemory", "autoResume", NULL,
+    "templateID",      "timeout",    "metadata",  "envVars",
+    "secure",          "cpuCount",   "memoryMB",  "allow_internet_access",
+    "autoPauseMemory", "autoResume", "autoPause", "pausedRetentionSeconds",
+    "network",         "mcp",        NULL,
 };
 
 static int read_map(const json_t *body, const char *name, size_t max_size, json_t **map,
@@ -53,39 +56,91 @@ static int read_options(const struct sandbox_limits *caps, struct sandbox_spec *
     return member_str(spec->metadata, "hutch.profile", &spec->profile, err);
 }
 
-/* SDKs send these even when they ask for nothing. */
-static int check_lifecycle(const json_t *body, struct error *err)
+int spec_read_retention(const json_t *body, int64_t *seconds, struct error *err)
 {
+    return member_int(body, "pausedRetentionSeconds", 1, RETENTION_MAX_S, seconds, err);
+}
+
+static int read_lifecycle(const struct request *req, struct sandbox_spec *spec, struct error *err)
+{
+    const json_t *body = req->body;
     json_t *auto_resume = NULL;
-    bool with_memory = true, resumes = false;
-    if (member_bool(body, "autoPauseMemory", &with_memory, err) < 0 ||
+    bool pauses = false, with_memory = true;
+    if (member_int(body, "timeout", 1, req->settings->max_lifetime_s, &spec->lifetime_s, err) < 0 ||
+        member_bool(body, "autoPause", &pauses, err) < 0 ||
+        member_bool(body, "autoPauseMemory", &with_memory, err) < 0 ||
         member_object(body, "autoResume", &auto_resume, err) < 0 ||
-        member_bool(auto_resume, "enabled", &resumes, err) < 0)
+        member_bool(auto_resume, "enabled", &spec->wakes_on_traffic, err) < 0)
         return -1;
-    if (resumes || !with_memory)
-        return error_set(err, ERROR_INVALID, "this server does not support \"%s\": leave it out",
-                         resumes ? "autoResume" : "autoPauseMemory");
+    if (!with_memory && (!pauses || spec->wakes_on_traffic))
+        return error_set(
+            err, ERROR_INVALID,
+            "\"autoPauseMemory\": false needs \"autoPause\", and cannot go with \"autoResume\"");
+    spec->at_deadline = !pauses ? SANDBOX_ENDED : with_memory ? SANDBOX_FROZEN : SANDBOX_STOPPED;
+    return spec_read_retention(body, &spec->retention_s, err);
+}
+
+static int read_network(const json_t *body, struct sandbox_spec *spec, struct error *err)
+{
+    json_t *network = NULL;
+    bool is_public = true, localhost_too = true;
+    if (member_bool(body, "allow_internet_access", &spec->internet_access, err) < 0 ||
+        member_object(body, "network", &network, err) < 0)
+        return -1;
+    if (member_check_known(
+            network,
+            (const char *[]){"allowPublicTraffic", "maskRequestHost", "exposeLocalhostPorts", NULL},
+            err) < 0 ||
+        member_bool(network, "allowPublicTraffic", &is_public, err) < 0 ||
+        member_bool(network, "exposeLocalhostPorts", &localhost_too, err) < 0 ||
+        member_str(network, "maskRequestHost", &spec->host_mask, err) < 0)
+        return error_wrap(err, "in \"network\"");
+    spec->private_traffic = !is_public;
+
+    if (!localhost_too)
+        return error_set(err, ERROR_INVALID,
+                         "\"exposeLocalhostPorts\" cannot be false here: make the ports private "
+                         "with \"allowPublicTraffic\"");
+    if (spec->host_mask &&
+        !text_made_of(spec->host_mask, TEXT_LOWER TEXT_UPPER TEXT_DIGITS ".-_:[]${}", 255))
+        return error_set(err, ERROR_INVALID,
+                         "\"maskRequestHost\" must be a host, such as localhost:${PORT}");
     return 0;
 }
 
-int spec_read(const struct request *req, struct sandbox_spec *spec, struct error *err)
+/* The request's variables go over the template's. */
+static int read_env(const json_t *body, struct sandbox_spec *spec, struct error *err)
+{
+    json_t *given = NULL;
+    if (read_map(body, "envVars", ENV_MAX, &given, err) < 0 || process_check_env(given, err) < 0)
+        return -1;
+    if (given && spec->env && json_object_update_missing(given, spec->env) < 0)
+        return error_no_memory(err);
+    return read_map(body, "envVars", ENV_MAX, &spec->env, err);
+}
+
+int spec_read(const struct request *req, struct sandbox_spec *spec, struct snapshot *snapshot,
+              struct error *err)
 {
     json_t *body = req->body;
     const struct sandbox_limits *caps = &req->settings->caps;
     const char *template_name = BASE_TEMPLATE;
     *spec = (struct sandbox_spec){
-        .tenant = req->tenant, .limits = req->settings->defaults, .internet_access = true};
+        .tenant = req->tenant,
+        .limits = req->settings->defaults,
+        .internet_access = true,
+        .lifetime_s = req->settings->default_lifetime_s,
+    };
 
-    if (member_check_known(body, known, err) < 0 || check_lifecycle(body, err) < 0 ||
+    if (member_check_known(body, known, err) < 0 || read_lifecycle(req, spec, err) < 0 ||
+        read_network(body, spec, err) < 0 ||
         member_str(body, "templateID", &template_name, err) < 0 ||
+        template_apply(template_name, spec, snapshot, err) < 0 ||
         member_int(body, "cpuCount", 1, caps->cpus, &spec->limits.cpus, err) < 0 ||
         member_int(body, "memoryMB", MIN_MEMORY_MB, caps->memory_mb, &spec->limits.memory_mb, err) <
             0 ||
-        member_bool(body, "allow_internet_access", &spec->internet_access, err) < 0 ||
         read_map(body, "metadata", METADATA_MAX, &spec->metadata, err) < 0 ||
-        read_options(caps, spec, err) < 0 ||
-        read_map(body, "envVars", ENV_MAX, &spec->env, err) < 0 ||
-        process_check_env(spec->env, err) < 0)
+        read_options(caps, spec, err) < 0)
         return -1;
-    return template_apply(template_name, spec, err);
+    return read_env(body, spec, err);
 }

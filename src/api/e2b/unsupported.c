@@ -5,7 +5,7 @@
 static int refuse(struct request *req, struct error *err)
 {
     if (req->segment_count > 2 && text_equal(req->segments[0], "sandboxes")) {
-        auto_sandbox struct sandbox *box = sandbox_find(req->tenant, request_param(req, "id"), err);
+        auto_sandbox struct sandbox *box = request_sandbox(req, err);
         if (!box)
             return -1;
     }
@@ -14,14 +14,8 @@ static int refuse(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/sandboxes/{id}/pause", NEEDS_KEY, refuse},
-    {"POST", "/sandboxes/{id}/fork", NEEDS_KEY, refuse},
-    {"POST", "/sandboxes/{id}/snapshots", NEEDS_KEY, refuse},
-    {"GET", "/sandboxes/{id}/metrics", NEEDS_KEY, refuse},
-    {"GET", "/sandboxes/{id}/logs", NEEDS_KEY, refuse},
     {"PUT", "/sandboxes/{id}/network", NEEDS_KEY, refuse},
     {"POST", "/v3/templates", NEEDS_KEY, refuse},
-    {"GET", "/templates/aliases/{name}", NEEDS_KEY, refuse},
     {"POST", "/volumes", NEEDS_KEY, refuse},
     {"GET", "/volumes", NEEDS_KEY, refuse},
     {"POST", "/secrets", NEEDS_KEY, refuse},

@@ -1,7 +1,7 @@
 /* The operator's management of API keys. */
-#include "api/services.h"
+#include "api/v1/keys.h"
 
-#define TTL_MAX_S ((int64_t)100 * 366 * 24 * 3600)
+#include "api/services.h"
 
 static json_t *describe(const struct key *key)
 {
@@ -9,6 +9,17 @@ static json_t *describe(const struct key *key)
                      key->tenant_name, "operator", key->is_operator, "created_at",
                      clock_format(key->created_ms).text, "expires_at",
                      key->expires_ms == NEVER ? NULL : clock_format(key->expires_ms).text);
+}
+
+int keys_reply_with_new(struct request *req, const struct key_spec *spec, struct error *err)
+{
+    struct key key;
+    struct key_secret secret;
+    if (key_create(spec, &key, &secret, err) < 0)
+        return -1;
+    json_t *reply = describe(&key);
+    json_object_set_new(reply, "key", json_string(secret.text));
+    return reply_json(req, 201, reply);
 }
 
 static int create(struct request *req, struct error *err)
@@ -20,17 +31,10 @@ static int create(struct request *req, struct error *err)
                            err) < 0 ||
         member_str(req->body, "name", &name, err) < 0 ||
         member_str(req->body, "tenant", &tenant, err) < 0 ||
-        member_int(req->body, "ttl_seconds", 1, TTL_MAX_S, &ttl_s, err) < 0)
+        member_int(req->body, "ttl_seconds", 1, KEY_TTL_MAX_S, &ttl_s, err) < 0)
         return -1;
 
-    struct key key;
-    struct key_secret secret;
-    if (key_create(name, tenant, ttl_s ? clock_now_ms() + ttl_s * 1000 : NEVER, &key, &secret,
-                   err) < 0)
-        return -1;
-    json_t *reply = describe(&key);
-    json_object_set_new(reply, "key", json_string(secret.text));
-    return reply_json(req, 201, reply);
+    return keys_reply_with_new(req, &(struct key_spec){name, tenant, NULL, ttl_s}, err);
 }
 
 static void add_to(const struct key *key, void *array)
@@ -38,10 +42,15 @@ static void add_to(const struct key *key, void *array)
     json_array_append_new(array, describe(key));
 }
 
-static int list(struct request *req, struct error *err)
+int keys_reply_with_list(struct request *req, const char *pair, struct error *err)
 {
     json_auto_t *keys = json_array();
-    return store_each_key(add_to, keys, err) < 0 ? -1 : reply_json(req, 200, TAKE(keys));
+    return store_each_key(pair, add_to, keys, err) < 0 ? -1 : reply_json(req, 200, TAKE(keys));
+}
+
+static int list(struct request *req, struct error *err)
+{
+    return keys_reply_with_list(req, NULL, err);
 }
 
 static int remove_key(struct request *req, struct error *err)

@@ -26,19 +26,50 @@ static int open_guest(const struct frame *sandbox)
     return pid > 0 ? pidfd_open(pid, 0) : -1;
 }
 
-static int remove_sandbox(const char *id, struct error *err)
+static int ask(enum warden_frame type, const char *id, int expected, struct error *err)
 {
-    struct frame killed;
+    struct frame answer;
     auto_channel struct channel call = CHANNEL(-1);
-    begin_about(&call, WARDEN_REMOVE, id);
-    return warden_call(&call, WARDEN_KILLED, &killed, err);
+    begin_about(&call, type, id);
+    return warden_call(&call, expected, &answer, err);
 }
 
-static int start(const struct sandbox_info *info, struct error *err)
+static int freeze(const char *id, struct error *err)
+{
+    return ask(WARDEN_FREEZE, id, FRAME_DONE, err);
+}
+
+static int thaw(const char *id, struct error *err)
+{
+    return ask(WARDEN_THAW, id, FRAME_DONE, err);
+}
+
+static int stop(const char *id, struct error *err)
+{
+    return ask(WARDEN_STOP, id, FRAME_DONE, err);
+}
+
+static int remove_sandbox(const char *id, struct error *err)
+{
+    return ask(WARDEN_REMOVE, id, WARDEN_KILLED, err);
+}
+
+static int copy(const char *source, const char *target, bool durably, struct error *err)
+{
+    struct frame done;
+    auto_channel struct channel call = CHANNEL(-1);
+    struct frame_writer request = begin_about(&call, WARDEN_COPY, source);
+    frame_put_str(request, WARDEN_TARGET, target);
+    frame_put_int(request, WARDEN_DURABLY, durably);
+    return warden_call(&call, FRAME_DONE, &done, err);
+}
+
+static int start(const struct sandbox_info *info, bool has_disk, struct error *err)
 {
     auto_channel struct channel call = CHANNEL(-1);
     struct frame_writer request = begin_about(&call, WARDEN_START, info->id);
     frame_put_str(request, WARDEN_LAYER, info->spec.layer);
+    frame_put_int(request, WARDEN_HAS_DISK, has_disk);
     frame_put_int(request, WARDEN_CPUS, info->spec.limits.cpus);
     frame_put_int(request, WARDEN_MEMORY_MB, info->spec.limits.memory_mb);
     frame_put_int(request, WARDEN_PROCESSES, info->spec.limits.processes);
@@ -67,7 +98,7 @@ static int connect_to_guest(const char *id, struct error *err)
     return -1;
 }
 
-static int survey(survey_visitor *visit, void *context, struct error *err)
+static int survey(survey_visitor *visit, const void *context, struct error *err)
 {
     auto_channel struct channel call = CHANNEL(-1);
     frame_begin(&call.out, WARDEN_LIST);
@@ -81,20 +112,37 @@ static int survey(survey_visitor *visit, void *context, struct error *err)
         int exit_fd = open_guest(&sandbox);
         if (exit_fd < 0 && errno != ESRCH) /* to take it for dead would be to delete its disk */
             return error_system(err, "watching a sandbox");
-        if (visit(frame_str(&sandbox, WARDEN_ID), exit_fd, context, err) < 0)
+        const struct trace trace = {
+            .id = frame_str(&sandbox, WARDEN_ID),
+            .exit_fd = exit_fd,
+            .frozen = frame_int(&sandbox, WARDEN_FROZEN, false),
+            .has_disk = frame_int(&sandbox, WARDEN_HAS_DISK, true),
+            .this_boot = frame_int(&sandbox, WARDEN_THIS_BOOT, false),
+        };
+        if (visit(&trace, context, err) < 0)
             break;
     }
     return -1;
 }
 
-static int measure_disk(const char *id, int64_t *used_mb, struct error *err)
+static int measure(const char *id, struct usage *usage, struct error *err)
 {
-    struct frame usage;
+    struct frame answer;
     auto_channel struct channel call = CHANNEL(-1);
     begin_about(&call, WARDEN_MEASURE, id);
-    if (warden_call(&call, WARDEN_USAGE, &usage, err) < 0)
+    if (warden_call(&call, WARDEN_USAGE, &answer, err) < 0)
         return -1;
-    *used_mb = frame_int(&usage, WARDEN_DISK_MB, 0);
+
+    /* The kernel counts shared memory as cache, though it cannot be dropped as that can. */
+    int64_t cache =
+        frame_int(&answer, WARDEN_CACHE_BYTES, 0) - frame_int(&answer, WARDEN_SHARED_BYTES, 0);
+    *usage = (struct usage){
+        .cpu_us = frame_int(&answer, WARDEN_CPU_US, 0),
+        .memory_bytes = MAX(0, frame_int(&answer, WARDEN_MEMORY_BYTES, 0) - cache),
+        .cache_bytes = MAX(0, cache),
+        .disk_bytes = frame_int(&answer, WARDEN_DISK_BYTES, 0),
+        .guest_ran_out_of_memory = frame_int(&answer, WARDEN_GUEST_OOM_KILLS, 0) > 0,
+    };
     return 0;
 }
 
@@ -102,7 +150,12 @@ static struct profile native = {
     .name = "native",
     .start = start,
     .connect = connect_to_guest,
+    .freeze = freeze,
+    .stop = stop,
+    .thaw = thaw,
+    .copy = copy,
     .remove = remove_sandbox,
+    .measure = measure,
     .survey = survey,
 };
 
@@ -118,17 +171,26 @@ int native_prepare(const struct warden_settings *settings, struct error *err)
     if (driver == STORAGE_DIRECTORY) {
         log_warning("sandboxes' disks are plain directories: one can go over its limit for a "
                     "moment, and is then ended");
-        native.measure_disk = measure_disk;
+        native.disk_needs_watching = true;
     }
     profile_add(&native);
     return 0;
 }
 
-int native_make_base(void (*show)(struct span output, void *context), void *context,
-                     struct error *err)
+bool native_has_layer(const char *layer)
+{
+    struct error missing;
+    struct frame done;
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_put_str(frame_begin(&call.out, WARDEN_FIND_LAYER), WARDEN_LAYER, layer);
+    return warden_call(&call, FRAME_DONE, &done, &missing) == 0;
+}
+
+int native_make_layer(const char *layer, void (*show)(struct span output, void *context),
+                      void *context, struct error *err)
 {
     auto_channel struct channel call = CHANNEL(-1);
-    frame_begin(&call.out, WARDEN_BOOTSTRAP);
+    frame_put_str(frame_begin(&call.out, WARDEN_BOOTSTRAP), WARDEN_LAYER, layer);
     if (warden_send(&call, err) < 0)
         return -1;
 

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-#define CALL_TIMEOUT_MS 120000
+#define CALL_TIMEOUT_MS 1800000 /* it may be copying or syncing many gigabytes */
 
 static int control = -1;
 static pid_t warden_pid;
@@ -96,11 +96,26 @@ int warden_launch(const struct warden_settings *settings, enum storage_driver *d
     frame_put_int(request, WARDEN_DRIVER, settings->driver);
     frame_put_int(request, WARDEN_POOL_MB, settings->pool_mb);
     frame_put_int(request, WARDEN_RESERVE_MB, settings->reserve_mb);
+    frame_put_str(request, WARDEN_CHAIN, settings->tls_chain);
+    frame_put_str(request, WARDEN_KEY, settings->tls_key);
     struct frame ready;
     if (warden_call(&call, WARDEN_READY, &ready, err) < 0)
         return -1;
     *driver = (enum storage_driver)frame_int(&ready, WARDEN_DRIVER, STORAGE_DIRECTORY);
     return 0;
+}
+
+int warden_read_certificate(struct buf *chain, struct buf *key, struct error *err)
+{
+    struct frame answer;
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_begin(&call.out, WARDEN_READ_CERTIFICATE);
+    if (warden_call(&call, WARDEN_CERTIFICATE, &answer, err) < 0)
+        return -1;
+    buf_add(chain, frame_bytes(&answer, WARDEN_CHAIN).value,
+            frame_bytes(&answer, WARDEN_CHAIN).len);
+    buf_add(key, frame_bytes(&answer, WARDEN_KEY).value, frame_bytes(&answer, WARDEN_KEY).len);
+    return chain->failed || key->failed ? error_no_memory(err) : 0;
 }
 
 bool warden_has_exited(void)

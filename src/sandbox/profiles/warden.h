@@ -11,6 +11,8 @@ struct warden_settings {
     enum storage_driver driver;
     int64_t pool_mb;
     int64_t reserve_mb;
+    const char *tls_chain; /* absolute paths, or empty */
+    const char *tls_key;
 };
 
 /* Call this as root, before there are threads. It reports the storage driver that is in use. */
@@ -22,6 +24,9 @@ int warden_send(struct channel *call, struct error *err);
 
 /* Sends it, and receives the first frame of the answer, which must be of this type. */
 int warden_call(struct channel *call, int type, struct frame *answer, struct error *err);
+
+/* Reads the two TLS files afresh. */
+int warden_read_certificate(struct buf *chain, struct buf *key, struct error *err);
 
 bool warden_has_exited(void);
 

@@ -1,0 +1,44 @@
+#include "sandbox/fork.h"
+
+#include "base/lock.h"
+#include "base/log.h"
+#include "sandbox/lifecycle.h"
+#include "sandbox/persist.h"
+
+int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result *results,
+                 size_t count, struct error *err)
+{
+    struct sandbox_spec spec = source->info.spec;
+    spec.lifetime_s = lifetime_s;
+    spec.source_disk = source->info.id;
+
+    /* Several are made from one copy, which has no row: if we stop meanwhile, it is swept. */
+    char copy[SANDBOX_ID_SIZE] = "";
+    int result;
+    {
+        HOLD(&source->changing);
+        spec.retention_s = source->status.retention_s;
+        result = lifecycle_check_running(source, err);
+        if (result == 0 && count > 1) {
+            persist_make_id('f', copy);
+            spec.source_disk = copy;
+            result = source->profile->copy(source->info.id, copy, false, err);
+        } else if (result == 0) {
+            results[0].box = sandbox_create(&spec, &results[0].error);
+        }
+    }
+
+    for (size_t i = 0; i < count && result == 0; i++) {
+        if (*copy)
+            results[i].box = sandbox_create(&spec, &results[i].error);
+        if (results[i].box) {
+            journal_note(source, "forked into %s", results[i].box->info.id);
+            journal_note(results[i].box, "forked from %s", source->info.id);
+        }
+    }
+
+    struct error cleanup;
+    if (*copy && source->profile->remove(copy, &cleanup) < 0)
+        log_warning("removing the copy %s: %s", copy, cleanup.message);
+    return result;
+}

@@ -1,0 +1,13 @@
+/* New sandboxes that start with a running one's files, settings and variables. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+struct fork_result {
+    struct sandbox *box; /* for the caller to release; or NULL, and the reason follows */
+    struct error error;
+};
+
+/* All are copies of one moment, and each succeeds or fails by itself. */
+int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result *results,
+                 size_t count, struct error *err);

@@ -1,0 +1,191 @@
+#include "sandbox/journal.h"
+
+#include <stdarg.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "sandbox/persist.h"
+
+#define GATHER_MS 200
+#define BATCH 64
+#define WAITING_MAX 20000
+#define PRUNE_EVERY_MS 60000
+
+static const struct {
+    const char *name;
+    const char *sentence;
+} reasons[] = {
+    [ENDED_KILLED] = {"killed", "it was killed"},
+    [ENDED_EXPIRED] = {"expired", "it expired"},
+    [ENDED_OUT_OF_MEMORY] = {"out of memory",
+                             "its guest was killed when it or the host ran out of memory"},
+    [ENDED_OUT_OF_DISK] = {"out of disk", "it went over its limit on disk"},
+    [ENDED_HOST_RESTARTED] = {"host restarted", "the host restarted"},
+    [ENDED_GUEST_DIED] = {"crashed", "its guest died"},
+    [ENDED_UNATTENDED] = {"lost", "it stopped while the server was restarting"},
+};
+
+struct line {
+    char sandbox[SANDBOX_ID_SIZE];
+    int64_t at_ms;
+    bool is_warning;
+    char message[256];
+    STAILQ_ENTRY(line) link;
+};
+
+static pthread_mutex_t storing =
+    PTHREAD_MUTEX_INITIALIZER; /* keeps batches in order; taken first */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t added = PTHREAD_COND_INITIALIZER;
+static STAILQ_HEAD(, line) waiting = STAILQ_HEAD_INITIALIZER(waiting);
+static size_t waiting_count;
+
+const char *ending_name(enum ending_reason reason)
+{
+    return reasons[reason].name;
+}
+
+const char *ending_sentence(enum ending_reason reason)
+{
+    return reasons[reason].sentence;
+}
+
+void journal_add(const struct sandbox *box, bool is_warning, const char *format, ...)
+{
+    auto_free struct line *line = malloc(sizeof *line);
+    if (!line)
+        return;
+    *line = (struct line){.is_warning = is_warning};
+    memcpy(line->sandbox, box->info.id, sizeof line->sandbox);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line->message, sizeof line->message, format, args);
+    va_end(args);
+    text_defuse(line->message);
+
+    HOLD(&lock);
+    if (waiting_count == WAITING_MAX)
+        return;
+    line->at_ms = clock_now_ms();
+    STAILQ_INSERT_TAIL(&waiting, line, link);
+    line = NULL;
+    if (waiting_count++ == 0)
+        pthread_cond_signal(&added);
+}
+
+static size_t take_batch(struct line *lines[BATCH])
+{
+    HOLD(&lock);
+    size_t count = MIN(waiting_count, BATCH);
+    for (size_t i = 0; i < count; i++) {
+        lines[i] = STAILQ_FIRST(&waiting);
+        STAILQ_REMOVE_HEAD(&waiting, link);
+    }
+    waiting_count -= count;
+    return count;
+}
+
+static void store_waiting(void)
+{
+    HOLD(&storing);
+    struct line *lines[BATCH];
+    for (size_t count = BATCH; count == BATCH && (count = take_batch(lines)) > 0;) {
+        struct error err;
+        struct event events[BATCH];
+        for (size_t i = 0; i < count; i++)
+            events[i] = (struct event){lines[i]->sandbox, lines[i]->at_ms, lines[i]->is_warning,
+                                       lines[i]->message};
+        if (store_add_events(events, count, &err) < 0)
+            log_warning("storing sandboxes' logs: %s", err.message);
+        for (size_t i = 0; i < count; i++)
+            free(lines[i]);
+    }
+}
+
+void sandboxes_stop(void)
+{
+    store_waiting();
+}
+
+static void await_lines(int64_t until)
+{
+    HOLD(&lock);
+    const struct timespec deadline = {until / 1000, until % 1000 * 1000000};
+    if (waiting_count == 0)
+        pthread_cond_timedwait(&added, &lock, &deadline);
+}
+
+static void *run(void *unused)
+{
+    for (int64_t prune_at = 0;; clock_sleep_ms(GATHER_MS)) {
+        struct error err;
+        store_waiting();
+        if (clock_now_ms() >= prune_at) {
+            prune_at = clock_now_ms() + PRUNE_EVERY_MS;
+            if (store_prune_history(&err) < 0)
+                log_warning("removing old logs: %s", err.message);
+        }
+        await_lines(prune_at);
+    }
+    return NULL;
+}
+
+int journal_start(struct error *err)
+{
+    return thread_start(run, NULL, err);
+}
+
+struct last_line {
+    struct event event;
+    char text[128];
+};
+
+static int word_ending(const struct ending *ending, void *context, struct error *err)
+{
+    struct last_line *last = context;
+    size_t i = 0;
+    while (i + 1 < COUNT(reasons) && !text_equal(reasons[i].name, ending->reason))
+        i++;
+    bool usual = i == ENDED_KILLED || i == ENDED_EXPIRED;
+    text_format(last->text, sizeof last->text, "ended: %s%s%s%s", ending->reason, usual ? "" : " (",
+                usual ? "" : reasons[i].sentence, usual ? "" : ")");
+    last->event =
+        (struct event){.at_ms = ending->ended_ms, .is_warning = !usual, .message = last->text};
+    return 0;
+}
+
+int journal_read(int64_t tenant, const char *id, event_visitor *visit, void *context,
+                 struct error *err)
+{
+    struct last_line last = {0};
+    auto_sandbox struct sandbox *box = sandbox_find(tenant, id, err);
+    if (!box && (store_each_ending(tenant, id, word_ending, &last, err) < 0 || !last.event.message))
+        return -1;
+    store_waiting();
+    if (store_each_event(id, visit, context, err) < 0)
+        return -1;
+    return box ? 0 : visit(&last.event, context, err);
+}
+
+struct listing {
+    ended_visitor *visit;
+    void *context;
+};
+
+static int visit_ended(const struct ending *ending, void *context, struct error *err)
+{
+    const struct listing *listing = context;
+    struct sandbox_spec spec = {0};
+    json_auto_t *settings = json_loads(ending->settings, 0, NULL);
+    return persist_read_settings(settings, &spec, err) < 0
+               ? -1
+               : listing->visit(ending, &spec, listing->context, err);
+}
+
+int journal_each_ended(int64_t tenant, ended_visitor *visit, void *context, struct error *err)
+{
+    return store_each_ending(tenant, NULL, visit_ended, &(struct listing){visit, context}, err);
+}

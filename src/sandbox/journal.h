@@ -1,0 +1,37 @@
+/* Each sandbox's log, and why it ended. Both outlast it. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+#include "store/history.h"
+
+enum ending_reason {
+    ENDED_KILLED,
+    ENDED_EXPIRED,
+    ENDED_OUT_OF_MEMORY,
+    ENDED_OUT_OF_DISK,
+    ENDED_HOST_RESTARTED,
+    ENDED_GUEST_DIED,
+    ENDED_UNATTENDED,
+};
+
+/* The first is stored and shown to programs, so it never changes. */
+const char *ending_name(enum ending_reason reason);
+const char *ending_sentence(enum ending_reason reason);
+
+/* These return at once. The line is stored a moment later, cut short if it is long. */
+void journal_add(const struct sandbox *box, bool is_warning, const char *format, ...) PRINTF(3, 4);
+#define journal_note(box, ...) journal_add(box, false, __VA_ARGS__)
+#define journal_warn(box, ...) journal_add(box, true, __VA_ARGS__)
+
+/* The log of a tenant's sandbox, oldest first. If it has ended, the last line says why. */
+int journal_read(int64_t tenant, const char *id, event_visitor *visit, void *context,
+                 struct error *err);
+
+typedef int ended_visitor(const struct ending *ending, const struct sandbox_spec *spec,
+                          void *context, struct error *err);
+
+/* A tenant's sandboxes that have ended, the latest first. */
+int journal_each_ended(int64_t tenant, ended_visitor *visit, void *context, struct error *err);
+
+/* For this folder. */
+int journal_start(struct error *err);

@@ -1,0 +1,105 @@
+#include "sandbox/metrics.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/thread.h"
+#include "sandbox/lifecycle.h"
+
+#define SAMPLES_KEPT 720
+#define SAMPLE_EVERY_MS 5000
+#define FRESH_MS 1000
+#define IDLE_PERCENT 0.5
+#define ROUND_MS 1000
+#define REST_TO_WORK 5
+
+static void record(struct sandbox *box, const struct usage *usage, int64_t min_gap_ms)
+{
+    HOLD(&registry_lock);
+    struct gauge *gauge = &box->gauge;
+    int64_t now = clock_now_ms(),
+            elapsed_us = 1000 * MAX(now - MAX(gauge->read_ms, box->info.started_ms), 1);
+    if (gauge->count > 0 && now - gauge->read_ms < min_gap_ms)
+        return;
+    if (gauge->count == SAMPLES_KEPT)
+        memmove(gauge->samples, gauge->samples + 1, --gauge->count * sizeof *gauge->samples);
+    struct sample *samples = reallocarray(gauge->samples, gauge->count + 1, sizeof *samples);
+    if (!samples)
+        return;
+
+    double percent = 100.0 * (double)(usage->cpu_us - gauge->cpu_us) /
+                     (double)(elapsed_us * box->info.spec.limits.cpus);
+    samples[gauge->count] = (struct sample){now, MAX(0, MIN(percent, 100)), usage->memory_bytes,
+                                            usage->cache_bytes, usage->disk_bytes};
+    *gauge = (struct gauge){samples, gauge->count + 1, usage->cpu_us, now,
+                            percent > IDLE_PERCENT || !LIST_EMPTY(&box->tethers)};
+}
+
+static bool is_due(const struct sandbox *box, bool asked)
+{
+    HOLD(&registry_lock);
+    const struct gauge *gauge = &box->gauge;
+    int64_t age_ms = clock_now_ms() - gauge->read_ms;
+    return box->status.state == SANDBOX_RUNNING &&
+           (asked ? gauge->count == 0 || age_ms >= FRESH_MS
+                  : gauge->stirred && age_ms >= SAMPLE_EVERY_MS);
+}
+
+struct sample *metrics_read(struct sandbox *box, size_t *count, struct error *err)
+{
+    struct usage usage;
+    if (is_due(box, true) && box->profile->measure(box->info.id, &usage, err) == 0)
+        record(box, &usage, FRESH_MS);
+
+    HOLD(&registry_lock);
+    *count = box->gauge.count;
+    struct sample *copy = calloc(*count + 1, sizeof *copy);
+    if (!copy)
+        (void)error_no_memory(err);
+    else if (*count > 0)
+        memcpy(copy, box->gauge.samples, *count * sizeof *copy);
+    return copy;
+}
+
+/* One that is over its limit is not paused instead, as it could then be resumed to write more. */
+static void check(struct sandbox *box)
+{
+    struct error ignored;
+    struct usage usage;
+    bool due = is_due(box, false);
+    bool watched =
+        box->profile->disk_needs_watching && sandbox_status(box).state == SANDBOX_RUNNING;
+    if ((!due && !watched) || box->profile->measure(box->info.id, &usage, &ignored) < 0)
+        return;
+    if (due)
+        record(box, &usage, SAMPLE_EVERY_MS);
+    if (watched && usage.disk_bytes / (int64_t)MIB > box->info.spec.limits.disk_mb) {
+        HOLD(&box->changing);
+        (void)lifecycle_end(box, ENDED_OUT_OF_DISK, &ignored);
+    }
+}
+
+static void check_all(void)
+{
+    struct error ignored;
+    auto_sandbox_list struct sandbox_list all = {0};
+    (void)sandbox_search(EVERY_SANDBOX, &all, &ignored);
+    for (size_t i = 0; i < all.count; i++)
+        check(all.items[i]);
+}
+
+static void *run(void *unused)
+{
+    for (;;) {
+        int64_t began = clock_steady_ms();
+        check_all();
+        clock_sleep_ms((int)MAX(ROUND_MS, REST_TO_WORK * (clock_steady_ms() - began)));
+    }
+    return NULL;
+}
+
+int metrics_start(struct error *err)
+{
+    return thread_start(run, NULL, err);
+}

@@ -1,0 +1,147 @@
+/* A sandbox's row says that it is paused before it is, and that it is running only once it is. So a
+ * server that stops between the two leaves one that the next server pauses, and never one whose
+ * files it would sweep. */
+#include "base/io.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "sandbox/lifecycle.h"
+#include "store/tenants.h"
+
+#define WOKEN_LIFETIME_S 300
+
+static int64_t end_of_retention(int64_t retention_s)
+{
+    return retention_s ? clock_now_ms() + retention_s * 1000 : NEVER;
+}
+
+static struct sandbox_status paused_status(const struct sandbox *box, enum sandbox_state state)
+{
+    struct sandbox_status status = box->status;
+    if (!state_is_paused(status.state)) {
+        status.paused_ms = clock_now_ms();
+        status.deadline_ms = end_of_retention(status.retention_s);
+    }
+    status.state = state;
+    return status;
+}
+
+int lifecycle_pause(struct sandbox *box, enum sandbox_state state, const char *why,
+                    struct error *err)
+{
+    const struct sandbox_status before = box->status;
+    if (lifecycle_save_status(box, paused_status(box, state), true, err) < 0)
+        return -1;
+    int result = state == SANDBOX_FROZEN ? box->profile->freeze(box->info.id, err)
+                                         : box->profile->stop(box->info.id, err);
+
+    struct error unsaved; /* the next server would then pause it */
+    if (result < 0 && box->exit_fd >= 0 && !io_ready(box->exit_fd, POLLIN)) {
+        if (lifecycle_save_status(box, before, false, &unsaved) < 0)
+            lifecycle_set_status(box, before);
+        return -1;
+    }
+    if (state == SANDBOX_STOPPED)
+        lifecycle_let_go(box);
+    journal_note(box, "paused%s, keeping %s", why,
+                 state == SANDBOX_FROZEN ? "its processes" : "only its files");
+    return result;
+}
+
+void lifecycle_lose(struct sandbox *box, enum ending_reason reason)
+{
+    struct error err;
+    if (box->status.state == SANDBOX_RUNNING && box->info.spec.at_deadline == SANDBOX_ENDED) {
+        (void)lifecycle_end(box, reason, &err);
+        return;
+    }
+    journal_warn(box, "lost its processes: %s", ending_sentence(reason));
+    lifecycle_let_go(box);
+    if (lifecycle_pause(box, SANDBOX_STOPPED, "", &err) < 0) {
+        log_warning("keeping the files of sandbox %s: %s", box->info.id, err.message);
+        lifecycle_set_status(box, paused_status(box, SANDBOX_STOPPED));
+    }
+}
+
+int sandbox_pause(struct sandbox *box, enum sandbox_state state, struct error *err)
+{
+    HOLD(&box->changing);
+    if (state_is_paused(box->status.state))
+        return error_set(err, ERROR_EXISTS, "sandbox %s is paused already", box->info.id);
+    return lifecycle_check_running(box, err) < 0 ? -1 : lifecycle_pause(box, state, "", err);
+}
+
+int sandbox_set_retention(struct sandbox *box, int64_t retention_s, struct error *err)
+{
+    HOLD(&box->changing);
+    struct sandbox_status status = box->status;
+    if (status.state == SANDBOX_ENDED)
+        return sandbox_not_running(err);
+    status.retention_s = retention_s;
+    if (state_is_paused(status.state))
+        status.deadline_ms = end_of_retention(retention_s);
+    return lifecycle_save_status(box, status, true, err);
+}
+
+static int run_again(struct sandbox *box, int64_t deadline_ms, struct error *err)
+{
+    bool frozen = box->status.state == SANDBOX_FROZEN;
+    if ((frozen ? box->profile->thaw(box->info.id, err) : lifecycle_boot(box, true, err)) < 0)
+        return -1;
+    const struct sandbox_status running = {SANDBOX_RUNNING, deadline_ms,
+                                           .retention_s = box->status.retention_s};
+    if (lifecycle_save_status(box, running, false, err) < 0)
+        return -1;
+    journal_note(box, frozen ? "resumed" : "resumed, starting afresh from its files");
+    return 0;
+}
+
+static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct error *err)
+{
+    if (store_check_tenant(box->info.spec.tenant, err) < 0)
+        return -1;
+    if (box->status.state == SANDBOX_FROZEN && io_ready(box->exit_fd, POLLIN))
+        lifecycle_lose(box, ENDED_GUEST_DIED);
+    if (box->status.state == SANDBOX_FROZEN && afresh &&
+        lifecycle_pause(box, SANDBOX_STOPPED, " again", err) < 0)
+        return -1;
+
+    bool stopped = box->status.state == SANDBOX_STOPPED;
+    if (stopped &&
+        admission_request(&box->grants[NEED_PROCESSES], NEED_PROCESSES, &box->info.spec, err) < 0)
+        return -1;
+    if (run_again(box, deadline_ms, err) == 0)
+        return 0;
+
+    struct error ignored;
+    if (stopped)
+        lifecycle_let_go(box);
+    (void)(stopped ? box->profile->stop : box->profile->freeze)(box->info.id, &ignored);
+    return error_wrap(err, "resuming sandbox %s", box->info.id);
+}
+
+int sandbox_resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct error *err)
+{
+    HOLD(&box->changing);
+    if (state_is_paused(box->status.state))
+        return resume(box, deadline_ms, afresh, err) < 0 ? -1 : 1;
+
+    struct sandbox_status status = box->status;
+    status.deadline_ms = MAX(deadline_ms, status.deadline_ms);
+    return lifecycle_check_running(box, err) < 0 ? -1
+                                                 : lifecycle_save_status(box, status, false, err);
+}
+
+/* Traffic never wakes one that has lost its processes, since the server that it is for has gone. */
+int sandbox_wake(struct sandbox *box, struct error *err)
+{
+    if (sandbox_status(box).state == SANDBOX_RUNNING)
+        return 0;
+    if (!box->info.spec.wakes_on_traffic)
+        return sandbox_not_running(err);
+
+    HOLD(&box->changing);
+    if (box->status.state == SANDBOX_FROZEN)
+        return resume(box, clock_now_ms() + 1000 * MAX(WOKEN_LIFETIME_S, box->info.spec.lifetime_s),
+                      false, err);
+    return box->status.state == SANDBOX_RUNNING ? 0 : sandbox_not_running(err);
+}

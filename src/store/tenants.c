@@ -1,0 +1,73 @@
+#include "store/tenants.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/sql.h"
+
+int store_each_tenant(const char *name, void (*visit)(const struct tenant *tenant, void *context),
+                      void *context, struct error *err)
+{
+    auto_rows struct rows rows = sql_query(
+        "SELECT id, name, created_ms, blocked, (SELECT count(*) FROM keys WHERE tenant = t.id), "
+        "  (SELECT count(*) FROM sandboxes WHERE tenant = t.id), "
+        "  (SELECT count(*) FROM snapshots WHERE tenant = t.id) "
+        "FROM tenants t WHERE ?1 IS NULL OR name = ?1 ORDER BY id",
+        "t", name);
+    int result;
+    while ((result = sql_step(&rows, err)) > 0) {
+        struct tenant tenant = {
+            .id = sql_int(&rows, 0),
+            .created_ms = sql_int(&rows, 2),
+            .blocked = sql_int(&rows, 3),
+            .key_count = sql_int(&rows, 4),
+            .sandbox_count = sql_int(&rows, 5),
+            .snapshot_count = sql_int(&rows, 6),
+        };
+        text_format(tenant.name, sizeof tenant.name, "%s", sql_text(&rows, 1));
+        visit(&tenant, context);
+    }
+    return result;
+}
+
+int store_check_tenant(int64_t id, struct error *err)
+{
+    auto_rows struct rows rows =
+        sql_query("SELECT 1 FROM tenants WHERE id = ? AND NOT blocked", "i", id);
+    int found = sql_step(&rows, err);
+    return found ? MIN(found, 0)
+                 : error_set(err, ERROR_FORBIDDEN, "the operator has blocked this tenant");
+}
+
+static int update_blocked(void *argument, struct error *err)
+{
+    const struct tenant *tenant = argument;
+    return sql_run(err, "UPDATE tenants SET blocked = ? WHERE id = ?", "bi", tenant->blocked,
+                   tenant->id);
+}
+
+int store_block_tenant(int64_t id, bool blocked, struct error *err)
+{
+    return sql_durably(update_blocked, &(struct tenant){.id = id, .blocked = blocked}, err);
+}
+
+static int delete_tenant(void *id, struct error *err)
+{
+    return sql_run(err, "DELETE FROM tenants WHERE id = ?", "i", *(int64_t *)id);
+}
+
+int store_delete_tenant(int64_t id, struct error *err)
+{
+    /* The log would keep what has been deleted until it happened to be overwritten. */
+    return sql_durably(delete_tenant, &id, err) < 0
+               ? -1
+               : sql_script("PRAGMA wal_checkpoint(TRUNCATE)", err);
+}
+
+int store_ensure_tenant(const char *name, bool must_be_new, struct error *err)
+{
+    int made = sql_run(err, "INSERT OR IGNORE INTO tenants (name, created_ms) VALUES (?, ?)", "ti",
+                       name, clock_now_ms());
+    if (made == 0 && must_be_new)
+        return error_set(err, ERROR_EXISTS, "there is a tenant called %s already", name);
+    return MIN(made, 0);
+}
