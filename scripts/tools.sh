@@ -9,6 +9,10 @@ need_test_packages() {
     "$root/scripts/setup" libcmocka-dev python3 python3-venv
 }
 
+need_browser() {
+    "$root/scripts/setup" chromium
+}
+
 need_lint_packages() {
     "$root/scripts/setup" clang-format clang-tidy git jq shellcheck
 }
