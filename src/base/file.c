@@ -72,6 +72,13 @@ int file_read(int dir, const char *path, struct buf *out, struct error *err)
     return buf_check(out, path, err);
 }
 
+int64_t file_read_number(int dir, const char *path)
+{
+    struct error absent;
+    auto_buf struct buf text = BUF(64);
+    return file_read(dir, path, &text, &absent) < 0 ? 0 : strtoll(buf_str(&text), NULL, 10);
+}
+
 int file_set(int dir, const char *path, struct error *err, const char *format, ...)
 {
     char value[256];

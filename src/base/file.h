@@ -35,6 +35,9 @@ struct fd_path file_fd_path(int fd, const char *name);
 /* Appends a whole file. Its last component must not be a link. */
 int file_read(int dir, const char *path, struct buf *out, struct error *err);
 
+/* The number that a small file starts with, or 0 if there is none or no such file. */
+int64_t file_read_number(int dir, const char *path);
+
 /* Writes to a file that exists, in one call, as the kernel's control files need. */
 int file_set(int dir, const char *path, struct error *err, const char *format, ...) PRINTF(4, 5);
 

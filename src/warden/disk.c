@@ -1,7 +1,6 @@
 #include "warden/disk.h"
 
 #include <linux/btrfs.h>
-#include <linux/btrfs_tree.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/fsuid.h>
@@ -11,26 +10,46 @@
 #include "base/file.h"
 #include "warden/mounts.h"
 #include "warden/program.h"
+#include "warden/quota.h"
 
 #define MEASURE_DEPTH 512
-#define REMOVALS_PER_SWEEP 32
 
 static int open_disk(const char *id)
 {
     return open(SHORT_PATH("disks/%s", id), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int subvolume_call(unsigned long call, const char *id)
+/* The sandbox is changing these files meanwhile, so what vanishes or turns into a link is skipped.
+ * A tree too deep to follow counts as boundless, or it would be a place to hide data. */
+static void add_usage(int dir, int depth, int64_t *bytes)
+{
+    auto_dir DIR *listing = file_list(dir);
+    for (const char *name; listing && *bytes != INT64_MAX && (name = file_next_name(listing));) {
+        struct stat status;
+        if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        bool is_dir = S_ISDIR(status.st_mode);
+        *bytes += MAX(status.st_blocks, 1) * 512 / (is_dir ? 1 : MAX((int64_t)status.st_nlink, 1));
+
+        auto_fd int child = is_dir ? file_open_beneath(dir, name, O_PATH | O_DIRECTORY, 0) : -1;
+        if (child >= 0 && depth == MEASURE_DEPTH)
+            *bytes = INT64_MAX;
+        else if (child >= 0)
+            add_usage(child, depth + 1, bytes);
+    }
+}
+
+static int make_subvolume(const char *id)
 {
     struct btrfs_ioctl_vol_args args = {0};
     text_format(args.name, sizeof args.name, "%s", id);
     auto_fd int pool = open_disk(".");
-    return pool < 0 ? -1 : ioctl(pool, call, &args);
+    return pool < 0 ? -1 : ioctl(pool, BTRFS_IOC_SUBVOL_CREATE, &args);
 }
 
 int disk_create(const struct warden *warden, const char *id, struct error *err)
 {
-    int made = warden->driver == STORAGE_BTRFS ? subvolume_call(BTRFS_IOC_SUBVOL_CREATE, id)
+    int made = warden->driver == STORAGE_BTRFS ? make_subvolume(id)
                                                : mkdir(SHORT_PATH("disks/%s", id), 0700);
     if (made < 0 || mkdir(SHORT_PATH("disks/%s/upper", id), 0755) < 0 ||
         mkdir(SHORT_PATH("disks/%s/work", id), 0700) < 0)
@@ -38,27 +57,25 @@ int disk_create(const struct warden *warden, const char *id, struct error *err)
     return 0;
 }
 
-static int set_quota(const char *id, uint64_t bytes, struct error *err)
-{
-    struct btrfs_ioctl_qgroup_limit_args args = {
-        .lim = {.flags = BTRFS_QGROUP_LIMIT_MAX_RFER, .max_rfer = bytes}};
-    auto_fd int disk = open_disk(id);
-    if (disk < 0 || ioctl(disk, BTRFS_IOC_QGROUP_LIMIT, &args) < 0)
-        return error_system(err, "setting the disk's quota");
-    return 0;
-}
-
 /* A volatile overlay marks its work directory so that it is never used again. The quota is lifted
  * until the mount is done, since the disk may be full. */
-int disk_reuse(const struct warden *warden, const char *id, struct error *err)
+int disk_reuse(const struct warden *warden, const char *id, int64_t limit_mb, struct error *err)
 {
     auto_fd int disk = open_disk(id);
     if (disk < 0)
         return error_path(err, "opening the sandbox's disk");
-    if ((warden->driver == STORAGE_BTRFS && set_quota(id, UINT64_MAX, err) < 0) ||
-        file_remove_tree(disk, "work", err) < 0)
+    if (quota_lift(warden, disk, err) < 0 || file_remove_tree(disk, "work", err) < 0)
         return -1;
-    return mkdirat(disk, "work", 0700) < 0 ? error_path(err, "preparing the sandbox's disk") : 0;
+    if (mkdirat(disk, "work", 0700) < 0)
+        return error_path(err, "preparing the sandbox's disk");
+
+    /* What it inherited is a sum over its ancestors, who may have deleted most of it. Once that sum
+     * matters, it is worth the time to count. */
+    int64_t inherited = quota_inherited(disk), counted = 0;
+    if (inherited / (int64_t)MIB <= limit_mb / 4)
+        return 0;
+    add_usage(disk, 0, &counted);
+    return quota_set_inherited(warden, disk, MIN(inherited, counted), err);
 }
 
 int disk_copy(const struct warden *warden, const char *source, const char *target,
@@ -76,18 +93,16 @@ int disk_copy(const struct warden *warden, const char *source, const char *targe
 
     struct btrfs_ioctl_vol_args_v2 args = {.fd = from};
     text_format(args.name, sizeof args.name, "%s", target);
-    return ioctl(pool, BTRFS_IOC_SNAP_CREATE_V2, &args) < 0 ? error_path(err, "copying the disk")
-                                                            : 0;
+    auto_fd int to = ioctl(pool, BTRFS_IOC_SNAP_CREATE_V2, &args) < 0 ? -1 : open_disk(target);
+    if (to < 0)
+        return error_path(err, "copying the disk");
+    return quota_set_inherited(warden, to, quota_usage(warden, from), err);
 }
 
 int disk_set_limit(const struct warden *warden, const char *id, int64_t limit_mb, struct error *err)
 {
-    if (warden->driver != STORAGE_BTRFS)
-        return 0;
-
-    /* However much it was promised, no one sandbox may leave the others with nothing. */
-    limit_mb = MIN(limit_mb, MAX(warden->pool_mb - warden->reserve_mb / 2, warden->pool_mb / 2));
-    return set_quota(id, (uint64_t)limit_mb * MIB, err);
+    auto_fd int disk = open_disk(id);
+    return quota_set(warden, disk, limit_mb, err);
 }
 
 static int stage(const char *source, const char *target, unsigned attributes, int user_namespace,
@@ -137,47 +152,6 @@ int disk_mount(const struct warden *warden, const char *id, const char *layer, i
     return fd_take(&root);
 }
 
-/* The sandbox is changing these files meanwhile, so what vanishes or turns into a link is skipped.
- * A tree too deep to follow counts as boundless, or it would be a place to hide data. */
-static void add_usage(int dir, int depth, int64_t *bytes)
-{
-    auto_dir DIR *listing = file_list(dir);
-    for (const char *name; listing && *bytes != INT64_MAX && (name = file_next_name(listing));) {
-        struct stat status;
-        if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-            continue;
-        bool is_dir = S_ISDIR(status.st_mode);
-        *bytes += MAX(status.st_blocks, 1) * 512 / (is_dir ? 1 : MAX((int64_t)status.st_nlink, 1));
-
-        auto_fd int child = is_dir ? file_open_beneath(dir, name, O_PATH | O_DIRECTORY, 0) : -1;
-        if (child >= 0 && depth == MEASURE_DEPTH)
-            *bytes = INT64_MAX;
-        else if (child >= 0)
-            add_usage(child, depth + 1, bytes);
-    }
-}
-
-static int64_t subvolume_id(int disk)
-{
-    struct btrfs_ioctl_ino_lookup_args subvolume = {.objectid = BTRFS_FIRST_FREE_OBJECTID};
-    return ioctl(disk, BTRFS_IOC_INO_LOOKUP, &subvolume) < 0 ? -1 : (int64_t)subvolume.treeid;
-}
-
-/* What counts toward the quota: what has been written, and what is about to be. */
-static void add_quota_usage(const struct warden *warden, int disk, int64_t *bytes)
-{
-    static const char *const parts[] = {"referenced", "rsv_data", "rsv_meta_pertrans"};
-    for (size_t i = 0; i < COUNT(parts); i++) {
-        struct error uncounted;
-        auto_buf struct buf text = BUF(64);
-        (void)file_read(AT_FDCWD,
-                        SHORT_PATH("/sys/fs/btrfs/%s/qgroups/0_%jd/%s", warden->pool_uuid,
-                                   (intmax_t)subvolume_id(disk), parts[i]),
-                        &text, &uncounted);
-        *bytes += strtoll(buf_str(&text), NULL, 10);
-    }
-}
-
 int disk_measure(const struct warden *warden, const char *id, int64_t *bytes, struct error *err)
 {
     auto_fd int disk = open_disk(id);
@@ -185,44 +159,10 @@ int disk_measure(const struct warden *warden, const char *id, int64_t *bytes, st
         return error_path(err, "opening the disk of sandbox %s", id);
     *bytes = 0;
     if (warden->driver == STORAGE_BTRFS)
-        add_quota_usage(warden, disk, bytes);
+        *bytes = quota_usage(warden, disk);
     else
         add_usage(disk, 0, bytes);
     return 0;
-}
-
-/* Moves `from` to the first offset that has such an item. Returns 1, or 0 if none has, or -1. */
-static int find_item(int pool, uint64_t tree, uint64_t object, uint32_t type, uint64_t *from)
-{
-    struct btrfs_ioctl_search_args args = {
-        .key = {.tree_id = tree, .max_transid = UINT64_MAX, .nr_items = 1},
-    };
-    args.key.min_objectid = args.key.max_objectid = object;
-    args.key.min_type = args.key.max_type = type;
-    args.key.min_offset = *from;
-    args.key.max_offset = UINT64_MAX;
-    if (ioctl(pool, BTRFS_IOC_TREE_SEARCH, &args) < 0)
-        return -1;
-    struct btrfs_ioctl_search_header found;
-    memcpy(&found, args.buf, sizeof found);
-    *from = found.offset;
-    return (int)args.key.nr_items;
-}
-
-/* Older kernels keep a deleted subvolume's quota group for ever, and refuse to drop it until its
- * space has been freed, which is long after the deletion. Newer groups than `newest` are left
- * alone, since one that is just being made has no subvolume yet. */
-static void drop_unused_groups(uint64_t newest)
-{
-    auto_fd int pool = open_disk(".");
-    for (uint64_t id = BTRFS_FIRST_FREE_OBJECTID;; id++) {
-        if (find_item(pool, BTRFS_QUOTA_TREE_OBJECTID, 0, BTRFS_QGROUP_INFO_KEY, &id) < 1 ||
-            id >= newest)
-            return;
-        struct btrfs_ioctl_qgroup_create_args group = {.create = false, .qgroupid = id};
-        if (find_item(pool, BTRFS_ROOT_TREE_OBJECTID, id, BTRFS_ROOT_ITEM_KEY, &(uint64_t){0}) == 0)
-            (void)ioctl(pool, BTRFS_IOC_QGROUP_CREATE, &group);
-    }
 }
 
 int disk_remove(const struct warden *warden, const char *id, struct error *err)
@@ -235,10 +175,8 @@ int disk_remove(const struct warden *warden, const char *id, struct error *err)
     if (warden->driver != STORAGE_BTRFS)
         return file_remove_tree(AT_FDCWD, SHORT_PATH("disks/%s", id), err);
 
-    int64_t subvolume = subvolume_id(disk);
-    if (subvolume < 0 || subvolume_call(BTRFS_IOC_SNAP_DESTROY, id) < 0)
+    auto_fd int pool = open_disk(".");
+    if (quota_delete_subvolume(pool, disk, id) < 0)
         return error_system(err, "removing the disk of sandbox %s", id);
-    if (subvolume % REMOVALS_PER_SWEEP == 0)
-        drop_unused_groups((uint64_t)subvolume);
     return 0;
 }

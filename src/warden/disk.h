@@ -6,7 +6,7 @@
 int disk_create(const struct warden *warden, const char *id, struct error *err);
 
 /* Readies a disk that has been mounted before, or is a copy of one. */
-int disk_reuse(const struct warden *warden, const char *id, struct error *err);
+int disk_reuse(const struct warden *warden, const char *id, int64_t limit_mb, struct error *err);
 
 /* Nothing may be writing to the source. On btrfs the two share their data until one changes it. */
 int disk_copy(const struct warden *warden, const char *source, const char *target,

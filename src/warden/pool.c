@@ -236,15 +236,10 @@ static int64_t room_mb(const struct warden *warden)
 {
     static const char *const pending[] = {"bytes_may_use", "bytes_reserved"};
     int64_t left = free_mb("disks");
-    for (size_t i = 0; i < COUNT(pending) && warden->driver == STORAGE_BTRFS; i++) {
-        struct error uncounted;
-        auto_buf struct buf bytes = BUF(64);
-        if (file_read(
-                AT_FDCWD,
-                SHORT_PATH("/sys/fs/btrfs/%s/allocation/data/%s", warden->pool_uuid, pending[i]),
-                &bytes, &uncounted) == 0)
-            left -= strtoll(buf_str(&bytes), NULL, 10) / (int64_t)MIB;
-    }
+    for (size_t i = 0; i < COUNT(pending) && warden->driver == STORAGE_BTRFS; i++)
+        left -= file_read_number(AT_FDCWD, SHORT_PATH("/sys/fs/btrfs/%s/allocation/data/%s",
+                                                      warden->pool_uuid, pending[i])) /
+                (int64_t)MIB;
     return MAX(left, 0);
 }
 

@@ -56,8 +56,8 @@ static int supply_init(const struct warden *warden, const char *id, const char *
                        const struct init_plan *plan, struct channel *init, struct error *err)
 {
     auto_fd int user_namespace = range_make_namespace(plan->first_id, err);
-    if (user_namespace < 0 ||
-        (plan->has_disk ? disk_reuse(warden, id, err) : disk_create(warden, id, err)) < 0)
+    if (user_namespace < 0 || (plan->has_disk ? disk_reuse(warden, id, plan->limits.disk_mb, err)
+                                              : disk_create(warden, id, err)) < 0)
         return -1;
     auto_fd int root =
         disk_mount(warden, id, layer, plan->limits.disk_mb, plan->first_id, user_namespace, err);

@@ -142,5 +142,9 @@ int spec_read(const struct request *req, struct sandbox_spec *spec, struct snaps
         read_map(body, "metadata", METADATA_MAX, &spec->metadata, err) < 0 ||
         read_options(caps, spec, err) < 0)
         return -1;
+    if (spec->source_disk && spec->limits.disk_mb < snapshot->spec.limits.disk_mb)
+        return error_set(err, ERROR_INVALID,
+                         "hutch.disk_mb cannot be less than the snapshot's, which is %jd",
+                         (intmax_t)snapshot->spec.limits.disk_mb);
     return read_env(body, spec, err);
 }
