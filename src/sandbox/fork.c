@@ -26,6 +26,8 @@ int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result 
         } else if (result == 0) {
             results[0].box = sandbox_create(&spec, &results[0].error);
         }
+        if (result < 0 || (!*copy && !results[0].box))
+            lifecycle_mend_source(source);
     }
 
     for (size_t i = 0; i < count && result == 0; i++) {

@@ -23,10 +23,13 @@ void lifecycle_let_go(struct sandbox *box);
 int lifecycle_end(struct sandbox *box, enum ending_reason reason, struct error *err);
 int lifecycle_remove(struct sandbox *box, struct error *err);
 
-/* These are in pause.c. */
+/* The rest is in pause.c. */
 int lifecycle_pause(struct sandbox *box, enum sandbox_state state, const char *why,
                     struct error *err);
 
 /* For one whose guest has gone by itself. Its files are kept if it was paused or would have been.
  */
 void lifecycle_lose(struct sandbox *box, enum ending_reason reason);
+
+/* For a source after a copy has failed, which may have left it frozen. */
+void lifecycle_mend_source(struct sandbox *box);

@@ -19,7 +19,7 @@ static void record(struct sandbox *box, const struct usage *usage, int64_t min_g
     HOLD(&registry_lock);
     struct gauge *gauge = &box->gauge;
     int64_t now = clock_now_ms(),
-            elapsed_us = 1000 * MAX(now - MAX(gauge->read_ms, box->info.started_ms), 1);
+            elapsed_us = 1000 * MAX(now - MAX(gauge->read_ms, box->info.started_ms), FRESH_MS);
     if (gauge->count > 0 && now - gauge->read_ms < min_gap_ms)
         return;
     if (gauge->count == SAMPLES_KEPT)
@@ -76,7 +76,8 @@ static void check(struct sandbox *box)
         record(box, &usage, SAMPLE_EVERY_MS);
     if (watched && usage.disk_bytes / (int64_t)MIB > box->info.spec.limits.disk_mb) {
         HOLD(&box->changing);
-        (void)lifecycle_end(box, ENDED_OUT_OF_DISK, &ignored);
+        if (box->status.state == SANDBOX_RUNNING)
+            (void)lifecycle_end(box, ENDED_OUT_OF_DISK, &ignored);
     }
 }
 

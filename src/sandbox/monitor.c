@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "sandbox/lifecycle.h"
+#include "store/tenants.h"
 
 /* A pause waits for the disk, so each sandbox is attended to in a thread of its own. */
 #define MAX_ATTENDANTS 64
@@ -57,6 +58,11 @@ static void meet_deadline(struct sandbox *box)
         status.state == SANDBOX_RUNNING ? box->info.spec.at_deadline : SANDBOX_ENDED;
     if (status.state == SANDBOX_ENDED) {
         (void)lifecycle_remove(box, &err);
+    } else if (state_is_paused(status.state) &&
+               store_check_tenant(box->info.spec.tenant, &err) < 0) {
+        /* Its tenant is blocked, and so could not have saved it. */
+        status.deadline_ms = clock_now_ms() + status.retention_s * 1000;
+        lifecycle_set_status(box, status);
     } else if (wanted == SANDBOX_ENDED) {
         (void)lifecycle_end(box, ENDED_EXPIRED, &err);
     } else if (lifecycle_pause(box, wanted, " at its deadline", &err) < 0 &&

@@ -25,26 +25,46 @@ static struct sandbox_status paused_status(const struct sandbox *box, enum sandb
     return status;
 }
 
+/* After a failure its guest may be dying or dead, so it can never go back to running: losing that
+ * guest would then cost it its files. While the guest lives, it stays counted and watched. */
+static int stop(struct sandbox *box, struct error *err)
+{
+    int result = box->profile->stop(box->info.id, err);
+    if (result < 0)
+        result = box->profile->stop(box->info.id, err);
+    if (result == 0 || io_ready(box->exit_fd, POLLIN))
+        lifecycle_let_go(box);
+    return result;
+}
+
+static int freeze(struct sandbox *box, struct sandbox_status before, struct error *err)
+{
+    if (box->profile->freeze(box->info.id, err) == 0)
+        return 0;
+    struct error unsaved; /* the next server would then pause it */
+    if (before.state == SANDBOX_RUNNING && box->profile->thaw(box->info.id, &unsaved) == 0 &&
+        lifecycle_save_status(box, before, false, &unsaved) < 0)
+        lifecycle_set_status(box, before);
+    return -1;
+}
+
 int lifecycle_pause(struct sandbox *box, enum sandbox_state state, const char *why,
                     struct error *err)
 {
     const struct sandbox_status before = box->status;
-    if (lifecycle_save_status(box, paused_status(box, state), true, err) < 0)
+    if (lifecycle_save_status(box, paused_status(box, state), true, err) < 0 ||
+        (state == SANDBOX_FROZEN ? freeze(box, before, err) : stop(box, err)) < 0)
         return -1;
-    int result = state == SANDBOX_FROZEN ? box->profile->freeze(box->info.id, err)
-                                         : box->profile->stop(box->info.id, err);
-
-    struct error unsaved; /* the next server would then pause it */
-    if (result < 0 && box->exit_fd >= 0 && !io_ready(box->exit_fd, POLLIN)) {
-        if (lifecycle_save_status(box, before, false, &unsaved) < 0)
-            lifecycle_set_status(box, before);
-        return -1;
-    }
-    if (state == SANDBOX_STOPPED)
-        lifecycle_let_go(box);
     journal_note(box, "paused%s, keeping %s", why,
                  state == SANDBOX_FROZEN ? "its processes" : "only its files");
-    return result;
+    return 0;
+}
+
+void lifecycle_mend_source(struct sandbox *box)
+{
+    struct error err;
+    if (box->status.state == SANDBOX_RUNNING && box->profile->thaw(box->info.id, &err) < 0)
+        log_warning("thawing sandbox %s: %s", box->info.id, err.message);
 }
 
 void lifecycle_lose(struct sandbox *box, enum ending_reason reason)
@@ -106,6 +126,8 @@ static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct 
         return -1;
 
     bool stopped = box->status.state == SANDBOX_STOPPED;
+    if (stopped && box->exit_fd >= 0 && stop(box, err) < 0)
+        return -1;
     if (stopped &&
         admission_request(&box->grants[NEED_PROCESSES], NEED_PROCESSES, &box->info.spec, err) < 0)
         return -1;

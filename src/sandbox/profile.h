@@ -34,7 +34,7 @@ struct profile {
     /* Returns a new connection to the guest. */
     int (*connect)(const char *id, struct error *err);
 
-    /* The first two put its files on disk. A freeze that fails leaves it running. */
+    /* The first two put its files on disk. */
     int (*freeze)(const char *id, struct error *err);
     int (*stop)(const char *id, struct error *err);
     int (*thaw)(const char *id, struct error *err);

@@ -102,6 +102,7 @@ static int copy_and_record(struct sandbox *box, const char *name, struct snapsho
                                      .secrets = secrets};
     if (store_check_tenant(row.tenant, err) < 0 || load(&row, snapshot, err) < 0 ||
         box->profile->copy(box->info.id, id, true, err) < 0 || store_add_snapshot(&row, err) < 0) {
+        lifecycle_mend_source(box);
         remove_disk(box->profile, id);
         return -1;
     }

@@ -52,7 +52,7 @@ int record_open(const struct warden *warden, const char *id, int flags, struct r
 {
     *record = (struct record){.id = id};
     record->fd = open(SHORT_PATH("records/%s", id), flags | O_WRONLY | O_APPEND | O_CLOEXEC, 0600);
-    if (record->fd < 0 || flock(record->fd, LOCK_EX) < 0)
+    if (record->fd < 0 || (!(flags & O_NONBLOCK) && flock(record->fd, LOCK_EX) < 0))
         return error_path(err, "opening the record of sandbox %s", id);
     if (flags & O_EXCL)
         return 0;

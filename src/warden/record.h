@@ -19,7 +19,8 @@ struct record {
 
 #define auto_record AUTO(record_close)
 
-/* Opens, locks and reads a record. `flags` may add O_CREAT and O_EXCL. */
+/* Opens, locks and reads a record. `flags` may add O_CREAT and O_EXCL, or O_NONBLOCK to only look,
+ * with no lock. */
 int record_open(const struct warden *warden, const char *id, int flags, struct record *record,
                 struct error *err);
 void record_close(struct record *record);

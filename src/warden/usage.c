@@ -33,6 +33,10 @@ static const struct {
      CONTROLLER_MEMORY,
      {"", "memory.stat", "shmem ", 1},
      {"/work", "memory.stat", "shmem ", 1}},
+    {WARDEN_GUEST_BYTES,
+     CONTROLLER_MEMORY,
+     {".guest", "memory.usage_in_bytes", "", 1},
+     {"/guest", "memory.current", "", 1}},
     {WARDEN_GUEST_OOM_KILLS,
      CONTROLLER_MEMORY,
      {".guest", "memory.oom_control", "oom_kill ", 1},
@@ -58,12 +62,10 @@ int usage_measure(const struct warden *warden, const struct frame *request, stru
     const char *id = request_name(request, WARDEN_ID, err);
     if (!id)
         return -1;
-    struct record record;
-    int result = record_open(warden, id, 0, &record, err);
-    record_close(&record); /* measuring a disk must not hold up a kill */
-
+    auto_record struct record record;
     int64_t disk_bytes;
-    if (result < 0 || disk_measure(warden, id, &disk_bytes, err) < 0)
+    if (record_open(warden, id, O_NONBLOCK, &record, err) < 0 ||
+        disk_measure(warden, id, &disk_bytes, err) < 0)
         return -1;
     struct frame_writer usage = frame_begin(&gateway->out, WARDEN_USAGE);
     frame_put_int(usage, WARDEN_DISK_BYTES, disk_bytes);

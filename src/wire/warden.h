@@ -36,7 +36,7 @@ enum warden_frame {
     WARDEN_READY,   /* DRIVER, the one in use */
     WARDEN_SANDBOX, /* ID, HAS_DISK, THIS_BOOT; PID and FROZEN if it has a guest */
     WARDEN_KILLED,
-    WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS and the four _BYTES */
+    WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS and all the _BYTES */
     WARDEN_CERTIFICATE, /* the contents of CHAIN and KEY */
 };
 
@@ -63,6 +63,7 @@ enum warden_field {
     WARDEN_MEMORY_BYTES, /* which includes the cache */
     WARDEN_CACHE_BYTES,  /* which includes shared memory */
     WARDEN_SHARED_BYTES,
+    WARDEN_GUEST_BYTES, /* of memory, besides */
     WARDEN_DISK_BYTES,
     WARDEN_GUEST_OOM_KILLS,
 };

@@ -138,7 +138,8 @@ static int measure(const char *id, struct usage *usage, struct error *err)
         frame_int(&answer, WARDEN_CACHE_BYTES, 0) - frame_int(&answer, WARDEN_SHARED_BYTES, 0);
     *usage = (struct usage){
         .cpu_us = frame_int(&answer, WARDEN_CPU_US, 0),
-        .memory_bytes = MAX(0, frame_int(&answer, WARDEN_MEMORY_BYTES, 0) - cache),
+        .memory_bytes = MAX(0, frame_int(&answer, WARDEN_MEMORY_BYTES, 0) - cache) +
+                        frame_int(&answer, WARDEN_GUEST_BYTES, 0),
         .cache_bytes = MAX(0, cache),
         .disk_bytes = frame_int(&answer, WARDEN_DISK_BYTES, 0),
         .guest_ran_out_of_memory = frame_int(&answer, WARDEN_GUEST_OOM_KILLS, 0) > 0,
