@@ -10,7 +10,8 @@ struct api_settings {
     int64_t default_lifetime_s;
     int64_t max_lifetime_s;
     size_t max_connections;
-    char domain[256]; /* that previews are under, perhaps with a port; or empty */
+    bool behind_proxy; /* whose X-Forwarded- headers can be believed */
+    char domain[256];  /* that previews are under, perhaps with a port; or empty */
 };
 
 /* `settings` must last for good. */

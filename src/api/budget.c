@@ -1,10 +1,12 @@
 #include "api/budget.h"
 
 #include "http/server.h"
+#include "template/interpreter.h"
 
 #define FREE_MEMORY (64 * KIB) /* so that a small request is never refused for the large ones */
 #define COPIES_OF_BODY 3       /* as read, as parsed, and as decoded */
 #define JSON_VALUE_SIZE 128
+#define ALL_PROCESSES ((int64_t)1 << 32)
 
 #define REQUESTS                                                                                   \
     {                                                                                              \
@@ -18,6 +20,13 @@ static struct ration to_server = REQUESTS, to_sandboxes = REQUESTS;
 static struct ration visits = {
     .none_left = "the server's previews have too many visitors: try again shortly",
     .none_yours = "this tenant's previews have too many visitors: try again shortly",
+};
+
+/* Each visit also takes one of its sandbox's processes, whatever number of those it has. */
+static struct ration processes = {
+    .for_all = INT64_MAX,
+    .for_one = ALL_PROCESSES / 2,
+    .none_yours = "this sandbox has too many visitors: try again shortly",
 };
 
 static struct ration memory = {
@@ -63,15 +72,24 @@ static int read_and_charge(struct source *source, struct span *piece, struct err
                                                                                                : 1;
 }
 
+static int admit_visitor(struct request *req, struct error *err)
+{
+    if (req->route->access != NEEDS_TRAFFIC_TOKEN_IF_PRIVATE || req->port == INTERPRETER_PORT)
+        return 0;
+    req->visit = (struct share){.ration = &visits, .owner = req->tenant};
+    req->process = (struct share){.ration = &processes, .owner = (intptr_t)req->box};
+    int64_t one_process = ALL_PROCESSES / sandbox_info(req->box)->spec.limits.processes;
+    return share_resize(&req->process, one_process, err) < 0 ? -1
+                                                             : share_resize(&req->visit, 1, err);
+}
+
 int budget_admit(struct request *req, struct error *err)
 {
     req->held_body.read = read_and_charge;
     req->memory = (struct share){.ration = &memory, .owner = req->tenant};
     req->thread =
         (struct share){.ration = req->box ? &to_sandboxes : &to_server, .owner = req->tenant};
-    req->visit = (struct share){.ration = &visits, .owner = req->tenant};
-    if (share_resize(&req->visit, req->route->access == NEEDS_TRAFFIC_TOKEN_IF_PRIVATE, err) < 0 ||
-        share_resize(&req->thread, 1, err) < 0)
+    if (admit_visitor(req, err) < 0 || share_resize(&req->thread, 1, err) < 0)
         return -1;
     return http_keep_connection(req->http, err);
 }
@@ -80,5 +98,6 @@ void budget_release(struct request *req)
 {
     share_return(&req->thread);
     share_return(&req->visit);
+    share_return(&req->process);
     share_return(&req->memory);
 }

@@ -50,6 +50,7 @@ struct request {
 
     struct share thread;
     struct share visit;
+    struct share process;
     struct share memory;
     size_t charged;
 };

@@ -62,8 +62,7 @@ int key_create(const struct key_spec *spec, struct key *key, struct key_secret *
     if (key_check_names(name, tenant_name, err) < 0)
         return -1;
 
-    mint(name, tenant_name ? tenant_name : name,
-         spec->ttl_s ? clock_now_ms() + spec->ttl_s * 1000 : NEVER, key, secret);
+    mint(name, tenant_name ? tenant_name : name, spec->expires_ms, key, secret);
     text_format(key->pair, sizeof key->pair, "%s", spec->pair ? spec->pair : "");
     if (store_add_key(key, !tenant_name, err) == 0)
         return 0;

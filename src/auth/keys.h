@@ -15,7 +15,7 @@ struct key_spec {
     const char *name;
     const char *tenant_name; /* NULL for a new tenant */
     const char *pair;        /* the access key of the pair that mints it, or NULL */
-    int64_t ttl_s;           /* 0 is for ever */
+    int64_t expires_ms;      /* or NEVER */
 };
 
 int key_create(const struct key_spec *spec, struct key *key, struct key_secret *secret,

@@ -35,6 +35,13 @@ static bool is_for_one_hop(const struct http_header *header)
     return false;
 }
 
+static bool is_replaced(const struct http_header *header, const struct proxy_rules *rules)
+{
+    bool forwarded = strcasecmp(header->name, "X-Forwarded-Host") == 0 ||
+                     strcasecmp(header->name, "X-Forwarded-Proto") == 0;
+    return forwarded ? !rules->trusts_forwarded : strcasecmp(header->name, "Host") == 0;
+}
+
 static void write_request_head(struct proxy *proxy)
 {
     const struct http_reader *request = proxy->http->request;
@@ -49,12 +56,12 @@ static void write_request_head(struct proxy *proxy)
                            : "localhost");
     for (const struct http_header *header = request->headers;
          header < request->headers + request->header_count; header++)
-        if (!is_for_one_hop(header) && strcasecmp(header->name, "Host") != 0 &&
+        if (!is_for_one_hop(header) && !is_replaced(header, rules) &&
             !rules->keeps_from_server(header, rules->context))
             buf_printf(out, "%s: %s\r\n", header->name, header->value);
-    if (host && !http_find_header(request, "X-Forwarded-Host"))
+    if (host && !(rules->trusts_forwarded && http_find_header(request, "X-Forwarded-Host")))
         buf_printf(out, "X-Forwarded-Host: %s\r\n", host);
-    if (!http_find_header(request, "X-Forwarded-Proto"))
+    if (!(rules->trusts_forwarded && http_find_header(request, "X-Forwarded-Proto")))
         buf_printf(out, "X-Forwarded-Proto: %s\r\n", request->transport->tls ? "https" : "http");
 
     proxy->chunked =

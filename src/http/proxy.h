@@ -7,6 +7,8 @@
 struct proxy_rules {
     const char *host; /* to send in place of the request's Host, or NULL */
 
+    bool trusts_forwarded; /* or the request's X-Forwarded-Host and -Proto are replaced */
+
     /* Headers that belong to one connection are never passed on. These withhold more. */
     bool (*keeps_from_server)(const struct http_header *header, const void *context);
     bool (*keeps_from_client)(const struct http_header *header, const void *context);

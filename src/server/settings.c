@@ -125,6 +125,7 @@ static int check(struct settings *settings, const char *path, struct error *err)
                          "that is not 443");
     if (!settings->tls_chain[0] != !settings->tls_key[0])
         return error_set(err, ERROR_INVALID, "tls needs both a certificate and a key");
+    settings->api.behind_proxy = settings->public_url[0] && !settings->tls_chain[0];
     if (anchor(settings->tls_chain, path, err) < 0 || anchor(settings->tls_key, path, err) < 0)
         return -1;
     if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)

@@ -5,13 +5,20 @@
 
 static int mint(struct request *req, struct error *err)
 {
-    const char *name = req->pair.name;
+    const char *name = req->pair.name, *expiry = NULL;
     int64_t ttl_s = 0;
     if (member_str(req->body, "name", &name, err) < 0 ||
+        member_str(req->body, "expires_at", &expiry, err) < 0 ||
         member_int(req->body, "ttl_seconds", 0, KEY_TTL_MAX_S, &ttl_s, err) < 0)
         return -1;
 
-    const struct key_spec spec = {name, req->pair.tenant_name, req->pair.access_key, ttl_s};
+    struct key_spec spec = {name, req->pair.tenant_name, req->pair.access_key,
+                            keys_expiry_after(ttl_s)};
+    if (expiry &&
+        (ttl_s || !clock_parse(expiry, &spec.expires_ms) || spec.expires_ms <= clock_now_ms()))
+        return error_set(err, ERROR_INVALID,
+                         "\"expires_at\" must be a future time such as 2031-01-31T12:00:00Z, and "
+                         "cannot go with \"ttl_seconds\"");
     return keys_reply_with_new(req, &spec, err);
 }
 

@@ -65,8 +65,9 @@ static int forward(struct request *req, struct error *err)
     auto_buf struct buf host = BUF(KIB);
     if (mask)
         expand_mask(req, mask, &host);
-    return http_proxy(http, server,
-                      &(struct proxy_rules){host.data, is_ours, is_for_own_origin, req}, err);
+    const struct proxy_rules rules = {host.data, req->settings->behind_proxy, is_ours,
+                                      is_for_own_origin, req};
+    return http_proxy(http, server, &rules, err);
 }
 
 /* Clients match the first of these sentences. */

@@ -34,7 +34,8 @@ static int create(struct request *req, struct error *err)
         member_int(req->body, "ttl_seconds", 1, KEY_TTL_MAX_S, &ttl_s, err) < 0)
         return -1;
 
-    return keys_reply_with_new(req, &(struct key_spec){name, tenant, NULL, ttl_s}, err);
+    return keys_reply_with_new(
+        req, &(struct key_spec){name, tenant, NULL, keys_expiry_after(ttl_s)}, err);
 }
 
 static void add_to(const struct key *key, void *array)

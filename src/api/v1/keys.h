@@ -5,6 +5,12 @@
 
 #define KEY_TTL_MAX_S ((int64_t)100 * 366 * 24 * 3600)
 
+/* 0 is for ever. */
+static inline int64_t keys_expiry_after(int64_t ttl_s)
+{
+    return ttl_s ? clock_now_ms() + ttl_s * 1000 : NEVER;
+}
+
 int keys_reply_with_new(struct request *req, const struct key_spec *spec, struct error *err);
 
 /* Those of a pair or, given NULL, all. */
