@@ -11,7 +11,7 @@ from server import Server
 
 pytest.register_assert_rewrite("helpers")
 
-from helpers import create, envd_of, idle_footprint, listed_ids, new_key, output, wait_for_footprint  # noqa: E402
+from helpers import create, envd_of, idle_footprint, output, tenant, wait_for_footprint  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +43,12 @@ def make_server():
 
 
 @pytest.fixture
+def own(make_server):
+    """A server that the test may stop."""
+    return make_server()
+
+
+@pytest.fixture
 def make_sandbox(server):
     """`Sandbox.create` on the shared server, for sandboxes that are killed after the test."""
     with ExitStack() as sandboxes:
@@ -62,12 +68,10 @@ def envd(server, sandbox):
 
 @pytest.fixture
 def api(server):
-    """A plain client for a new tenant of the shared server, whose sandboxes are killed after."""
-    client = server.api.with_key(new_key(server, f"test-{uuid.uuid4().hex[:12]}")["key"])
-    yield client
-    while ids := listed_ids(client):
-        for sandbox_id in ids:
-            client.delete(f"/sandboxes/{sandbox_id}")
+    """A plain client for a new tenant of the shared server, which is erased after the test."""
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    yield tenant(server, name)
+    server.operator.delete(f"/v1/tenants/{name}").expect(204)
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+import pytest
 from e2b import CommandExitException, Sandbox
 from server import SANITIZER_REPORT, parents
 from waiting import PATIENCE_S, wait_for
@@ -22,6 +23,8 @@ PROCESS = "/process.Process/"
 FILESYSTEM = "/filesystem.Filesystem/"
 OCTET_STREAM = {"Content-Type": "application/octet-stream"}
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=boundary"}
+
+each_pause = pytest.mark.parametrize("kind", ["full", "filesystem"])
 
 
 def at_once(jobs):
@@ -83,8 +86,53 @@ def create(api, **fields):
     return made["sandboxID"], api.inside(made["sandboxID"], made["envdAccessToken"])
 
 
-def try_create(api):
-    return api.post("/v2/sandboxes", {"templateID": "base"})
+def try_create(api, **fields):
+    return api.post("/v2/sandboxes", {"templateID": "base", **fields})
+
+
+def pause(api, sandbox_id, kind="full"):
+    api.post(f"/sandboxes/{sandbox_id}/pause", {"memory": kind == "full"}).expect(204)
+
+
+def resume(api, sandbox_id, **fields):
+    api.post(f"/v2/sandboxes/{sandbox_id}/connect", fields).expect(201)
+
+
+def state_of(api, sandbox_id):
+    """Either "running", or the kind of pause: "full" or "filesystem"."""
+    detail = api.get(f"/sandboxes/{sandbox_id}").expect(200)
+    return detail["pauseMode"] if detail["state"] == "paused" else detail["state"]
+
+
+def wait_for_state(api, sandbox_id, state):
+    wait_for(lambda: state_of(api, sandbox_id) == state, f"the sandbox's state to be {state}")
+
+
+def fork(api, sandbox_id, **fields):
+    """Each copy, as `create` would return it."""
+    results = api.post(f"/sandboxes/{sandbox_id}/fork", fields).expect(201)
+    assert all("sandbox" in result for result in results), results
+    copies = [result["sandbox"] for result in results]
+    return [(c["sandboxID"], api.inside(c["sandboxID"], c["envdAccessToken"])) for c in copies]
+
+
+def snapshot(api, sandbox_id, **fields):
+    return api.post(f"/sandboxes/{sandbox_id}/snapshots", fields).expect(201)["snapshotID"]
+
+
+def listed_snapshots(api, **query):
+    return [item["snapshotID"] for item in api.get("/snapshots", query=query).expect(200)]
+
+
+def log_of(api, sandbox_id, **query):
+    log = api.get(f"/sandboxes/{sandbox_id}/logs", query=query).expect(200)
+    return [entry["message"] for entry in log["logEntries"]]
+
+
+def reasons_for_ending(api):
+    return {
+        item["sandboxID"]: item["reason"] for item in api.get("/v1/ended-sandboxes").expect(200)
+    }
 
 
 def envd_of(server, sandbox):
@@ -94,6 +142,11 @@ def envd_of(server, sandbox):
 
 def new_key(server, name, **fields):
     return server.operator.post("/v1/keys", {"name": name, **fields}).expect(201)
+
+
+def tenant(server, name):
+    """A client of a new tenant."""
+    return server.api.with_key(new_key(server, name)["key"])
 
 
 def listed_ids(api, **query):
@@ -246,8 +299,8 @@ def traces(server, sandbox_id):
         "record": (state / "records" / sandbox_id).exists(),
         "socket": (state / "sockets" / f"{sandbox_id}.sock").exists(),
         "disk": (state / "disks" / sandbox_id).exists(),
-        "cgroup": any(sandbox_id in path for path, _, _ in os.walk("/sys/fs/cgroup")),
-        "id range": any(claim.endswith(sandbox_id) for claim in range_claims()),
+        "cgroup": bool(cgroups_of(sandbox_id)),
+        "id range": bool(range_claims(sandbox_id)),
         "process": bool(host_pids(sandbox_id)),
     }
     return {kind for kind, there in present.items() if there}
@@ -256,12 +309,28 @@ def traces(server, sandbox_id):
 ALL_TRACES = {"record", "socket", "disk", "cgroup", "id range", "process"}
 
 
-def range_claims():
+def cgroups_of(sandbox_id):
+    """The directories of its cgroups, children first."""
+    walk = os.walk("/sys/fs/cgroup", topdown=False)
+    return [Path(path) for path, _, _ in walk if sandbox_id in path]
+
+
+def range_claims(sandbox_id):
+    claims = []
     for claim in Path("/run/hutch/ranges").iterdir():
         with suppress(FileNotFoundError):
-            yield os.readlink(claim)
+            if os.readlink(claim).endswith(sandbox_id):
+                claims.append(claim)
+    return claims
 
 
 def wait_until_removed(server, sandbox_id):
-    wait_for(lambda: sandbox_id not in server.records(), f"{sandbox_id} to be removed")
+    wait_for(
+        lambda: sandbox_id not in server.records() | server.disks(), f"{sandbox_id} to be removed"
+    )
     assert traces(server, sandbox_id) == set()
+
+
+def stored_bytes(server):
+    """All that is in the database's files, live or not."""
+    return b"".join(path.read_bytes() for path in server.state.glob("data/hutch.db*"))

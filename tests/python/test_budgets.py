@@ -14,11 +14,11 @@ from helpers import (
     b64,
     collect,
     create,
-    new_key,
     output,
     refusal,
     rpc_refusal,
     start,
+    tenant,
     try_create,
 )
 from raw import encode, read_reply, read_response
@@ -26,10 +26,6 @@ from waiting import PATIENCE_S, wait_for
 
 CONNECTIONS = 64
 STREAMS_FOR_ONE_TENANT = CONNECTIONS * 3 // 8
-
-
-def tenant(server, name):
-    return server.api.with_key(new_key(server, name)["key"])
 
 
 @pytest.fixture

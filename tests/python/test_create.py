@@ -5,7 +5,7 @@ import time
 
 import pytest
 from e2b import Sandbox, SandboxException
-from helpers import create, create_on, epoch, listed_ids, output, refusal, sh
+from helpers import create, create_on, epoch, listed_ids, output, reasons_for_ending, refusal, sh
 
 BASE = {"templateID": "base"}
 
@@ -100,15 +100,15 @@ def test_a_malformed_idempotency_key_is_refused(api, key):
 
 
 REFUSED = [
-    ("autoPause", {"autoPause": True}),
+    ("autoPause", {"autoPause": "yes"}),
     ("autoPauseMemory", {"autoPauseMemory": False}),
-    ("autoResume", {"autoResume": {"enabled": True}}),
-    ("pausedRetentionSeconds", {"pausedRetentionSeconds": 3600}),
-    ("mcp", {"mcp": {"search": {}}}),
+    ("autoResume", {"autoPause": True, "autoPauseMemory": False, "autoResume": {"enabled": True}}),
+    ("autoResume", {"autoResume": True}),
+    ("pausedRetentionSeconds", {"pausedRetentionSeconds": 0}),
     ("iam", {"iam": {"tokens": {"a": {"audience": "b", "tokenType": "c"}}}}),
     ("volumeMounts", {"volumeMounts": [{"name": "data", "path": "/data"}]}),
     ("network", {"network": {"allowOut": ["example.test"]}}),
-    ("network", {"network": {"allowPublicTraffic": False}}),
+    ("network", {"network": {"allowPublicTraffic": "no"}}),
     ("timeout", {"timeout": 0}),
     ("timeout", {"timeout": -1}),
     ("timeout", {"timeout": 86401}),
@@ -155,6 +155,13 @@ def test_options_that_ask_for_nothing_are_accepted(api):
     assert output(envd, "echo up") == "up"
 
 
+def test_a_create_with_mcp_fails_in_the_sdks_own_words_and_leaves_no_sandbox(api):
+    with pytest.raises(SandboxException, match="Failed to start MCP gateway"):
+        Sandbox.create("base", mcp={"duckduckgo": {}}, api_key=api.headers["X-API-Key"])
+    assert listed_ids(api) == []
+    assert list(reasons_for_ending(api).values()) == ["killed"]
+
+
 def test_an_unknown_template_is_named(server):
     with pytest.raises(SandboxException, match="404.*no-such-template"):
         Sandbox.create("no-such-template")
@@ -178,5 +185,5 @@ def test_the_operator_sets_defaults_and_caps(make_server):
         assert name in message and cap in message
 
     for route in ("/v2/sandboxes", f"/sandboxes/{sandbox_id}/timeout"):
-        assert "50" in refusal(server.api.post(route, {**BASE, "timeout": 51}), 400)
+        assert "50" in refusal(server.api.post(route, {"timeout": 51}), 400)
     refusal(server.api.post(f"/v2/sandboxes/{sandbox_id}/connect", {"timeout": 51}), 400)

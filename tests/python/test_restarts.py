@@ -41,11 +41,6 @@ ENDINGS = {
 each_ending = pytest.mark.parametrize("end", ENDINGS.values(), ids=ENDINGS)
 
 
-@pytest.fixture
-def own(make_server):
-    return make_server()
-
-
 @each_ending
 def test_the_sdk_carries_on_with_its_sandbox(own, end):
     sandbox = create_on(own, metadata={"a": "b"}, envs={"SECRET": "kept"}, timeout=100)
@@ -193,10 +188,7 @@ def test_the_gateway_does_not_carry_on_without_its_warden(own):
     assert output(envd, "echo unharmed") == "unharmed"
 
 
-def test_a_hang_up_stops_the_server_unless_it_runs_under_nohup(own):
-    own.stop(signal.SIGHUP)
-    own.launcher = ["nohup"]
-    own.start()
+def test_a_hang_up_does_not_stop_the_server(own):
     os.killpg(own.pid, signal.SIGHUP)
     assert output(create(own.api)[1], "sleep 0.2; echo serving") == "serving"
 

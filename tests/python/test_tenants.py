@@ -24,11 +24,33 @@ SANDBOX_ROUTES = [
     ("POST", "/sandboxes/{}/connect"),
     ("POST", "/v2/sandboxes/{}/connect"),
     ("POST", "/sandboxes/{}/timeout"),
+    ("POST", "/sandboxes/{}/resume"),
+    ("POST", "/sandboxes/{}/pause"),
+    ("PUT", "/sandboxes/{}/paused-retention"),
+    ("POST", "/sandboxes/{}/fork"),
+    ("POST", "/sandboxes/{}/snapshots"),
+    ("GET", "/sandboxes/{}/metrics"),
+    ("GET", "/sandboxes/{}/logs"),
     ("DELETE", "/sandboxes/{}"),
 ]
-KEY_ROUTES = [("GET", "/v1/keys"), ("POST", "/v1/keys"), ("DELETE", "/v1/keys/default")]
-OTHER_ROUTES = [("POST", "/sandboxes"), ("POST", "/v2/sandboxes"), ("GET", "/v2/sandboxes")]
-ANY_BODY = {"templateID": "base", "timeout": 900, "name": "any"}
+OPERATOR_ROUTES = [
+    ("GET", "/v1/keys"),
+    ("POST", "/v1/keys"),
+    ("DELETE", "/v1/keys/default"),
+    ("GET", "/v1/tenants"),
+    ("POST", "/v1/tenants/any/block"),
+    ("POST", "/v1/tenants/any/unblock"),
+    ("DELETE", "/v1/tenants/any"),
+]
+OTHER_ROUTES = [
+    ("POST", "/sandboxes"),
+    ("POST", "/v2/sandboxes"),
+    ("GET", "/v2/sandboxes"),
+    ("GET", "/v1/ended-sandboxes"),
+    ("GET", "/snapshots"),
+    ("GET", "/templates/aliases/base"),
+    ("DELETE", "/templates/any"),
+]
 
 PROCESS_RPCS = ["List", "SendInput", "CloseStdin", "SendSignal", "Update"]
 FILE_RPCS = ["Stat", "MakeDir", "Move", "Remove", "ListDir"]
@@ -37,7 +59,8 @@ STREAMS = [PROCESS + "Start", PROCESS + "Connect", PROCESS + "StreamInput", FILE
 
 
 def call(client, method, path):
-    return client.request(method, path, ANY_BODY if method == "POST" else None)
+    body = {"timeout": 900} if path.endswith("/timeout") else {}
+    return client.request(method, path, body if method in ("POST", "PUT") else None)
 
 
 def works(server, key):
@@ -56,7 +79,7 @@ def test_another_tenants_sandbox_looks_like_one_that_never_was(server, api, meth
         absent = refusal(call(outsider, method, route.format(never)), 404)
         assert hidden == absent.replace(never, sandbox_id)
     assert api.get(f"/sandboxes/{sandbox_id}").expect(200) == before
-    assert call(api, method, route.format(sandbox_id)).status in (200, 204)
+    assert call(api, method, route.format(sandbox_id)).status in (200, 201, 204)
 
 
 def test_a_list_holds_only_the_tenants_own(sandbox, api):
@@ -87,7 +110,7 @@ def test_only_its_own_token_opens_a_sandbox(api):
     assert envd.get("/files?path=/etc/hosts").status == 200
 
 
-@pytest.mark.parametrize(("method", "route"), SANDBOX_ROUTES + KEY_ROUTES + OTHER_ROUTES)
+@pytest.mark.parametrize(("method", "route"), SANDBOX_ROUTES + OPERATOR_ROUTES + OTHER_ROUTES)
 def test_every_route_refuses_a_bad_key(server, method, route):
     for key in (None, "", "e2b_" + "0" * 40, server.key[:-1], server.key + "0", server.key.upper()):
         refusal(call(server.api.with_key(key), method, route.format("any")), 401)
@@ -104,8 +127,10 @@ def test_a_key_may_be_sent_as_a_bearer_token(server):
     refusal(keyless.get("/v2/sandboxes", headers={"Authorization": "Bearer wrong"}), 401)
 
 
-@pytest.mark.parametrize(("method", "route"), KEY_ROUTES)
-def test_an_ordinary_key_is_forbidden_to_manage_keys_but_not_called_bad(server, method, route):
+@pytest.mark.parametrize(("method", "route"), OPERATOR_ROUTES)
+def test_an_ordinary_key_is_forbidden_the_operators_routes_but_not_called_bad(
+    server, method, route
+):
     assert "operator" in refusal(call(server.api, method, route), 403)
 
 

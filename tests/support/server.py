@@ -45,7 +45,7 @@ class Server:
     def __init__(self, *, share_base: bool = True, **settings: Any) -> None:
         self.settings: dict[str, Any] = {"storage": SMALL_POOL, **settings}
         self.environment = dict(os.environ)
-        self.launcher: list[str] = []  # A program that execs the server, such as nohup.
+        self.launcher: list[str] = []  # A program that execs the server, such as prlimit.
         self.listen = "127.0.0.1:0"
         self.process: subprocess.Popen[bytes] | None = None
 
@@ -187,8 +187,13 @@ class Server:
         return self.log_file.read_text(errors="replace")
 
     def records(self) -> set[str]:
-        """The ids of the sandboxes that the warden has not finished removing."""
+        """The ids of the sandboxes that have processes, or whose removal is unfinished."""
         return {path.name for path in self.state.glob("records/*")}
+
+    def disks(self) -> set[str]:
+        """The ids of all that has files: sandboxes, paused or not, and snapshots."""
+        # Only the warden sees the pool's mount.
+        return set(os.listdir(f"/proc/{self.warden_pid}/cwd/disks"))
 
     def _check_alive(self) -> None:
         assert self.process, "the server is not running"
@@ -216,7 +221,10 @@ class Server:
                 os.close(warden)
 
     def _sweep(self) -> None:
-        """To a server with no database, every tenant's sandboxes are orphans to remove."""
+        """To a server with no database, every tenant's sandboxes are orphans to remove.
+
+        What has a disk and no record holds nothing outside the state directory, and goes with it.
+        """
         if self.process:
             self.kill()
         if self.records():
