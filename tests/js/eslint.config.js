@@ -14,4 +14,8 @@ export default [
       "prefer-const": "error",
     },
   },
+  {
+    files: ["src/**/*.js"],
+    languageOptions: { ecmaVersion: 2022, sourceType: "commonjs", globals: globals.node },
+  },
 ];
