@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "server/settings.h"
 #include "wire/warden.h"
 
@@ -44,6 +45,14 @@ TEST(a_default_and_its_cap_give_way_to_whichever_is_set)
     assert_int_equal(loaded("defaults: {cpus: 100}").api.caps.cpus, 100);
 }
 
+TEST(a_relative_certificate_is_found_beside_the_file)
+{
+    struct settings settings = loaded("tls: {certificate: tls/chain.pem, key: /etc/key.pem}");
+    auto_free char *directory = realpath(".", NULL);
+    assert_string_equal(text_after(settings.tls_chain, directory), "/tls/chain.pem");
+    assert_string_equal(settings.tls_key, "/etc/key.pem");
+}
+
 TEST(a_mistake_is_named_with_its_line)
 {
     static const struct {
@@ -63,6 +72,11 @@ TEST(a_mistake_is_named_with_its_line)
         {"public_url: https://hutch.example/path", "no path"},
         {"defaults: {cpus: 4}\ncaps: {cpus: 2}", "defaults.cpus is above caps.cpus"},
         {"storage: {driver: directory, pool_gb: 1}", "has no pool"},
+        {"domain: https://hutch.example", "domain must be a bare name"},
+        {"domain: \"*.hutch.example\"", "domain must be a bare name"},
+        {"domain: .hutch.example", "domain must be a bare name"},
+        {"tls: {certificate: chain.pem}", "both a certificate and a key"},
+        {"tls: {key: key.pem}", "both a certificate and a key"},
     };
     foreach_case (mistake, mistakes) {
         struct error err;
