@@ -17,9 +17,11 @@ struct command {
     int (*run)(const struct args *args, struct error *err);
 };
 
-extern const struct command cp_command, create_command, env_command, exec_command, help_command,
-    key_create_command, key_ls_command, key_rm_command, ls_command, rm_command, run_command,
-    shell_command;
+extern const struct command cp_command, create_command, env_command, exec_command, fork_command,
+    help_command, key_create_command, key_ls_command, key_rm_command, logs_command, ls_command,
+    pair_create_command, pair_ls_command, pair_rm_command, pause_command, resume_command,
+    rm_command, run_command, shell_command, template_build_command, tenant_block_command,
+    tenant_erase_command, tenant_ls_command, tenant_unblock_command;
 
 /* All of them, ending with NULL. */
 extern const struct command *const command_table[];

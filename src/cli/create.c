@@ -36,6 +36,8 @@ int create_sandbox(struct client *client, const struct args *args, int64_t timeo
         .timeout_s = timeout_s,
         .metadata = metadata,
         .variables = args_pairs(args, "env"),
+        .auto_pause = args_flag(args, "auto-pause"),
+        .auto_resume = args_flag(args, "auto-resume"),
     };
     return remote_create(client, &spec, box, err);
 }
@@ -53,6 +55,8 @@ static int create(const struct args *args, struct error *err)
 static const struct cli_option options[] = {
     {"env", 'e', OPTION_VARIABLE, "NAME[=VALUE]", "set a variable for every command in it"},
     {"timeout", 0, OPTION_DURATION, "DURATION", "how long it lives, such as 90s or 2h"},
+    {"auto-pause", 0, OPTION_FLAG, NULL, "pause it when its time is up, instead of killing it"},
+    {"auto-resume", 0, OPTION_FLAG, NULL, "let a command or a request wake it from a pause"},
     {0},
 };
 

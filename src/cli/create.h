@@ -7,6 +7,6 @@
 /* The template, the labels and the limits. */
 extern const struct cli_option create_options[];
 
-/* Creates a sandbox from those options, and from --env if the command has it. */
+/* Creates a sandbox from those options, and from those of `hutch create` that were given. */
 int create_sandbox(struct client *client, const struct args *args, int64_t timeout_s,
                    struct remote *box, struct error *err);

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
 
@@ -14,21 +13,28 @@ static void print_export(const char *name, const char *value)
     puts("'");
 }
 
+/* Clients put a label in front of the domain. No IP address can take one, but localhost can. */
+static void derive_domain(const struct address *server, struct buf *domain)
+{
+    bool nameless = server->numeric || server->local;
+    buf_add_str(domain, nameless ? "localhost" : server->host);
+    if (nameless || server->port_given)
+        buf_printf(domain, ":%d", server->port);
+}
+
 static int env(const struct args *args, struct error *err)
 {
     struct credentials found;
-    if (credentials_read(dial_state_directory(args), args_flag(args, "operator"), &found, err) < 0)
-        return -1;
-
-    /* Clients put a label in front of the domain. No IP address can take one, but localhost can. */
     const struct address *server = &found.server;
-    char domain[sizeof server->host + 16];
-    bool nameless = server->numeric || server->local;
-    if (nameless || server->port_given)
-        text_format(domain, sizeof domain, "%s:%d", nameless ? "localhost" : server->host,
-                    server->port);
-    else
-        text_format(domain, sizeof domain, "%s", server->host);
+    const char *state = dial_state_directory(args);
+    auto_buf struct buf domain = BUF(KIB);
+    if (credentials_read(state, args_flag(args, "operator"), &found, err) < 0 ||
+        credentials_read_domain(state, &domain, err) < 0)
+        return -1;
+    if (domain.len == 0)
+        derive_domain(server, &domain);
+    if (buf_check(&domain, "the domain", err) < 0)
+        return -1;
 
     print_export("HUTCH_URL", server->url);
     print_export("HUTCH_API_KEY", found.key);
@@ -36,12 +42,13 @@ static int env(const struct args *args, struct error *err)
     print_export("E2B_API_URL", server->url);
     print_export("E2B_SANDBOX_URL", server->url);
     print_export("E2B_VOLUME_API_URL", server->url);
-    print_export("E2B_DOMAIN", domain);
+    print_export("E2B_DOMAIN", buf_str(&domain));
     return 0;
 }
 
 static const struct cli_option options[] = {
-    {"operator", 0, OPTION_FLAG, NULL, "give the operator's key, which also manages keys"},
+    {"operator", 0, OPTION_FLAG, NULL,
+     "give the operator's key, which also manages keys and tenants"},
     {0},
 };
 

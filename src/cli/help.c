@@ -7,7 +7,7 @@ int help_list(const char *group)
     puts("Usage: hutch COMMAND [OPTIONS]\n\nCommands:");
     for (const struct command *const *command = command_table; *command; command++)
         if (!group || command_in_group(*command, group))
-            printf("  %-12s%s\n", (*command)->name, (*command)->summary);
+            printf("  %-16s%s\n", (*command)->name, (*command)->summary);
     puts(
         "\nCommands call the server at HUTCH_URL with HUTCH_API_KEY, or else the local one as its\n"
         "operator. `hutch COMMAND --help` says more, and `hutch --version` gives the version.");

@@ -59,7 +59,8 @@ static const char *cell_at(const json_t *items, size_t row, const struct column 
 {
     if (row == 0)
         return column->title;
-    json_t *value = json_object_get(json_array_get(items, row - 1), column->member);
+    json_t *item = json_array_get(items, row - 1);
+    json_t *value = column->member ? json_object_get(item, column->member) : item;
     buf_clear(cell);
     if (value && !json_is_null(value))
         column->format(cell, value);

@@ -8,7 +8,7 @@
 /* A table of these ends with one that has no title. Its first column is the id. */
 struct column {
     const char *title;
-    const char *member;
+    const char *member;                              /* NULL gives `format` the whole object */
     void (*format)(struct buf *cell, json_t *value); /* not called for a missing or null value */
 };
 

@@ -1,16 +1,35 @@
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
 #include "cli/listing.h"
 #include "client/remote.h"
 
+static void format_state(struct buf *cell, json_t *box)
+{
+    bool files_only = text_equal(call_text(box, "pauseMode"), "filesystem");
+    const char *detail = files_only ? "files only" : call_text(box, "reason");
+    buf_add_str(cell, call_text(box, "state"));
+    if (*detail)
+        buf_printf(cell, " (%s)", detail);
+}
+
+/* For a paused one, endAt is when it was paused. It ends only if its retention is limited. */
+static void format_end(struct buf *cell, json_t *box)
+{
+    bool paused = text_equal(call_text(box, "state"), "paused");
+    json_t *end = json_object_get(box, paused ? "expiresAt" : "endAt");
+    if (json_is_string(end))
+        listing_time(cell, end);
+}
+
 static const struct column columns[] = {
     {"ID", "sandboxID", listing_plain},
     {"TEMPLATE", "templateID", listing_plain},
-    {"STATE", "state", listing_plain},
+    {"STATE", NULL, format_state},
     {"CPUS", "cpuCount", listing_plain},
     {"MEMORY", "memoryMB", listing_mib},
     {"STARTED", "startedAt", listing_time},
-    {"ENDS", "endAt", listing_time},
+    {"ENDS", NULL, format_end},
     {"METADATA", "metadata", listing_pairs},
     {0},
 };
@@ -18,11 +37,16 @@ static const struct column columns[] = {
 static int ls(const struct args *args, struct error *err)
 {
     auto_client struct client *client = dial(args, err);
-    json_auto_t *boxes = client ? remote_list(client, args_pairs(args, "metadata"), err) : NULL;
+    if (!client)
+        return -1;
+    json_t *labels = args_pairs(args, "metadata");
+    json_auto_t *boxes = args_flag(args, "all") ? remote_list_ever(client, labels, err)
+                                                : remote_list(client, labels, err);
     return boxes ? listing_print(args, columns, boxes, err) : -1;
 }
 
 static const struct cli_option options[] = {
+    {"all", 'a', OPTION_FLAG, NULL, "also list those that have ended, and why"},
     {"metadata", 'l', OPTION_PAIR, "KEY=VALUE", "list only those with this label"},
     {0},
 };

@@ -152,7 +152,9 @@ static int conclude(struct link *link, int status, const struct error *failure)
     if (link->ended)
         return link->end.status;
 
-    if (link->program.pid > 0)
+    /* A signal would undo the pause of a sandbox that wakes on traffic. */
+    bool stopped = status < 0 && failure->kind == ERROR_NOT_RUNNING;
+    if (link->program.pid > 0 && !stopped)
         program_signal(link->control, &link->program, SIGKILL, &ignored);
     if (status < 0 && failure->kind == ERROR_TIMEOUT && link->relay->spec.timeout_ms) {
         notice("the command timed out after %jd s", (intmax_t)link->relay->spec.timeout_ms / 1000);

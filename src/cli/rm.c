@@ -1,25 +1,15 @@
 #include "cli/command.h"
-#include "cli/dial.h"
-#include "cli/notice.h"
-#include "client/remote.h"
+#include "cli/each.h"
+
+static int kill_one(struct client *client, const struct remote *box, const struct args *args,
+                    struct error *err)
+{
+    return remote_kill(client, box, err);
+}
 
 static int rm(const struct args *args, struct error *err)
 {
-    auto_client struct client *client = dial(args, err);
-    if (!client)
-        return -1;
-
-    int status = 0;
-    for (const char **name = args->operands; *name; name++) {
-        struct remote box;
-        if (remote_find(client, *name, &box, err) == 0 && remote_kill(client, &box, err) == 0) {
-            puts(box.id);
-        } else if (err->kind != ERROR_NOT_FOUND || !args_flag(args, "force")) {
-            notice("%s", err->message);
-            status = EXIT_HUTCH;
-        }
-    }
-    return status;
+    return each_sandbox(args, kill_one, err);
 }
 
 static const struct cli_option options[] = {

@@ -58,13 +58,3 @@ int address_parse(const char *url, struct address *address, struct error *err)
     classify_host(address);
     return 0;
 }
-
-void address_escape(struct buf *out, const char *text)
-{
-    for (; *text; text++) {
-        if (strchr(UNRESERVED, *text))
-            buf_add(out, text, 1);
-        else
-            buf_printf(out, "%%%02X", (unsigned char)*text);
-    }
-}

@@ -1,4 +1,4 @@
-/* A server's base URL, and what goes after it. */
+/* A server's base URL. */
 #pragma once
 
 #include "base/buf.h"
@@ -14,6 +14,3 @@ struct address {
 
 /* Takes http[s]://host[:port][/path]. The error does not quote `url`. */
 int address_parse(const char *url, struct address *address, struct error *err);
-
-/* Appends `text` percent-encoded, for a path or a query. */
-void address_escape(struct buf *out, const char *text);

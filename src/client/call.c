@@ -111,6 +111,19 @@ int call_json(struct client *client, const char *method, const char *path, const
                      err);
 }
 
+int call_named(struct client *client, struct named_route route, json_t **reply, struct error *err)
+{
+    if (!*route.name)
+        return error_set(err, ERROR_INVALID, "the name is empty");
+    auto_buf struct buf path = BUF(4 * KIB);
+    buf_add_str(&path, route.before);
+    text_percent_encode(&path, route.name);
+    buf_add_str(&path, route.after);
+    if (buf_check(&path, "the name", err) < 0)
+        return -1;
+    return call_json(client, route.method, path.data, NULL, reply, err);
+}
+
 static int add_pages(struct client *client, const char *path, json_t *items, struct error *err)
 {
     auto_buf struct buf page_path = BUF(MIB);
@@ -128,7 +141,7 @@ static int add_pages(struct client *client, const char *path, json_t *items, str
             return 0;
         buf_clear(&page_path);
         buf_printf(&page_path, "%s%cnextToken=", path, strchr(path, '?') ? '&' : '?');
-        address_escape(&page_path, token);
+        text_percent_encode(&page_path, token);
     }
 }
 

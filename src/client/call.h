@@ -14,6 +14,13 @@ int call_send(struct client *client, struct client_request request, const json_t
 int call_json(struct client *client, const char *method, const char *path, const json_t *body,
               json_t **reply, struct error *err);
 
+/* The same, with no body, for a path that holds a name which someone typed. */
+struct named_route {
+    const char *method;
+    const char *before, *name, *after;
+};
+int call_named(struct client *client, struct named_route route, json_t **reply, struct error *err);
+
 /* Returns the items of every page of a listing, as one array. */
 json_t *call_list(struct client *client, const char *path, struct error *err);
 

@@ -67,6 +67,15 @@ int credentials_read(const char *state, bool for_operator, struct credentials *f
     return 0;
 }
 
+int credentials_read_domain(const char *state, struct buf *domain, struct error *err)
+{
+    if (read_line(state, "domain", domain, err) < 0)
+        return err->kind == ERROR_NOT_FOUND ? 0 : -1;
+    if (!text_made_of(buf_str(domain), TEXT_LOWER TEXT_UPPER TEXT_DIGITS ".-:", SIZE_MAX))
+        return error_set(err, ERROR_INVALID, "%s/data/domain does not hold a domain", state);
+    return 0;
+}
+
 static int find_key_for(const char *state, struct credentials *found, struct error *err)
 {
     struct credentials local;

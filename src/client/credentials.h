@@ -18,6 +18,9 @@ bool credentials_could_be_key(const char *text);
 int credentials_read(const char *state, bool for_operator, struct credentials *found,
                      struct error *err);
 
+/* Appends the domain that the server is set to answer under. Appends nothing if it has none. */
+int credentials_read_domain(const char *state, struct buf *domain, struct error *err);
+
 /* Takes HUTCH_URL and HUTCH_API_KEY, and whichever is not set from the state directory. The
  * operator's key there is only ever paired with the URL there. */
 int credentials_find(const char *state, struct credentials *found, struct error *err);

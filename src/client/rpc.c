@@ -56,10 +56,12 @@ static int route(const struct rpc *rpc, struct routing *routing, struct client_r
     return 0;
 }
 
-static int explain(const struct remote *box, struct error *err)
+static int explain(struct client *client, const struct remote *box, struct error *err)
 {
     if (err->kind != ERROR_NOT_RUNNING)
         return -1;
+    if (remote_is_paused(client, box))
+        return remote_explain_paused(box, err);
     return error_set(err, ERROR_NOT_RUNNING,
                      "sandbox %s is no longer running: it was removed, or its time ran out",
                      box->id);
@@ -72,7 +74,7 @@ int rpc_call(struct client *client, const struct rpc *rpc, const json_t *message
     struct client_request request;
     if (route(rpc, &routing, &request, err) < 0)
         return -1;
-    return call_send(client, request, message, reply, err) < 0 ? explain(rpc->box, err) : 0;
+    return call_send(client, request, message, reply, err) < 0 ? explain(client, rpc->box, err) : 0;
 }
 
 int rpc_open(struct client *client, const struct rpc *rpc, const json_t *message, struct error *err)
@@ -95,10 +97,11 @@ int rpc_open(struct client *client, const struct rpc *rpc, const json_t *message
         return 0;
     if (status > 0)
         call_refused(client, status, err);
-    return explain(rpc->box, err);
+    return explain(client, rpc->box, err);
 }
 
-/* A sandbox's streams are simply cut when it ends, so only asking tells that from a fault. */
+/* A sandbox's streams are simply cut when it ends or pauses, so only asking tells that from a
+ * fault. */
 static int explain_cut(struct client *client, const struct remote *box, struct error *err)
 {
     struct routing routing;
@@ -110,7 +113,7 @@ static int explain_cut(struct client *client, const struct remote *box, struct e
     request.method = "GET";
     if (call_send(client, request, NULL, NULL, &probe) < 0 && probe.kind == ERROR_NOT_RUNNING)
         err->kind = ERROR_NOT_RUNNING;
-    return explain(box, err);
+    return explain(client, box, err);
 }
 
 static int receive(struct client *client, const struct remote *box, json_t **message,

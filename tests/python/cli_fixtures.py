@@ -128,14 +128,17 @@ class Terminal:
 
 
 class StandIn(BaseHTTPRequestHandler):
-    """Notes each request, and gives the server's `reply`: a status and a body."""
+    """Notes each request, and gives a status and a body: each of `earlier`, then `reply`."""
 
     def do_GET(self):
         self.server.requests.append(self.headers)
-        status, body = self.server.reply
+        status, body = self.server.earlier.pop(0) if self.server.earlier else self.server.reply
         self.send_response(status)
         self.end_headers()
         self.wfile.write(body if isinstance(body, bytes) else encode(body))
+
+    def do_POST(self):
+        self.do_GET()
 
     def log_message(self, *_):
         pass
@@ -172,7 +175,7 @@ def box(cli):
 def stand_in():
     """An HTTP server that is not hutch."""
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as other:
-        other.requests, other.reply = [], (200, [])
+        other.requests, other.earlier, other.reply = [], [], (200, [])
         other.url = f"http://127.0.0.1:{other.server_port}"
         other.env = {"HUTCH_URL": other.url, "HUTCH_API_KEY": "e2b_00"}
         threading.Thread(target=other.serve_forever, args=(0.01,)).start()

@@ -1,6 +1,5 @@
 """`hutch env`, `hutch key`, and how commands find their server."""
 
-import fcntl
 import json
 import os
 import re
@@ -57,6 +56,12 @@ def test_env_derives_the_domain_from_the_url(hutch, state, url, domain):
     assert (variables["HUTCH_URL"], variables["E2B_DOMAIN"]) == (url, domain)
 
 
+def test_env_prefers_the_domain_that_the_server_is_set_to(hutch, make_server):
+    server = make_server(domain="boxes.example:8443")
+    variables = evaluated(hutch("env", "--state", server.state))
+    assert variables == server.env() | {"E2B_DOMAIN": "boxes.example:8443"}
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -68,6 +73,9 @@ def test_env_derives_the_domain_from_the_url(hutch, state, url, domain):
         ("url", ""),
         ("default.key", f"{KEY}';echo planted;'"),
         ("default.key", "planted"),
+        ("domain", "a';echo planted;'"),
+        ("domain", "planted" * 1000),
+        ("domain", ""),
     ],
 )
 def test_env_neither_prints_nor_quotes_a_file_that_is_not_what_it_should_be(
@@ -79,8 +87,9 @@ def test_env_neither_prints_nor_quotes_a_file_that_is_not_what_it_should_be(
     assert "planted" not in message
 
 
-@pytest.mark.parametrize("name", ["data", "data/url", "data/default.key"])
+@pytest.mark.parametrize("name", ["data", "data/url", "data/default.key", "data/domain"])
 def test_env_follows_no_link(hutch, state, name):
+    (state / "data/domain").write_text("boxes.example\n")
     assert KEY in hutch("env", "--state", state)
     (state / name).symlink_to((state / name).rename(state / "moved"))
     assert KEY not in hutch.fails("env", "--state", state)
@@ -163,19 +172,6 @@ def test_a_server_that_is_down_is_named(hutch):
 def test_a_strange_reply_is_reported_harmlessly(hutch, stand_in, reply, message):
     stand_in.reply = reply
     assert message in hutch.fails("ls", env=stand_in.env)
-
-
-def test_run_waits_for_a_first_start_and_says_why_once(hutch, make_server):
-    server = make_server(start=False)
-    layers = os.open(server.state / "layers", os.O_RDONLY)
-    try:
-        fcntl.flock(layers, fcntl.LOCK_EX)  # As if another server were building the base layer.
-        server.launch()
-        process = hutch.start("run", "--state", server.state, "echo", "hi", bufsize=0)
-        assert re.fullmatch(rb"hutch: waiting for the server: .+\n", process.stderr.readline())
-    finally:
-        os.close(layers)
-    assert hutch.finish(process) == (b"hi\n", b"")
 
 
 def test_the_reason_for_waiting_is_not_repeated(hutch, stand_in):

@@ -7,8 +7,16 @@ import pytest
 
 pytest_plugins = ["cli_fixtures"]
 
-COMMANDS = ["env", "run", "create", "ls", "exec", "shell", "cp", "rm"]
-KEY_COMMANDS = ["key create", "key ls", "key rm"]
+GROUPS = {
+    "template": ["template build"],
+    "key": ["key create", "key ls", "key rm"],
+    "pair": ["pair create", "pair ls", "pair rm"],
+    "tenant": ["tenant ls", "tenant block", "tenant unblock", "tenant erase"],
+}
+COMMANDS = [
+    *("env", "run", "create", "ls", "exec", "shell", "cp", "logs", "pause", "resume", "fork", "rm"),
+    *(name for group in GROUPS.values() for name in group),
+]
 
 
 def listed(page):
@@ -21,15 +29,16 @@ def test_the_version_is_printed(hutch):
 
 @pytest.mark.parametrize("words", [[], ["help"], ["--help"], ["-h"]])
 def test_help_lists_every_command(hutch, words):
-    assert set(listed(hutch(*words))) >= {"serve", *COMMANDS, *KEY_COMMANDS}
+    assert set(listed(hutch(*words))) >= {"serve", *COMMANDS}
 
 
-@pytest.mark.parametrize("words", [["key"], ["key", "--help"], ["help", "key"]])
-def test_help_for_a_group_lists_its_commands(hutch, words):
-    assert listed(hutch(*words)) == KEY_COMMANDS
+@pytest.mark.parametrize("group", GROUPS)
+def test_help_for_a_group_lists_its_commands(hutch, group):
+    for words in [[group], [group, "--help"], ["help", group]]:
+        assert listed(hutch(*words)) == GROUPS[group]
 
 
-@pytest.mark.parametrize("name", COMMANDS + KEY_COMMANDS)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_a_help_page_that_fits_a_screen(hutch, name):
     page = hutch(*name.split(), "--help")
     assert page.startswith(f"Usage: hutch {name} ")
@@ -72,6 +81,9 @@ def test_serve_has_its_own_help(hutch):
         ("shell abc --cpus 1", "--cpus is for a new sandbox"),
         ("cp a b", "exactly one of the paths"),
         ("cp abc:a abd:b", "exactly one of the paths"),
+        ("pause", "expected ID..."),
+        ("fork --count 0 abc", "--count takes a whole number above 0"),
+        ("logs ../keys", "is not a sandbox id"),
         ("rm ../keys", "is not a sandbox id"),
     ],
 )

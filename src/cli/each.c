@@ -1,0 +1,24 @@
+#include "cli/each.h"
+
+#include "cli/command.h"
+#include "cli/dial.h"
+#include "cli/notice.h"
+
+int each_sandbox(const struct args *args, sandbox_action *act, struct error *err)
+{
+    auto_client struct client *client = dial(args, err);
+    if (!client)
+        return -1;
+
+    int status = 0;
+    for (const char **name = args->operands; *name; name++) {
+        struct remote box;
+        if (remote_find(client, *name, &box, err) == 0 && act(client, &box, args, err) == 0) {
+            puts(box.id);
+        } else if (err->kind != ERROR_NOT_FOUND || !args_flag(args, "force")) {
+            notice("%s", err->message);
+            status = EXIT_HUTCH;
+        }
+    }
+    return status;
+}
