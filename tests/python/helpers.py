@@ -130,9 +130,8 @@ def log_of(api, sandbox_id, **query):
 
 
 def reasons_for_ending(api):
-    return {
-        item["sandboxID"]: item["reason"] for item in api.get("/v1/ended-sandboxes").expect(200)
-    }
+    ended = api.get("/v1/ended-sandboxes").expect(200)
+    return {item["sandboxID"]: item["reason"] for item in ended}
 
 
 def envd_of(server, sandbox):

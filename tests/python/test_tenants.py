@@ -128,9 +128,7 @@ def test_a_key_may_be_sent_as_a_bearer_token(server):
 
 
 @pytest.mark.parametrize(("method", "route"), OPERATOR_ROUTES)
-def test_an_ordinary_key_is_forbidden_the_operators_routes_but_not_called_bad(
-    server, method, route
-):
+def test_an_ordinary_key_is_forbidden_to_operate_but_not_called_bad(server, method, route):
     assert "operator" in refusal(call(server.api, method, route), 403)
 
 
