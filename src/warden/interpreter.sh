@@ -22,10 +22,11 @@ cat "$root/tmp/hosts" >"$root/etc/hosts"
 echo "I: checking them, and indexing the fonts..."
 unshare --net setpriv --no-new-privs chroot --userspec=65534:65534 "$root" env -i HOME=/tmp/home \
     /usr/bin/python3 -B -c 'import IPython, matplotlib.pyplot, openpyxl, PIL, seaborn, sklearn'
+# By full paths, since a wheel may have put programs of these names in /usr/local/bin.
 for home in /root /home/user; do
     mkdir -p "$root$home/.cache/matplotlib"
-    chroot "$root" find /tmp/home/.cache/matplotlib -maxdepth 1 -type f -name '*.json' \
-        -exec install -m 644 -t "$home/.cache/matplotlib" {} +
+    chroot "$root" /usr/bin/find /tmp/home/.cache/matplotlib -maxdepth 1 -type f -name '*.json' \
+        -exec /usr/bin/install -m 644 -t "$home/.cache/matplotlib" {} +
 done
 chown -R 1000:1000 "$root/home/user/.cache"
 

@@ -1,0 +1,1 @@
+"""The code interpreter's service and kernels, which run inside a sandbox."""

@@ -1,0 +1,226 @@
+"""The code interpreter's service: its start, its contexts, and runs that go wrong."""
+
+import fcntl
+import json
+import os
+from contextlib import contextmanager
+
+import pytest
+from e2b import NotFoundException, SandboxException, TimeoutException
+from e2b.exceptions import ServiceBusyException
+from e2b_code_interpreter import Sandbox
+from helpers import MIB, at_once, sdk_options, sh
+from interpreter_fixtures import TEMPLATE, port_of, printed, run
+from server import BASE
+from waiting import wait_for
+
+pytest_plugins = ["interpreter_fixtures"]
+
+SERVICE = "$(pgrep -f '^/usr/bin/python3 /run/hutch/interpreter-')"
+KEEP = {"python": "kept = 7", "js": "let kept = 7", "bash": "kept=7"}
+SHOW = {"python": "print(kept)", "js": "console.log(kept)", "bash": "echo $kept"}
+
+
+@contextmanager
+def running(server, sandbox, code, **fields):
+    """A run that has printed something, and the rest of its events. Leaving it hangs up."""
+    with port_of(server, sandbox).open("POST", "/execute", {"code": code, **fields}) as reply:
+        events = map(json.loads, reply)
+        assert "stdout" in (event["type"] for event in events)
+        yield events
+
+
+def test_a_create_before_the_build_starts_it_and_says_so(server, make_server):
+    fresh = make_server(start=False, share_base=False, storage={"driver": "directory"})
+    layers = fresh.state / "layers"
+    layers.mkdir(mode=0o700)
+    (layers / "base-1").symlink_to(BASE / "layers/base-1")
+    fresh.start()
+    # The build waits for this lock, so the answer cannot have waited for the build.
+    lock = os.open(layers, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(ServiceBusyException, match="code-interpreter-v1 is being built"):
+            Sandbox.create(**sdk_options(fresh))
+        assert fresh.operator.get(TEMPLATE).expect(200)["status"] == "building"
+        fresh.stop()
+    finally:
+        os.close(lock)
+
+
+def test_the_base_template_runs_all_but_python(server):
+    with Sandbox.create("base") as plain:
+        with pytest.raises(SandboxException, match="IPython.*code-interpreter-v1"):
+            plain.run_code("1")
+        assert run(plain, "1 + 1", "js").text == "2"
+
+
+@pytest.mark.parametrize("token", [None, "wrong"])
+def test_the_port_needs_a_token(server, box, token):
+    port = port_of(server, box)
+    stranger = port.with_headers({"E2B-Traffic-Access-Token": token})
+    assert stranger.post("/execute", {"code": "touch /tmp/in", "language": "bash"}).status == 403
+    assert stranger.get("/contexts").status == 403
+    assert port.get("/health").status == 200
+    assert not box.files.exists("/tmp/in")
+
+
+@pytest.mark.concurrent
+def test_first_requests_at_once_share_one_service_that_starts_again_if_it_dies(server):
+    with Sandbox.create("base") as plain:
+        sh(plain, "sudo mkdir -p /run/hutch; sudo touch -d yesterday /run/hutch/interpreter-x.zip")
+        runs = at_once([lambda: run(plain, "true", "bash")] * 5)
+        assert sorted(each.execution_count for each in runs) == [1, 2, 3, 4, 5]
+        assert sh(plain, "find /run/hutch -name '*.zip'") == ""
+
+        shell = printed(plain, "echo $$", "bash").strip()
+        sh(plain, f"sudo kill -9 {SERVICE}")
+        wait_for(lambda: not plain.files.exists(f"/proc/{shell}"), "the kernel to end with it")
+        assert run(plain, "true", "bash").execution_count == 1
+
+
+def test_state_survives_a_pause_and_a_fork_starts_afresh(server):
+    with Sandbox.create("base") as plain:
+        run(plain, KEEP["bash"], "bash")
+        plain.pause()
+        plain.connect()
+        assert printed(plain, SHOW["bash"], "bash") == "7\n"
+        with plain.fork()[0] as copy:
+            assert printed(copy, SHOW["bash"], "bash") == "\n"
+
+
+def test_contexts_are_separate_and_can_be_listed_restarted_and_removed(box):
+    context = box.create_code_context("/tmp", "js")
+    listed = box.list_code_contexts()
+    assert (context.language, context.cwd) == ("javascript", "/tmp") and context in listed
+    assert [each.language for each in listed[:2]] == ["python", "javascript"]
+    assert run(box, "var mine = process.cwd(); mine", context=context).text == "/tmp"
+    assert run(box, "typeof mine", "js").text == "undefined"
+
+    box.restart_code_context(context)
+    again = run(box, "typeof mine", context=context)
+    assert (again.text, again.execution_count) == ("undefined", 1)
+
+    pid = run(box, "process.pid", context=context).text
+    box.remove_code_context(context)
+    assert context not in box.list_code_contexts() and not box.files.exists(f"/proc/{pid}")
+    for call in (box.restart_code_context, box.remove_code_context):
+        with pytest.raises(NotFoundException):
+            call(context)
+    with pytest.raises(NotFoundException):
+        box.run_code("1", context=context)
+
+
+def test_a_restart_ends_the_run_in_progress(server, box):
+    context = box.create_code_context(language="bash")
+    with running(server, box, "echo go; sleep 600", context_id=context.id) as events:
+        box.restart_code_context(context)
+        error, end = events
+    assert "restart" in error["value"] and end["type"] == "end_of_execution"
+
+
+def test_runs_in_a_context_take_turns_and_one_that_gives_up_never_runs(server, box):
+    context = box.create_code_context(language="bash")
+    port, within = port_of(server, box), {"context_id": context.id}
+    first = "echo go; until [ -e /tmp/gate ]; do sleep .02; done; order=first"
+    with running(server, box, first, **within):
+        with pytest.raises(TimeoutException):
+            box.run_code("order+=' abandoned'", context=context, timeout=0.3)
+        with port.open("POST", "/execute", {"code": "echo $order", **within}) as second:
+            run(box, "require('fs').writeFileSync('/tmp/gate', '')", "js")
+            assert "first\n" in [json.loads(line).get("text") for line in second]
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", "print('go')\nwhile True: pass"),
+        ("python", "while True: print('flood' * 1000)"),
+        ("python", "!echo go; sleep 600\nkept = 0"),
+        ("python", "import asyncio; print('go'); await asyncio.sleep(600)"),
+        ("js", "console.log('go'); for (;;);"),
+        ("js", "for (;;) console.log('flood'.repeat(1000))"),
+        ("js", "console.log('go'); await new Promise(() => {})"),
+        ("bash", "echo go; sleep 600; kept=0"),
+        ("bash", "spin() { while :; do :; done; }; echo go; spin; kept=0"),
+    ],
+)
+def test_a_disconnect_interrupts_the_run_and_keeps_the_state(server, box, language, code):
+    run(box, KEEP[language], language)
+    with running(server, box, code, language=language, env_vars={"GREETING": "changed"}):
+        pass
+    assert printed(box, SHOW[language], language) == "7\n"
+    assert printed(box, "echo $GREETING", "bash") == "hello\n"
+
+
+def test_an_interrupted_javascript_loop_does_not_go_on(server, box):
+    nap = "await new Promise((wake) => setTimeout(wake, {}))"
+    with running(server, box, f"for (;;) {{ console.log(1); {nap.format(5)} }}", language="js"):
+        pass
+    assert printed(box, nap.format(50), "js") == ""
+
+
+def test_a_kernel_that_ignores_the_interrupt_is_replaced(server, box):
+    context = box.create_code_context(language="bash")
+    with running(server, box, "trap '' INT; echo go; sleep 600", context_id=context.id):
+        pass
+    after = run(box, "echo back", context=context)
+    assert after.logs.stdout == ["back\n"] and "ignored its interruption" in after.logs.stderr[0]
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", "import os; print('bye'); os._exit(3)"),
+        ("js", "console.log('bye'); process.exit(3)"),
+        ("bash", "echo bye; exit 3"),
+    ],
+)
+def test_a_kernel_that_exits_is_reported_and_replaced(box, language, code):
+    died = box.run_code(code, language)
+    assert died.error.name == "KernelDied" and "exited with status 3" in died.error.value
+    assert died.logs.stdout == ["bye\n"]
+    assert run(box, "", language).execution_count == 1
+
+
+def test_output_is_not_held_in_memory_and_running_out_is_reported(server, interpreter_template):
+    with Sandbox.create(metadata={"hutch.memory_mb": "128"}) as small:
+        flood = {"code": f"for _ in range(150): print('x' * {MIB})"}
+        with port_of(server, small).open("POST", "/execute", flood) as reply:
+            assert sum(len(json.loads(line).get("text", "")) for line in reply) == 150 * (MIB + 1)
+        assert "out of memory" in small.run_code("hog = b'x' * (1 << 30)").error.value
+        assert run(small, "1 + 1").text == "2"
+
+
+def test_a_background_job_is_not_held_up_between_runs(box):
+    run(box, "(sleep .1; seq 500000; touch /tmp/drained) &", "bash")
+    wait_for(lambda: box.files.exists("/tmp/drained"), "the job to finish")
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "words"),
+    [
+        ("/execute", b"{", 400, "not valid JSON"),
+        ("/execute", [], 400, "JSON object"),
+        ("/execute", {}, 400, "code is required"),
+        ("/execute", {"code": 1}, 400, "code must be a string"),
+        ("/execute", {"code": "\0"}, 400, "NUL"),
+        ("/execute", {"code": "", "language": "r"}, 400, "'r' is not supported"),
+        ("/execute", {"code": "", "language": "js", "context_id": "x"}, 400, "not both"),
+        ("/execute", {"code": "", "env_vars": {"A B": ""}}, 400, "'A B'"),
+        ("/execute", {"code": "", "env_vars": {"A": 1}}, 400, "A must be a string"),
+        ("/contexts", {"language": "typescript"}, 400, "'typescript' is not supported"),
+        ("/contexts", {"cwd": "/nowhere"}, 400, "/nowhere is not a directory"),
+        ("/other", {}, 404, "no route POST /other"),
+    ],
+)
+def test_bad_input_is_refused_in_words(server, box, path, body, status, words):
+    encoded = body if isinstance(body, bytes) else json.dumps(body).encode()
+    reply = port_of(server, box).post(path, body=encoded)
+    assert reply.status == status and words in reply.body.decode()
+
+
+def test_a_body_may_be_chunked_but_not_huge(server, box):
+    port = port_of(server, box)
+    assert port.post("/contexts", body=iter([b'{"cwd":', b'"/tmp"}'])).expect(200)["cwd"] == "/tmp"
+    assert port.post("/execute", body=b" " * (17 * MIB)).status == 413

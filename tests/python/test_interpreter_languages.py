@@ -1,0 +1,155 @@
+"""What code can do in each of the interpreter's languages."""
+
+import pytest
+from interpreter_fixtures import printed, run
+
+pytest_plugins = ["interpreter_fixtures"]
+
+
+def test_python_keeps_its_state_and_counts_its_runs(box):
+    first = run(box, "x = 20")
+    second = run(box, "x += 1; x * 2")
+    assert (first.results, second.text, second.logs.stdout) == ([], "42", [])
+    assert second.execution_count == first.execution_count + 1
+    assert run(box, "'quoted'").text == "quoted"
+
+
+def test_python_is_ipython(box):
+    assert printed(box, "who = 'me'\n!echo {who} $(whoami) $(pwd)") == "me user /home/user\n"
+    assert run(box, "lines = !seq 3\nlines").results[0].json == ["1", "2", "3"]
+    assert "Wall time" in printed(box, "%time 1 + 1")
+    assert printed(box, "%%bash\necho cell") == "cell\n"
+    assert "Return the number of items" in run(box, "len?").results[0].text
+    assert run(box, "import asyncio\nawait asyncio.sleep(0, 7)").text == "7"
+    assert run(box, "asyncio.run(asyncio.sleep(0, 8))").text == "8"
+
+
+def test_python_output_includes_that_of_subprocesses_and_c(box):
+    code = """
+        import ctypes, os, sys
+        print("python")
+        os.system("echo child; echo oops >/dev/stderr")
+        ctypes.CDLL(None).printf(b"C, with no newline");
+    """
+    logs = run(box, code).logs
+    assert "".join(logs.stdout) == "python\nchild\nC, with no newline"
+    assert "".join(logs.stderr) == "oops\n"
+
+
+def test_python_imports_the_users_modules_whatever_their_names(box):
+    box.files.write("/home/user/results.py", "mine = True")
+    assert run(box, "import results; results.mine").text == "True"
+
+
+def test_python_can_use_a_pool_of_processes(box):
+    code = """
+        import multiprocessing
+        def square(n): return n * n
+        with multiprocessing.Pool(2) as pool: squares = pool.map(square, range(4))
+        squares
+    """
+    assert run(box, code).text == "[0, 1, 4, 9]"
+
+
+def test_python_recovers_from_a_closed_stdout(box):
+    box.run_code("import sys; sys.stdout.close()")
+    assert printed(box, "print('open')") == "open\n"
+
+
+def test_python_errors_have_a_plain_traceback(box):
+    execution = box.run_code("def divide(n):\n    return 1 / n\nprint('before')\ndivide(0)")
+    error = execution.error
+    assert (error.name, error.value) == ("ZeroDivisionError", "division by zero")
+    assert "return 1 / n" in error.traceback and "\x1b" not in error.traceback
+    assert (execution.logs.stdout, execution.logs.stderr) == (["before\n"], [])
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "name", "value"),
+    [
+        ("python", "def (", "SyntaxError", "invalid syntax"),
+        ("python", "%nonesuch", "UsageError", "nonesuch"),
+        ("python", "input()", "EOFError", "EOF"),
+        ("python", "raise SystemExit(3)", "SystemExit", "3"),
+        ("js", "let (", "SyntaxError", "Unexpected"),
+        ("js", "await Promise.reject(new RangeError('far'))", "RangeError", "far"),
+        ("js", "throw 'a string'", "Error", "a string"),
+        ("bash", "(exit 3)", "ExitStatus", "3"),
+        ("bash", "echo 'unclosed", "ExitStatus", "2"),
+        ("bash", "read line", "ExitStatus", "1"),
+    ],
+)
+def test_a_failure_is_an_error_and_the_kernel_lives_on(box, language, code, name, value):
+    failed = box.run_code(code, language)
+    assert failed.error.name == name and value in failed.error.value
+    assert run(box, "", language).execution_count == failed.execution_count + 1
+
+
+def test_javascript_keeps_declarations_and_allows_them_again(box):
+    run(box, "let a = 1; const b = 2; function sum() { return a + b }", "javascript")
+    assert run(box, "sum()", "js").text == "3"
+    assert run(box, "let a = 10; const b = await Promise.resolve(20); a + b", "js").text == "30"
+    assert run(box, "(async () => 2n ** 64n)()", "js").text == f"{2**64}n"
+
+
+def test_javascript_loads_modules_from_its_directory(box):
+    box.files.write("/home/user/old.js", "exports.n = 1")
+    box.files.write("/home/user/new.mjs", "export default 2; export const three = 3")
+    code = """
+        import two, { three as third } from "./new.mjs"
+        import * as os from "node:os"
+        const { three } = await import("./new.mjs");
+        [require("./old.js").n, two, third, three, os.userInfo().username, `import x from "y"`]
+    """
+    assert run(box, code, "js").results[0].json == [1, 2, 3, 3, "user", 'import x from "y"']
+
+
+def test_javascript_errors_name_the_users_frames_only(box):
+    error = box.run_code("function inner() { null.x }\ninner()", "js").error
+    assert error.name == "TypeError"
+    assert "at inner (cell-" in error.traceback and "node:" not in error.traceback
+
+
+def test_javascript_outlives_an_error_in_a_callback(box):
+    code = "setTimeout(() => { throw Error('late') }); await new Promise(r => setTimeout(r, 20))"
+    assert "late" in "".join(run(box, code, "js").logs.stderr)
+
+
+def test_bash_keeps_its_directory_variables_and_functions(box):
+    run(box, 'cd /tmp; name="it\'s!"\nshow() {\n\techo "$name $PWD"\n}', "bash")
+    logs = run(box, "show; echo warning >&2; cat <<END\nhere\nEND", "bash").logs
+    assert ("".join(logs.stdout), "".join(logs.stderr)) == ("it's! /tmp\nhere\n", "warning\n")
+
+
+def test_bash_under_errexit_ends_the_run_and_not_the_shell(box):
+    code = "set -euo pipefail; kept=yes; false || echo on; f() { (exit 7); echo no; }; f; echo no"
+    failed = box.run_code(code, "bash")
+    assert (failed.error.value, "".join(failed.logs.stdout)) == ("7", "on\n")
+    assert printed(box, "set +u; false; echo $kept", "bash") == "yes\n"
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", "import os; print(os.getenv('GREETING'), os.getenv('EXTRA', 'unset'))"),
+        ("js", "console.log(process.env.GREETING, process.env.EXTRA ?? 'unset')"),
+        ("bash", "sh -c 'echo \"$GREETING ${EXTRA-unset}\"'"),
+    ],
+)
+def test_variables_last_for_one_run(box, language, code):
+    envs = {"GREETING": "hi", "EXTRA": "a 'b'\n$c"}
+    assert printed(box, code, language, envs=envs) == "hi a 'b'\n$c\n"
+    assert printed(box, code, language) == "hello unset\n"
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [("python", "print('{}')"), ("js", "console.log('{}')"), ("bash", "echo '{}'")],
+)
+def test_long_code_and_output_keep_their_characters_whole(box, language, code):
+    text = "é€😀\u2028" * 30_000
+    assert printed(box, code.format(text), language) == text + "\n"
+
+
+def test_bytes_that_are_not_text_are_replaced(box):
+    assert printed(box, r"printf 'a\xffb\xe2\x82'", "bash") == "a\ufffdb\ufffd"
