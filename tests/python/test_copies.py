@@ -1,5 +1,6 @@
 """What forks and snapshots carry over, on both storage drivers."""
 
+import json
 import time
 
 import pytest
@@ -25,13 +26,20 @@ from waiting import wait_for
 
 DRIVERS = {"btrfs": SMALL_POOL | {"driver": "btrfs"}, "directory": {"driver": "directory"}}
 
-# At any one moment the files hold n, ..., n, n - 1, ..., n - 1.
-COUNT_ACROSS_FILES = python_command("""
-    import itertools, os
-    files = [os.open(f"counts/{name:03}", os.O_WRONLY | os.O_CREAT) for name in range(200)]
-    for count in itertools.count():
-        for file in files:
-            os.pwrite(file, b"%012d\\n" % count, 0)
+# At any one moment there is an unbroken run of numbered files, and all but the last hold their own
+# number. They are new files, since btrfs can save a file's name before its data.
+WINDOW = 200
+WRITE_A_SEQUENCE = python_command(f"""
+    import itertools, os, pathlib
+    for number in itertools.count():
+        pathlib.Path("sequence", str(number)).write_text(str(number))
+        if number >= {WINDOW}:
+            os.unlink(f"sequence/{{number - {WINDOW}}}")
+""")
+READ_THE_SEQUENCE = python_command("""
+    import json, pathlib
+    files = pathlib.Path("sequence").iterdir()
+    print(json.dumps(sorted((int(file.name), file.read_text()) for file in files)))
 """)
 
 CHANGES = """
@@ -88,19 +96,18 @@ def api(server):
 
 @each_way
 def test_a_copy_holds_one_moment_of_a_source_that_is_writing(api, copy):
-    def counts(envd):
-        return [int(line) for line in output(envd, "cat counts/* || true").split()]
+    def newest():
+        return max(map(int, output(source, "ls sequence").split()), default=0)
 
     source_id, source = create(api)
-    output(source, f"mkdir counts; {COUNT_ACROSS_FILES} > /dev/null 2>&1 &")
-    reached = 0
+    output(source, f"mkdir sequence; {WRITE_A_SEQUENCE} > /dev/null 2>&1 &")
+    last = WINDOW
     for _ in range(3):
-        wait_for(lambda last=reached: min(counts(source), default=0) > last, "more writing")
-        found = counts(copy(api, source_id)[1])
-        assert len(found) == 200
-        assert found == sorted(found, reverse=True) and found[0] - found[-1] <= 1
-        assert found[-1] > reached
-        reached = found[0]
+        wait_for(lambda before=last: newest() > before, "more writing")
+        reached = max(last, newest())
+        *whole, (last, _) = json.loads(output(copy(api, source_id)[1], READ_THE_SEQUENCE))
+        assert last >= reached and len(whole) in (WINDOW - 1, WINDOW)
+        assert whole == [[number, str(number)] for number in range(last - len(whole), last)]
 
 
 @each_way
