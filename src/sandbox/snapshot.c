@@ -81,7 +81,7 @@ int snapshot_delete(const struct snapshot *snapshot, struct error *err)
 }
 
 static int copy_and_record(struct sandbox *box, const char *name, struct snapshot *snapshot,
-                           struct error *err)
+                           struct buf *displaced, struct error *err)
 {
     char id[SANDBOX_ID_SIZE];
     persist_make_id('s', id);
@@ -101,7 +101,8 @@ static int copy_and_record(struct sandbox *box, const char *name, struct snapsho
                                      .settings = settings,
                                      .secrets = secrets};
     if (store_check_tenant(row.tenant, err) < 0 || load(&row, snapshot, err) < 0 ||
-        box->profile->copy(box->info.id, id, true, err) < 0 || store_add_snapshot(&row, err) < 0) {
+        box->profile->copy(box->info.id, id, true, err) < 0 ||
+        store_add_snapshot(&row, displaced, err) < 0) {
         lifecycle_mend_source(box);
         remove_disk(box->profile, id);
         return -1;
@@ -120,17 +121,15 @@ int snapshot_take(struct sandbox *box, const char *name, struct snapshot *snapsh
         admission_request(&grant, NEED_DISK, spec, err) < 0)
         return -1;
 
-    auto_snapshot struct snapshot earlier = {0};
-    if ((name &&
-         store_each_snapshot(&(struct snapshot_query){.tenant = spec->tenant, .name = tagged}, load,
-                             &earlier, err) < 0) ||
-        copy_and_record(box, name ? tagged : NULL, snapshot, err) < 0) {
+    auto_buf struct buf displaced = BUF(SANDBOX_ID_SIZE);
+    if (copy_and_record(box, name ? tagged : NULL, snapshot, &displaced, err) < 0) {
         admission_return(&grant);
         return -1;
     }
 
     struct error kept; /* it has lost its name, and can be deleted by its id */
-    if (earlier.id[0])
+    auto_snapshot struct snapshot earlier = {0};
+    if (displaced.len > 0 && snapshot_find(spec->tenant, displaced.data, &earlier, &kept) == 0)
         (void)snapshot_delete(&earlier, &kept);
     return 0;
 }

@@ -3,13 +3,27 @@
 #include "base/clock.h"
 #include "store/seal.h"
 
-static int add(void *argument, struct error *err)
+struct addition {
+    const struct snapshot_row *row;
+    struct buf *displaced;
+};
+
+static int take_name(const struct addition *addition, struct error *err)
 {
-    const struct snapshot_row *row = argument;
+    auto_rows struct rows rows =
+        sql_query("UPDATE snapshots SET name = NULL WHERE tenant = ? AND name = ? RETURNING id",
+                  "it", addition->row->tenant, addition->row->name);
+    int result;
+    while ((result = sql_step(&rows, err)) > 0)
+        buf_add_str(addition->displaced, sql_text(&rows, 0));
+    return result;
+}
+
+static int add(void *addition, struct error *err)
+{
+    const struct snapshot_row *row = ((struct addition *)addition)->row;
     auto_buf struct buf sealed = BUF(SEALED_MAX);
-    if (seal(row->secrets, row->id, &sealed, err) < 0 ||
-        sql_run(err, "UPDATE snapshots SET name = NULL WHERE tenant = ? AND name = ?", "it",
-                row->tenant, row->name) < 0)
+    if (seal(row->secrets, row->id, &sealed, err) < 0 || take_name(addition, err) < 0)
         return -1;
     return sql_run(err,
                    "INSERT INTO snapshots (id, tenant, name, sandbox, created_ms, settings, "
@@ -18,9 +32,9 @@ static int add(void *argument, struct error *err)
                    row->settings, &sealed);
 }
 
-int store_add_snapshot(const struct snapshot_row *row, struct error *err)
+int store_add_snapshot(const struct snapshot_row *row, struct buf *displaced, struct error *err)
 {
-    return sql_durably(add, (void *)row, err);
+    return sql_durably(add, &(struct addition){row, displaced}, err);
 }
 
 int store_each_snapshot(const struct snapshot_query *query,

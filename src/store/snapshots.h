@@ -23,8 +23,9 @@ struct snapshot_query {
     int64_t limit;
 };
 
-/* It takes its name from any other of the tenant's, which is left with none. */
-int store_add_snapshot(const struct snapshot_row *row, struct error *err);
+/* It takes its name from any other of the tenant's, which is left with none, and whose id is
+ * appended to `displaced`. */
+int store_add_snapshot(const struct snapshot_row *row, struct buf *displaced, struct error *err);
 
 /* Newest first. `visit` must not use the store. */
 int store_each_snapshot(const struct snapshot_query *query,

@@ -22,6 +22,19 @@ static const struct {
                              "Idempotency-Key: list the sandboxes to see whether it made one"},
 };
 
+/* It may have been deleted or replaced since it was found. SDKs try again after a 503. */
+static int blame_snapshot(const struct request *req, const struct snapshot *used, struct error *err)
+{
+    struct error lookup;
+    auto_snapshot struct snapshot present = {0};
+    const char *name = json_string_value(json_object_get(req->body, "templateID"));
+    if (snapshot_find(req->tenant, name, &present, &lookup) < 0)
+        *err = lookup;
+    else if (!text_equal(present.id, used->id))
+        error_fill(err, ERROR_UNAVAILABLE, "the snapshot %s was being replaced: try again", name);
+    return -1;
+}
+
 /* Leaves the reply's body in the exchange. */
 static int make(struct request *req, struct error *err)
 {
@@ -36,7 +49,8 @@ static int make(struct request *req, struct error *err)
 
     auto_sandbox struct sandbox *box = sandbox_create(&spec, err);
     if (!box)
-        return -1;
+        return snapshot.id[0] && err->kind == ERROR_INTERNAL ? blame_snapshot(req, &snapshot, err)
+                                                             : -1;
     json_append(&req->http->out, describe_for_connecting(box));
     return 0;
 }
