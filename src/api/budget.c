@@ -22,10 +22,11 @@ static struct ration visits = {
     .none_yours = "this tenant's previews have too many visitors: try again shortly",
 };
 
-/* Each visit also takes one of its sandbox's processes, whatever number of those it has. */
+/* Each visit also takes one of its sandbox's processes, whatever number of those it has, and
+ * often a thread of its server's too. */
 static struct ration processes = {
     .for_all = INT64_MAX,
-    .for_one = ALL_PROCESSES / 2,
+    .for_one = ALL_PROCESSES / 4,
     .none_yours = "this sandbox has too many visitors: try again shortly",
 };
 

@@ -5,7 +5,7 @@
 #define HEAD_READ_SIZE (4 * KIB)
 #define BODY_READ_SIZE (128 * KIB)
 
-static int on_text(llhttp_t *parser, const char *at, size_t len)
+static int add_text(llhttp_t *parser, const char *at, size_t len)
 {
     struct http_reader *reader = parser->data;
     if (!reader->head_complete) /* trailers are dropped */
@@ -13,9 +13,14 @@ static int on_text(llhttp_t *parser, const char *at, size_t len)
     return 0;
 }
 
+static int on_text(llhttp_t *parser, const char *at, size_t len)
+{
+    return memchr(at, '\0', len) ? -1 : add_text(parser, at, len);
+}
+
 static int on_text_complete(llhttp_t *parser)
 {
-    return on_text(parser, "", 1);
+    return add_text(parser, "", 1);
 }
 
 static int on_headers_complete(llhttp_t *parser)
@@ -70,6 +75,14 @@ void http_reader_init(struct http_reader *reader, struct transport *transport, l
     };
     llhttp_init(&reader->parser, type, &callbacks);
     reader->parser.data = reader;
+
+    /* Browsers take a reply whose lines end in a bare LF. Ours are rewritten before anyone sees
+     * them. */
+#if LLHTTP_VERSION_MAJOR >= 9
+    llhttp_set_lenient_optional_cr_before_lf(&reader->parser, type == HTTP_RESPONSE);
+#else
+    llhttp_set_lenient_headers(&reader->parser, type == HTTP_RESPONSE);
+#endif
 }
 
 void http_reader_free(struct http_reader *reader)
