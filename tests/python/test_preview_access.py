@@ -4,9 +4,10 @@ from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 import pytest
-from helpers import create, refusal
+from helpers import create, output, refusal
 from previews import PORT, by_headers, by_host, hold, read_head, say, start_site, upgrade
 from raw import Client
+from waiting import wait_for
 
 INTERPRETER_PORT = 49999
 TRAFFIC_TOKEN = "E2b-Traffic-Access-Token"
@@ -116,6 +117,21 @@ def test_a_reverse_proxy_can(make_server):
     assert FORWARDED.items() <= headers_seen(by_host(server, sandbox_id), FORWARDED).items()
 
 
+def test_visitors_cannot_use_up_a_sandboxs_processes(make_server):
+    server = make_server(defaults={"processes": 32})
+    (crowded, envd), (other, other_envd) = create(server.api), create(server.api)
+    start_site(envd)
+    start_site(other_envd)
+    site = by_host(server, crowded)
+    with ExitStack() as visitors:
+        for _ in range(8):  # Each takes one to relay it, and one for a thread of the site's.
+            upgrade(site, visitors.enter_context(site.socket()))
+        assert "too many visitors" in refusal(site.get("/"), 429)
+        assert output(envd, "echo served") == "served"
+        by_host(server, other).get("/").expect(200)
+    wait_for(lambda: site.get("/").status == 200, "room for a visitor")
+
+
 def test_a_mask_replaces_the_host(victim, make_site):
     site = by_host(victim.server, make_site(network={"maskRequestHost": "app.test:${PORT}"}).id)
     seen = headers_seen(site)
@@ -165,6 +181,13 @@ def test_on_the_apis_origin_a_site_sets_nothing_that_lasts(victim):
     assert [name for name in LASTING if name in headers] == ["Cache-Control"]
     assert headers.get_all("Cache-Control") == ["no-store"]
     assert headers["Content-Security-Policy"] == "sandbox"
+
+
+@pytest.mark.parametrize("gap", ["\r", "\n", "\r\n ", "\0"], ids=ascii)
+def test_no_line_ending_slips_a_cookie_onto_the_apis_origin(victim, gap):
+    page = say(f"HTTP/1.1 200 OK\r\nA: b{gap}Set-Cookie: session=1\r\n\r\n")
+    reply = by_headers(victim.server, victim.id).get(page)
+    assert reply.status in (200, 502) and "Set-Cookie" not in reply.headers
 
 
 def test_on_its_own_origin_a_site_decides_who_may_read_it(victim):

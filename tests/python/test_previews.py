@@ -70,6 +70,7 @@ BODIES = {
     "chunks": OK + CHUNKED + "2;note=x\r\nhe\r\n3\r\nllo\r\n0\r\nTrailing: yes\r\n\r\n",
     "HTTP/1.0": "HTTP/1.0 200 OK\r\n\r\nhello",
     "no reason": "HTTP/1.1 200\r\nContent-Length: 5\r\n\r\nhello",
+    "bare line feeds": "HTTP/1.0 200 OK\nContent-Type: text/plain\n\nhello",
     "early hints": "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK + "\r\nhello",
 }
 
@@ -254,6 +255,7 @@ NOT_HTTP = {
     "another protocol": "SSH-2.0-OpenSSH_9.2\r\n",
     "half a head": OK + "Content-Le",
     "two lengths": OK + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+    "a NUL in a header": OK + "A: b\0Set-Cookie\0c=1\r\n\r\n",
     "too many headers": OK + "A: b\r\n" * 1000 + "\r\n",
     "a status below 100": "HTTP/1.1 099 X\r\n\r\n",
     "an upgrade unasked": SWITCHING,
