@@ -4,17 +4,27 @@ import json
 import socket
 import struct
 from dataclasses import dataclass
+from typing import Self
 from urllib.parse import urlsplit
 
 FRAME = struct.Struct(">BI")
 JSON = "Content-Type: application/json\r\n"
 STREAM = "Content-Type: application/connect+json\r\nConnect-Protocol-Version: 1\r\n"
+LIFETIME = b'{"timeout":3600}'
 
 
 @dataclass(frozen=True)
 class Sandbox:
     id: str
     headers: str
+
+    @classmethod
+    def from_reply(cls, made: dict[str, str]) -> Self:
+        return cls(
+            made["sandboxID"],
+            f"E2b-Sandbox-Id: {made['sandboxID']}\r\nE2b-Sandbox-Port: 49983\r\n"
+            f"X-Access-Token: {made['envdAccessToken']}\r\n",
+        )
 
 
 class Hutch:
@@ -37,19 +47,31 @@ class Hutch:
 
     def create(self) -> Sandbox:
         body = b'{"templateID":"base","timeout":3600}'
-        made = json.loads(self._request("POST /v2/sandboxes", self.key + JSON, body, 201))
-        return Sandbox(
-            made["sandboxID"],
-            f"E2b-Sandbox-Id: {made['sandboxID']}\r\nE2b-Sandbox-Port: 49983\r\n"
-            f"X-Access-Token: {made['envdAccessToken']}\r\n",
-        )
+        reply = self._request("POST /v2/sandboxes", self.key + JSON, body, 201)
+        return Sandbox.from_reply(json.loads(reply))
+
+    def fork(self, sandbox: Sandbox) -> Sandbox:
+        reply = self._request(f"POST /sandboxes/{sandbox.id}/fork", self.key + JSON, LIFETIME, 201)
+        [outcome] = json.loads(reply)
+        if "error" in outcome:
+            raise RuntimeError(f"the fork failed: {outcome['error']}")
+        return Sandbox.from_reply(outcome["sandbox"])
+
+    def pause(self, sandbox: Sandbox) -> None:
+        body = b'{"memory":true}'
+        self._request(f"POST /sandboxes/{sandbox.id}/pause", self.key + JSON, body, 204)
+
+    def resume(self, sandbox: Sandbox) -> None:
+        """One that was not paused is answered with 200, and so raises."""
+        self._request(f"POST /v2/sandboxes/{sandbox.id}/connect", self.key + JSON, LIFETIME, 201)
 
     def kill(self, sandbox: Sandbox) -> None:
         self._request(f"DELETE /sandboxes/{sandbox.id}", self.key, b"", 204)
 
-    def run(self, sandbox: Sandbox, program: str) -> None:
+    def run(self, sandbox: Sandbox, program: str, *arguments: str) -> None:
         """Starts `program` with no shell, and reads its stream to the end."""
-        message = b'{"process":{"cmd":"%b"},"stdin":false}' % program.encode()
+        process = {"cmd": program, "args": arguments}
+        message = json.dumps({"process": process, "stdin": False}).encode()
         body = FRAME.pack(0, len(message)) + message
         stream = self._request("POST /process.Process/Start", sandbox.headers + STREAM, body, 200)
         if b'"exit status 0"' not in stream or not stream.endswith(FRAME.pack(2, 2) + b"{}"):

@@ -11,18 +11,21 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import latency
+import lifecycle
 from lab import Lab, open_lab
 from result import Result
 
 MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
     "create": latency.create,
     "command": latency.command,
+    "fork": lifecycle.fork,
+    "pause": lifecycle.pause,
 }
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--runs", type=int, default=200, help="of each contender (default 200)")
+    parser.add_argument("--runs", type=int, default=60, help="of each contender (default 60)")
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
     arguments = parser.parse_args()
     if arguments.runs < 1:
