@@ -38,8 +38,7 @@ def hutch(shared_hutch, machine):
         yield shared_hutch
         if not shared_hutch.running():
             shared_hutch.start()
-        while shared_hutch.sandboxes:
-            shared_hutch.sandboxes.pop().kill()
+        shared_hutch.clear()
     finally:
         kernel = machine.run("dmesg --read-clear")
         print(machine.run(f"cat {LOG}; : >{LOG}"), kernel[-4000:], sep="\n")

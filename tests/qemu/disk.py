@@ -37,9 +37,9 @@ def install_hutch(tree):
 
     # Building the layer under emulation would be far too slow, so a server here builds it.
     with Server(storage={"driver": "directory"}):
-        state = tree / "var/lib/hutch"
-        state.mkdir()
-        run("cp", "--archive", BASE / "layers", state)
+        layers = tree / "var/lib/hutch/layers"
+        layers.mkdir(mode=0o700, parents=True)
+        run("cp", "--archive", *BASE.glob("layers/base-*[0-9]"), layers)
 
 
 def make_disk():

@@ -14,6 +14,7 @@ class Hutch:
     def __init__(self, machine):
         self.machine = machine
         self.sandboxes = []
+        self.snapshots = []
 
     def start(self):
         run = self.machine.run
@@ -21,6 +22,7 @@ class Hutch:
         self.pid = int(run("echo $!"))
         wait_for(self._ready, "hutch to be ready", PATIENCE_S)
         self.warden_pid = int(run(f"pgrep --parent {self.pid}"))
+        self.disks = f"/proc/{self.warden_pid}/cwd/disks/"
         self.key = run(f"cat {STATE}/data/default.key")
 
     def stop(self):
@@ -42,14 +44,35 @@ class Hutch:
         """For any call of the SDK that is not made on a sandbox."""
         return {"api_key": self.key, "request_timeout": PATIENCE_S}
 
-    def create(self, **limits):
+    def create(self, template=None, lifecycle=None, **limits):
         """Makes a sandbox that is killed after the test. `cpus=1` is the metadata hutch.cpus."""
         metadata = {f"hutch.{name}": str(value) for name, value in limits.items()}
-        self.sandboxes.append(Sandbox.create(metadata=metadata, **self.options()))
-        return self.sandboxes[-1]
+        sandbox = Sandbox.create(template, metadata=metadata, lifecycle=lifecycle, **self.options())
+        self.sandboxes.append(sandbox)
+        return sandbox
+
+    def snapshot(self, sandbox):
+        """Takes one that is deleted after the test, and returns its id."""
+        self.snapshots.append(sandbox.create_snapshot().snapshot_id)
+        return self.snapshots[-1]
+
+    def clear(self):
+        while self.sandboxes:
+            self.sandboxes.pop().kill()
+        while self.snapshots:
+            Sandbox.delete_snapshot(self.snapshots.pop(), **self.options())
 
     def listed(self):
         return [info.sandbox_id for info in Sandbox.list(**self.options()).next_items()]
+
+    def why_ended(self, sandbox):
+        ended = Client(self.machine.url).with_key(self.key).get("/v1/ended-sandboxes").expect(200)
+        return {each["sandboxID"]: each["reason"] for each in ended}[sandbox.sandbox_id]
+
+    def quota_group(self, sandbox):
+        """A pattern for the shell."""
+        number = self.machine.run(f"btrfs inspect-internal rootid {self.disks}{sandbox.sandbox_id}")
+        return f"/sys/fs/btrfs/*/qgroups/0_{number}"
 
     def cgroup(self, sandbox):
         """A pattern for the shell."""
@@ -57,10 +80,14 @@ class Hutch:
 
     def wait_until_removed(self, sandbox):
         """Until nothing on the machine bears its name: no cgroup, record, socket or disk."""
-        disks = f"/proc/{self.warden_pid}/cwd/disks/"
-        self.machine.run(f"test -d {disks}")
-        places = f"/sys/fs/cgroup {STATE}/records {STATE}/sockets {disks}"
+        self.machine.run(f"test -d {self.disks}")
+        places = f"/sys/fs/cgroup {STATE}/records {STATE}/sockets {self.disks}"
         self.machine.wait_until(f"! find {places} -maxdepth 3 | grep {sandbox.sandbox_id}")
+
+    def wait_until_space_is_freed(self):
+        """btrfs drops the disks of killed sandboxes in its own time."""
+        disks = self.disks
+        self.machine.run(f"btrfs filesystem sync {disks}; btrfs subvolume sync {disks}; sync")
 
     def _ready(self):
         assert self.running(), "hutch has exited"

@@ -4,6 +4,9 @@ import os
 
 from e2b import PtySize
 from hutch import SCOPE
+from machine import PATIENCE_S
+from raw import Client
+from waiting import wait_for
 
 
 def test_machine_is_stock_debian_with_no_network(machine):
@@ -53,6 +56,38 @@ def test_sudo_changes_the_template_for_one_sandbox_only(hutch, sandbox):
     assert sandbox.commands.run(look).stdout == "mine\n/usr/share/moved/templates\n"
     untouched = hutch.create().commands.run(look).stdout
     assert untouched.startswith("Debian") and untouched.endswith("/git-core/templates\n")
+
+
+def test_preview_reaches_a_server_on_the_sandboxs_loopback(machine, sandbox):
+    sandbox.files.write("page.txt", "previewed")
+    serve = "exec python3 -m http.server --bind 127.0.0.1 8000"
+    sandbox.commands.run(serve, background=True, timeout=0).disconnect()
+
+    visitor = Client(machine.url, {"Host": f"8000-{sandbox.sandbox_id}.localhost"})
+    wait_for(lambda: visitor.get("/").status != 502, "the server to listen", PATIENCE_S)
+    assert visitor.get("/page.txt").body == b"previewed"
+
+
+def test_metrics_follow_cpu_memory_and_disk(hutch):
+    sandbox = hutch.create(cpus=1, memory_mb=256, disk_mb=64)
+    idle = sandbox.get_metrics()[-1]
+    assert (idle.cpu_count, idle.mem_total, idle.disk_total) == (1, 256 << 20, 64 << 20)
+    assert max(idle.mem_used, idle.mem_cache, idle.disk_used) < 16 << 20
+
+    hog = "held = b'x' * (64 << 20)\nwhile True: pass"
+    work = f'head -c 16M /dev/zero >data; exec python3 -c "{hog}"'
+    worker = sandbox.commands.run(work, background=True, timeout=0)
+
+    def busy_sample():
+        sample = sandbox.get_metrics()[-1]
+        return sample.mem_used >= 64 << 20 and sample.cpu_used_pct > 20 and sample
+
+    busy = wait_for(busy_sample, "the work to show", PATIENCE_S)
+    assert busy.mem_cache >= 16 << 20
+    assert 16 << 20 <= busy.disk_used < 40 << 20
+
+    worker.kill()
+    wait_for(lambda: sandbox.get_metrics()[-1].cpu_used_pct < 1, "it to be idle", PATIENCE_S)
 
 
 def test_kill_leaves_no_process_cgroup_or_disk(machine, hutch, sandbox):

@@ -88,15 +88,12 @@ def test_disk_stops_at_its_quota_and_recovers(hutch):
 
 
 def test_quota_groups_of_killed_sandboxes_do_not_pile_up(machine, hutch, sandbox):
-    pool = f"/proc/{hutch.warden_pid}/cwd/disks"
-    groups = "/sys/fs/btrfs/*/qgroups"
-    number = machine.run(f"btrfs inspect-internal rootid {pool}/{sandbox.sandbox_id}")
-    present = f"test -d {groups}/0_{number}"
-    machine.run(f"btrfs filesystem sync {pool} && {present}")
+    present = f"test -d {hutch.quota_group(sandbox)}"
+    machine.run(f"btrfs filesystem sync {hutch.disks} && {present}")
 
     sandbox.kill()
     hutch.wait_until_removed(sandbox)
-    machine.run(f"btrfs filesystem sync {pool}; btrfs subvolume sync {pool}; sync")
+    hutch.wait_until_space_is_freed()
     living = hutch.create(disk_mb=16)
     for _ in range(100):
         hutch.create().kill()
@@ -104,6 +101,6 @@ def test_quota_groups_of_killed_sandboxes_do_not_pile_up(machine, hutch, sandbox
             break
     machine.run(f"! {present}")
 
-    assert machine.run(f"cat {groups}/inconsistent") == "0"
+    assert machine.run("cat /sys/fs/btrfs/*/qgroups/inconsistent") == "0"
     with pytest.raises(CommandExitException, match="Disk quota exceeded"):
         living.commands.run("head -c 32M /dev/zero >big")

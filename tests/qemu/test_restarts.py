@@ -1,6 +1,9 @@
-"""Sandboxes outlive the server and the login session, and a new boot sweeps up after them."""
+"""Sandboxes outlive the server and the login session, and a new boot keeps what was saved."""
+
+import os
 
 import pytest
+from e2b import SandboxState
 from hutch import SCOPE
 
 
@@ -54,6 +57,26 @@ def test_new_server_adopts_a_sandbox(machine, hutch, sandbox, end):
 
 
 @pytest.mark.parametrize("end", [terminate, kill_gateway_and_warden])
+def test_new_server_resumes_both_kinds_of_pause(machine, hutch, end):
+    frozen, stopped = hutch.create(), hutch.create()
+    echo = frozen.commands.run("exec head -n 1", background=True, stdin=True, timeout=0)
+    echo.disconnect()
+    frozen.pause(mode="full")
+    stopped.files.write("note", "kept")
+    stopped.pause(mode="filesystem")
+
+    end(machine, hutch)
+    hutch.start()
+
+    assert frozen.get_info().state == stopped.get_info().state == SandboxState.PAUSED
+    machine.run(f"grep 'frozen 1' {hutch.cgroup(frozen)}/cgroup.events")
+    assert stopped.connect().files.read("note") == "kept"
+    echo = frozen.connect().commands.connect(echo.pid)
+    frozen.commands.send_stdin(echo.pid, "still here\n")
+    assert echo.wait().stdout == "still here\n"
+
+
+@pytest.mark.parametrize("end", [terminate, kill_gateway_and_warden])
 def test_server_with_no_sandboxes_restarts_at_once(machine, hutch, end):
     end(machine, hutch)
     hutch.start()
@@ -82,16 +105,32 @@ def test_systemd_stops_the_scope_without_waiting_out_its_timeout(machine, hutch,
 
 
 @pytest.mark.parametrize("restart", [reboot, cut_power])
-def test_new_boot_keeps_the_keys_and_sweeps_the_sandboxes(machine, hutch, sandbox, restart):
-    key = hutch.key
-    machine.run("sync")  # so that there is something to sweep
-    sandbox.commands.run("cat /dev/zero | head -c 32M >unsaved; sleep 999 &")
+def test_new_boot_keeps_what_was_saved_and_sweeps_the_rest(machine, hutch, restart):
+    key, content = hutch.key, os.urandom(1 << 20)
+    plain, stopped, frozen = hutch.create(), hutch.create(), hutch.create()
+    auto_pausing = hutch.create(lifecycle={"on_timeout": "pause"})
+    auto_pausing.files.write("data", content)
+    machine.run("sync")  # nothing is promised of a running sandbox's files without it
 
+    plain.commands.run("sleep 999 &")
+    plain.files.write("data", content)
+    snapshot = hutch.snapshot(plain)
+    # Every pause flushes the whole pool, so a power cut is hardest on the one that comes last.
+    for sandbox, mode in (stopped, "filesystem"), (frozen, "full"):
+        sandbox.files.write("data", content)
+        sandbox.pause(mode=mode)
     restart(machine)
     hutch.start()
 
     assert hutch.key == key
-    assert hutch.listed() == []
-    assert not sandbox.is_running()
-    hutch.wait_until_removed(sandbox)
+    kept = auto_pausing, stopped, frozen
+    assert set(hutch.listed()) == {sandbox.sandbox_id for sandbox in kept}
+    assert not plain.is_running()
+    assert hutch.why_ended(plain) == "host restarted"
+    hutch.wait_until_removed(plain)
+
+    for sandbox in kept:
+        assert sandbox.get_info().state == SandboxState.PAUSED
+        assert sandbox.connect().files.read("data", format="bytes") == content
+    assert hutch.create(snapshot).files.read("data", format="bytes") == content
     assert hutch.create().commands.run("echo new").stdout == "new\n"
