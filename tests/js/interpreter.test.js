@@ -6,6 +6,9 @@ import { Sandbox } from "@e2b/code-interpreter";
 
 import "./support.js";
 
+// After a refusal the client leaves its request timer running, which would keep Node alive.
+const UNTIMED = { requestTimeoutMs: 0 };
+
 let sandbox;
 
 /** The template is built once, and then kept beside the base layer. */
@@ -76,9 +79,10 @@ test("contexts are made, listed, restarted and removed", async () => {
   await sandbox.restartCodeContext(context);
   assert.deepEqual((await sandbox.runCode("pwd", { context })).logs.stdout, ["/tmp\n"]);
   await sandbox.removeCodeContext(context);
-  await assert.rejects(sandbox.runCode("pwd", { context }), /not found/);
+  await assert.rejects(sandbox.runCode("pwd", { context, ...UNTIMED }), /not found/);
 });
 
 test("another language is refused by name", async () => {
-  await assert.rejects(sandbox.runCode("1", { language: "java" }), /'java' is not supported/);
+  const options = { language: "java", ...UNTIMED };
+  await assert.rejects(sandbox.runCode("1", options), /'java' is not supported/);
 });

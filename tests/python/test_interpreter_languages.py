@@ -115,6 +115,19 @@ def test_javascript_outlives_an_error_in_a_callback(box):
     assert "late" in "".join(run(box, code, "js").logs.stderr)
 
 
+def test_javascript_keeps_nothing_for_each_line_that_it_prints(box):
+    code = """
+        require("v8").setFlagsFromString("--expose-gc")
+        const used = () => (require("vm").runInNewContext("gc()"), process.memoryUsage().heapUsed)
+        const atFirst = used()
+        for (let i = 0; i < 50_000; i++) console.log()
+        const grown = used() - atFirst
+        await new Promise((written) => process.stdout.write("", written))
+        grown
+    """
+    assert int(run(box, code, "js").text) < 1_000_000
+
+
 def test_bash_keeps_its_directory_variables_and_functions(box):
     run(box, 'cd /tmp; name="it\'s!"\nshow() {\n\techo "$name $PWD"\n}', "bash")
     logs = run(box, "show; echo warning >&2; cat <<END\nhere\nEND", "bash").logs

@@ -144,11 +144,21 @@ async function run({ code, variables }) {
 function writeDirectly(stream) {
   // @ts-expect-error: Node has no public way to do this.
   stream._handle.setBlocking(true);
+  /** @type {Map<Function, number>} Counted, since console.log passes the same one each time. */
+  const due = new Map();
+  const callBack = () => {
+    const calls = [...due];
+    due.clear();
+    for (const [done, times] of calls) for (let i = 0; i < times; i++) done(null);
+  };
   stream.write = (data, ...rest) => {
     const encoding = typeof rest[0] === "string" ? rest[0] : "utf8";
     fs.writeFileSync(stream.fd, data, encoding);
     const done = rest.at(-1);
-    if (typeof done === "function") process.nextTick(done);
+    if (typeof done === "function") {
+      if (!due.size) process.nextTick(callBack);
+      due.set(done, (due.get(done) ?? 0) + 1);
+    }
     return true;
   };
 }
