@@ -159,10 +159,11 @@ static int mount_pool(struct warden *warden, int64_t size_mb, struct error *err)
     auto_fd int loop = open_loop(file, &status, &device, err);
     if (loop < 0)
         return -1;
-    /* A discard would punch a hole in the file. */
+    /* A discard would punch a hole in the file. Without the ratio, data can take all but the first
+     * 8 MiB of room for metadata, and then no overlay can be mounted. */
     auto_fd int mount =
         mounts_new("btrfs", MOUNT_ATTR_NOATIME | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID, err,
-                   "source=%s,nodiscard", device.text);
+                   "source=%s,nodiscard,metadata_ratio=4", device.text);
     if (mount < 0 || mounts_attach(mount, AT_FDCWD, "disks", err) < 0)
         return -1;
 

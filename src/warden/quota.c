@@ -28,7 +28,7 @@ static int limit(const struct warden *warden, int disk, uint64_t bytes, struct e
 int quota_set(const struct warden *warden, int disk, int64_t limit_mb, struct error *err)
 {
     /* However much it was promised, no one sandbox may leave the others with nothing. */
-    limit_mb = MIN(limit_mb, MAX(warden->pool_mb - warden->reserve_mb / 2, warden->pool_mb / 2));
+    limit_mb = MIN(limit_mb, warden->pool_mb / 4 * 3);
 
     /* Even deleting a file takes a little room. */
     return limit(warden, disk,
