@@ -1,5 +1,6 @@
 #include "client/call.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define BODY_MAX (16 * MIB)
@@ -121,7 +122,13 @@ int call_named(struct client *client, struct named_route route, json_t **reply, 
     buf_add_str(&path, route.after);
     if (buf_check(&path, "the name", err) < 0)
         return -1;
-    return call_json(client, route.method, path.data, NULL, reply, err);
+
+    /* Blocking or erasing a tenant takes as long as its sandboxes do. */
+    const struct client_request request = {.method = route.method,
+                                           .path = path.data,
+                                           .timeout_ms =
+                                               text_equal(route.method, "GET") ? 0 : NEVER};
+    return call_send(client, request, NULL, reply, err);
 }
 
 static int add_pages(struct client *client, const char *path, json_t *items, struct error *err)

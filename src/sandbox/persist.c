@@ -94,7 +94,7 @@ static struct sandbox *assemble(const char *id, int64_t tenant, json_t *settings
         .secrets = secrets,
         .references = 1,
         .changing = PTHREAD_MUTEX_INITIALIZER,
-        .status = {SANDBOX_STARTING, NEVER},
+        .status = {.state = SANDBOX_STARTING, .deadline_ms = NEVER},
         .exit_fd = -1,
     };
     text_format(box->info.id, sizeof box->info.id, "%s", id);

@@ -224,3 +224,30 @@ def test_a_body_may_be_chunked_but_not_huge(server, box):
     port = port_of(server, box)
     assert port.post("/contexts", body=iter([b'{"cwd":', b'"/tmp"}'])).expect(200)["cwd"] == "/tmp"
     assert port.post("/execute", body=b" " * (17 * MIB)).status == 413
+
+
+def test_an_interrupt_spares_the_timers_of_earlier_runs(server, box):
+    context = box.create_code_context(language="js")
+    sleep = "await new Promise((done) => setTimeout(done, 10))"
+    run(
+        box,
+        f"var ticks = 0; (async () => {{ for (;;) {{ ticks++; {sleep}; }} }})(); 0",
+        context=context,
+    )
+    waiting = f"{sleep}; {sleep}; {sleep}; console.log('go'); for (;;) {sleep}"
+    with running(server, box, waiting, context_id=context.id):
+        pass
+    after = run(box, "ticks", context=context).text
+    wait_for(lambda: run(box, "ticks", context=context).text != after, "another tick")
+    box.remove_code_context(context)
+
+
+def test_a_kernel_too_busy_to_begin_a_run_is_replaced(box):
+    context = box.create_code_context(language="js")
+    spin = "() => { require('fs').writeFileSync('/tmp/spinning', ''); for (;;); }"
+    run(box, f"process.on('SIGUSR2', {spin}); 0", context=context)
+    box.commands.run(f"kill -USR2 {run(box, 'process.pid', context=context).text}")
+    wait_for(lambda: box.files.exists("/tmp/spinning"), "the kernel to be busy")
+    with pytest.raises(TimeoutException):
+        box.run_code("1", context=context, timeout=1)
+    assert "too busy" in run(box, "2", context=context).logs.stderr[0]

@@ -166,3 +166,21 @@ def test_long_code_and_output_keep_their_characters_whole(box, language, code):
 
 def test_bytes_that_are_not_text_are_replaced(box):
     assert printed(box, r"printf 'a\xffb\xe2\x82'", "bash") == "a\ufffdb\ufffd"
+
+
+def test_javascript_refuses_to_import_what_a_module_lacks(box):
+    error = box.run_code("import { nope } from 'node:fs'", "js").error
+    assert (error.name, "nope" in error.value) == ("SyntaxError", True)
+
+
+def test_a_very_deep_javascript_value_has_only_its_text(box):
+    code = "var deep = {}; for (let i = 0; i < 1100; i++) deep = { next: deep }; deep"
+    (result,) = run(box, code, "js").results
+    assert result.json is None and "next" in result.text
+
+
+def test_bash_under_errexit_stops_though_it_traps_interrupts(box):
+    context = box.create_code_context(language="bash")
+    run(box, "trap 'echo interrupted' INT", context=context)
+    execution = box.run_code("set -e; false; echo went on", context=context)
+    assert (execution.error.name, execution.logs.stdout) == ("ExitStatus", [])

@@ -128,3 +128,15 @@ def test_a_seaborn_plot_is_shown_once_without_being_asked(box):
     (result,) = run(box, code).results
     assert [(bar.label, bar.value) for bar in result.chart.elements] == [("a", 2), ("b", 5)]
     assert run(box, "pass").results == []
+
+
+def test_grouped_bars_take_their_names_from_the_legend(box):
+    code = "import seaborn; seaborn.barplot(x=list('aabb'), y=[1, 2, 3, 4], hue=list('mfmf'))"
+    chart = chart_of(box, f"{code}; plt.title('Heights', loc='left')")
+    assert [bar.group for bar in chart.elements] == ["m", "m", "f", "f"]
+    assert chart.title == "Heights"
+
+
+def test_an_array_of_dates_is_given_as_text(box):
+    code = "import pandas; {'days': pandas.date_range('2020', periods=1).values}"
+    assert run(box, code).results[0].json == {"days": ["2020-01-01T00:00:00"]}

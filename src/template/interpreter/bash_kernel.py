@@ -38,7 +38,7 @@ readonly PROMPT_COMMAND=__hutch_finish
 # Under `set -e` a failure ends the run, where it would have ended the shell.
 set -E
 trap '{{ __hutch_failed=$?; if [[ $- == *e* && $BASHPID == "$$" ]]; then
-    set +e; __hutch_status=$__hutch_failed; kill -INT $$; fi; }} 2>/dev/null' ERR
+    set +e; __hutch_status=$__hutch_failed; trap - INT; kill -INT $$; fi; }} 2>/dev/null' ERR
 """
 
 

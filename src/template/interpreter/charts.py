@@ -120,9 +120,14 @@ def bar_chart(axes: Axes) -> Chart | None:
             return str(dates.num2date(middle).replace(tzinfo=None).isoformat())
         return f"{round(middle, 10):.10g}"
 
+    # seaborn names its groups only in the legend.
+    legend = axes.get_legend()
+    names = [text.get_text() for text in legend.get_texts()] if legend else []
+    if len(names) != len(groups):
+        names = [f"Group {i}" for i in range(len(groups))]
     elements = [
-        {"label": label_of(bar), "group": name_of(group, f"Group {i}"), "value": value}
-        for i, group in enumerate(groups)
+        {"label": label_of(bar), "group": name_of(group, name), "value": value}
+        for name, group in zip(names, groups, strict=True)
         for bar, value in zip(group, group.datavalues, strict=True)
     ]
     return {"type": "bar", "elements": elements, **captions(base, extent)}
@@ -144,7 +149,8 @@ READERS = (pie_chart, bar_chart, scatter_chart, line_chart)
 def describe_axes(axes: Axes) -> Chart:
     readers = READERS if axes.name != "3d" else ()
     found = next(filter(None, (read(axes) for read in readers)), None)
-    return {"type": "unknown", "elements": [], "title": axes.get_title() or None} | (found or {})
+    title = axes.get_title() or axes.get_title("left") or axes.get_title("right") or None
+    return {"type": "unknown", "elements": [], "title": title} | (found or {})
 
 
 def describe_figure(figure: Figure) -> Chart | None:

@@ -24,6 +24,7 @@ HOME = "/home/user"
 AS_USER = ["/usr/bin/setpriv", "--reuid", USER, "--regid", USER, "--init-groups"]
 WITH_SERVICE = ["--pdeathsig", "KILL"]
 INTERRUPTS = 5  # One a second, and then it is killed.
+COLD_START_S = 60
 SETTLE_S = 0.1  # As a run begins, Node has for an instant no handler for SIGINT.
 PIPE_MAX = 1 << 20  # One read of this size empties a pipe.
 
@@ -119,7 +120,11 @@ class Kernel:
         await asyncio.shield(self._life)
 
     async def _interrupt(self, finished: asyncio.Future[bool]) -> None:
+        # A kernel may be too busy with what an earlier run left behind to begin this one.
+        give_up_at = time.monotonic() + (COLD_START_S if self._count == 1 else INTERRUPTS)
         while not (self._started or finished.done()):
+            if time.monotonic() > give_up_at:
+                await self.kill("was killed because it was too busy to begin a run")
             await asyncio.wait([finished], timeout=SETTLE_S)
         await asyncio.wait([finished], timeout=SETTLE_S)
         for _ in range(INTERRUPTS):
@@ -185,7 +190,7 @@ class Kernel:
             *lines, self._partial_event = self._partial_event.split(b"\n")
             for line in lines:
                 # An interrupt can cut an event short. The next begins on a line of its own.
-                with suppress(ValueError):
+                with suppress(ValueError, RecursionError):
                     self._take(json.loads(line))
         return bool(data)
 

@@ -8,6 +8,17 @@ const IMPORTER = "__import";
 const ACORN = "/usr/share/nodejs/acorn";
 
 /**
+ * @param {Record<string, unknown>} module
+ * @param {string} name
+ * @param {string} specifier
+ * @returns {unknown}
+ */
+function pick(module, name, specifier) {
+  if (name in module) return module[name];
+  throw new SyntaxError(`the module '${specifier}' has no export named '${name}'`);
+}
+
+/**
  * @param {string} origin The file that specifiers are relative to.
  * @returns {(specifier: string) => Promise<object>}
  */
@@ -15,7 +26,7 @@ function importerFor(origin) {
   const holder = new Module(origin);
   // @ts-expect-error: only a module's own code can import relative to it.
   holder._compile("module.exports = (name, options) => import(name, options);", origin);
-  return holder.exports;
+  return Object.assign(holder.exports, { pick });
 }
 
 /**
@@ -34,7 +45,7 @@ function asStatement({ source, specifiers }) {
   const bindings = specifiers.map(({ type, local, imported }) => {
     if (type === "ImportNamespaceSpecifier") return `${local.name} = ${loaded}`;
     const name = imported ? (imported.name ?? imported.value) : "default";
-    return `${local.name} = ${loaded}[${JSON.stringify(name)}]`;
+    return `${local.name} = ${IMPORTER}.pick(${loaded}, ${JSON.stringify(name)}, ${source.raw})`;
   });
   return bindings.length ? `const ${bindings.join(", ")};` : `void ${loaded};`;
 }

@@ -2,7 +2,7 @@
 // allows a top-level await and lets a later run declare a name again.
 "use strict";
 
-const { createHook } = require("node:async_hooks");
+const { AsyncLocalStorage, createHook } = require("node:async_hooks");
 const fs = require("node:fs");
 const inspector = require("node:inspector");
 const { createRequire } = require("node:module");
@@ -24,6 +24,9 @@ const bridge = {};
 /** @typedef {NodeJS.Timeout & {_destroyed?: boolean}} Timer */
 /** @type {Set<Timer>} The timers that the present run has set. */
 const timers = new Set();
+/** @type {AsyncLocalStorage<number>} Which run the code now running descends from. */
+const lineage = new AsyncLocalStorage();
+const JSON_DEPTH = 100; // Clients' parsers recurse.
 let count = 0;
 
 /** @param {object} event */
@@ -50,7 +53,7 @@ function localValue({ objectId, value, unserializableValue } = {}) {
  * @returns {Promise<unknown>} The last expression's value, awaited.
  */
 function evaluate(code) {
-  const expression = `${rewriteImports(code)}\n//# sourceURL=cell-${++count}`;
+  const expression = `${rewriteImports(code)}\n//# sourceURL=cell-${count}`;
   const request = { expression, replMode: true, objectGroup: "run" };
   return new Promise((resolve, reject) => {
     /** @type {(failure: Error | null, reply: inspector.Runtime.EvaluateReturnType) => void} */
@@ -78,6 +81,16 @@ function evaluate(code) {
 
 /**
  * @param {unknown} value
+ * @param {number} depth
+ * @returns {boolean}
+ */
+function fits(value, depth) {
+  if (!value || typeof value !== "object") return true;
+  return depth > 0 && Object.values(value).every((member) => fits(member, depth - 1));
+}
+
+/**
+ * @param {unknown} value
  * @returns {object}
  */
 function resultEvent(value) {
@@ -85,7 +98,8 @@ function resultEvent(value) {
   const event = { type: "result", is_main_result: true, text };
   if (!Array.isArray(value) && value?.constructor !== Object) return event;
   try {
-    return { ...event, json: JSON.parse(JSON.stringify(value)) };
+    const json = JSON.parse(JSON.stringify(value));
+    return fits(json, JSON_DEPTH) ? { ...event, json } : event;
   } catch {
     return event; // It is circular, or holds a BigInt.
   }
@@ -109,7 +123,7 @@ function errorEvent(thrown) {
 // Without its timers, an interrupted loop that sleeps cannot go on behind later runs.
 const timerWatch = createHook({
   init(id, type, trigger, resource) {
-    if (type !== "Timeout") return;
+    if (type !== "Timeout" || lineage.getStore() !== count) return;
     if (timers.size % 1024 === 0) timers.forEach((old) => old._destroyed && timers.delete(old));
     timers.add(/** @type {Timer} */ (resource));
   },
@@ -121,7 +135,7 @@ async function run({ code, variables }) {
   Object.assign(process.env, variables);
   timerWatch.enable();
   try {
-    const value = await evaluate(code);
+    const value = await lineage.run(++count, evaluate, code);
     if (value !== undefined) send(resultEvent(value));
   } catch (thrown) {
     send(errorEvent(thrown));

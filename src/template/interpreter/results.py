@@ -55,6 +55,8 @@ def plain(value: Any, limit: float = math.inf) -> Any:
             return str(item)
         if is_a(item, "numpy", "ndarray") and item.size > limit:
             raise OverflowError
+        if is_a(item, "numpy", "ndarray") and item.dtype.kind == "M":
+            item = item.astype("datetime64[us]")  # Finer ones would be listed as integers.
         if is_a(item, "numpy", "ndarray") or is_a(item, "numpy", "generic"):
             return copy(item.tolist())
         if type(item).__name__ in ("NAType", "NaTType"):
