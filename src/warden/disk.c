@@ -13,6 +13,7 @@
 #include "warden/quota.h"
 
 #define MEASURE_DEPTH 512
+#define EXACT "exact" /* marks a copy, not yet used, whose source had inherited nothing */
 
 static int open_disk(const char *id)
 {
@@ -72,7 +73,7 @@ int disk_reuse(const struct warden *warden, const char *id, int64_t limit_mb, st
     /* What it inherited is a sum over its ancestors, who may have deleted most of it. Once that sum
      * matters, it is worth the time to count. */
     int64_t inherited = quota_inherited(disk), counted = 0;
-    if (inherited / (int64_t)MIB <= limit_mb / 4)
+    if (unlinkat(disk, EXACT, 0) == 0 || inherited / (int64_t)MIB <= limit_mb / 4)
         return 0;
     add_usage(disk, 0, &counted);
     return quota_set_inherited(warden, disk, MIN(inherited, counted), err);
@@ -96,6 +97,8 @@ int disk_copy(const struct warden *warden, const char *source, const char *targe
     auto_fd int to = ioctl(pool, BTRFS_IOC_SNAP_CREATE_V2, &args) < 0 ? -1 : open_disk(target);
     if (to < 0)
         return error_path(err, "copying the disk");
+    if (quota_inherited(from) == 0)
+        (void)mknodat(to, EXACT, S_IFREG | 0600, 0);
     return quota_set_inherited(warden, to, quota_usage(warden, from), err);
 }
 
