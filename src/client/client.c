@@ -10,6 +10,7 @@
 #define UNREAD_MAX (64 * MIB)
 
 struct client {
+    char detail[CURL_ERROR_SIZE]; /* of the last failure */
     struct credentials credentials;
     int interrupt;
     int grace_ms;
@@ -120,7 +121,11 @@ static bool prepare(struct client *client, const struct client_request *request)
     /* A proxy's loopback is not ours, and it would see the key. */
     if (server->local && curl_easy_setopt(curl, CURLOPT_PROXY, ""))
         return false;
+    const char *authorities = getenv("SSL_CERT_FILE");
+    if (authorities && *authorities && curl_easy_setopt(curl, CURLOPT_CAINFO, authorities))
+        return false;
     return !(curl_easy_setopt(curl, CURLOPT_URL, url.data) ||
+             curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->detail) ||
              curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L) ||
              curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) ||
              curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers) ||
@@ -184,6 +189,10 @@ static int explain_end(const struct client *client, struct error *err)
     if (client->result == CURLE_COULDNT_CONNECT)
         return error_set(err, ERROR_UNAVAILABLE,
                          "cannot connect to %s: is `hutch serve` running there?", server->url);
+    if (client->result == CURLE_PEER_FAILED_VERIFICATION)
+        return error_set(err, ERROR_INVALID,
+                         "%s is not trusted (%s): for a private authority, set SSL_CERT_FILE",
+                         server->url, client->detail);
     return error_set(err, ERROR_CLOSED, "the connection to %s failed: %s", server->url,
                      client->result ? curl_easy_strerror(client->result) : "the reply is short");
 }

@@ -233,10 +233,13 @@ static int watch_signals(struct error *err)
 static int publish_address(const char *address, struct error *err)
 {
     auto_buf struct buf url = BUF(KIB), domain = BUF(KIB);
-    const char *name = settings.api.domain, *port = strrchr(address, ':');
-    bool port_is_ours = !settings.public_url[0] && !strchr(name, ':') &&
-                        !text_equal(port, settings.tls_chain[0] ? ":443" : ":80");
-    buf_printf(&domain, "%s%s\n", name, port_is_ours ? port : "");
+    const char *name = settings.api.domain;
+    const char *port = strrchr(settings.public_url[0] ? settings.public_url : address, ':');
+    bool secure = settings.public_url[0] ? text_after(settings.public_url, "https") != NULL
+                                         : settings.tls_chain[0];
+    bool port_matters = !strchr(name, ':') && text_made_of(port + 1, TEXT_DIGITS, 5) &&
+                        !text_equal(port, secure ? ":443" : ":80");
+    buf_printf(&domain, "%s%s\n", name, port_matters ? port : "");
     if (!*name)
         unlink("domain");
     else if (file_replace(AT_FDCWD, "domain", domain.data, domain.len, err) < 0)
@@ -264,7 +267,8 @@ static int start(struct error *err)
         sandboxes_start(&settings.admission, err) < 0 || publish_address(address.data, err) < 0 ||
         http_serve(&server, err) < 0 || builtins_prepare(err) < 0)
         return -1;
-    log_info("ready at http://%s", address.data);
+    log_info("ready at http://%s%s", address.data,
+             settings.tls_chain[0] ? ", and by HTTPS on that port" : "");
     return 0;
 }
 

@@ -26,7 +26,7 @@ from helpers import (
 from previews import PORT, noise, read_exactly, sha256, start_site, upgrade
 from private_network import private_network, resolving_there
 from raw import Client, read_reply, read_response
-from server import ROOT, Server
+from server import HUTCH, ROOT, Server
 from waiting import PATIENCE_S, wait_for
 
 DOMAIN = "sandboxes.test"
@@ -271,3 +271,24 @@ def test_the_gateways_user_need_not_be_able_to_read_the_key(tls, certificates):
     reader = subprocess.run(["cat", certificates.first.key], user="hutch", capture_output=True)
     assert b"Permission denied" in reader.stderr
     assert name_served(tls.api) == "first"
+
+
+def test_the_command_line_follows_a_public_url_with_its_port_and_authority(
+    make_server, certificates
+):
+    server = make_server(**settings_for(certificates.first))
+    public = f"https://api.{DOMAIN}:8443"
+    server.settings["public_url"] = public
+    server.restart()
+    printed = subprocess.check_output([HUTCH, "env", "--state", server.state], text=True)
+    assert f"HUTCH_URL='{public}'" in printed and f"E2B_DOMAIN='{DOMAIN}:8443'" in printed
+
+    def complaint(**trust):
+        """The certificate does not name this address, which shows once its issuer is known."""
+        variables = {"HUTCH_URL": f"https://{server.listen}", "HUTCH_API_KEY": server.key, **trust}
+        return subprocess.run(
+            [HUTCH, "ls"], env=variables, capture_output=True, text=True, check=False
+        ).stderr
+
+    assert "issuer" in complaint() and "SSL_CERT_FILE" in complaint()
+    assert "subject name" in complaint(SSL_CERT_FILE=str(certificates.root))
