@@ -1,7 +1,7 @@
 """Both kinds of pause, on cgroup v2's freezer and 6.1's btrfs."""
 
 import pytest
-from e2b import CommandExitException
+from e2b import CommandExitException, SandboxException
 from machine import PATIENCE_S
 from waiting import wait_for
 
@@ -70,3 +70,20 @@ def test_sandbox_with_a_full_disk_resumes_and_can_free_it(hutch, mode):
     sandbox.commands.run("rm big")
     again = "head -c 8M /dev/zero >again && echo written || true"
     wait_for(lambda: sandbox.commands.run(again).stdout, "the space to come back", PATIENCE_S)
+
+
+@pytest.mark.parametrize("mode", ["full", "filesystem"])
+def test_sandbox_pauses_and_resumes_while_the_pool_is_full(machine, hutch, sandbox, mode):
+    sandbox.files.write("note", "kept")
+    filler = f"{hutch.disks}.filler"
+    try:
+        for step in "256M", "16M", "1M":
+            grow = f"fallocate --offset $(stat --format=%s {filler}) --length {step} {filler}"
+            machine.run(f"touch {filler}; while {grow}; do :; done")
+        with pytest.raises(SandboxException, match="reserve"):
+            hutch.create()
+
+        sandbox.pause(mode=mode)
+        assert sandbox.connect().commands.run("cat note; rm note").stdout == "kept"
+    finally:
+        machine.run(f"rm {filler}; sync")
