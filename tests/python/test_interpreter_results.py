@@ -140,3 +140,15 @@ def test_grouped_bars_take_their_names_from_the_legend(box):
 def test_an_array_of_dates_is_given_as_text(box):
     code = "import pandas; {'days': pandas.date_range('2020', periods=1).values}"
     assert run(box, code).results[0].json == {"days": ["2020-01-01T00:00:00"]}
+
+
+def test_an_image_saved_to_a_file_is_shown_and_one_saved_to_memory_is_not(box):
+    make = "import io; from PIL import Image; image = Image.new('RGB', (2, 2))"
+    (shown,) = run(box, f"{make}; image.save('/tmp/saved.png')").results
+    assert is_png(shown.png) and is_png(base64.b64encode(box.files.read("/tmp/saved.png", "bytes")))
+    assert run(box, f"{make}; image.save(io.BytesIO(), 'png')").results == []
+
+
+def test_a_pie_that_starts_at_an_angle_has_round_angles(box):
+    chart = chart_of(box, "plt.pie([90, 10], startangle=90)")
+    assert [wedge.angle for wedge in chart.elements] == [324, 36]

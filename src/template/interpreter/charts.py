@@ -135,7 +135,11 @@ def bar_chart(axes: Axes) -> Chart | None:
 
 def pie_chart(axes: Axes) -> Chart | None:
     elements = [
-        {"label": name_of(each, ""), "angle": abs(each.theta2 - each.theta1), "radius": each.r}
+        {
+            "label": name_of(each, ""),
+            "angle": round(abs(float(each.theta2 - each.theta1)), 4),
+            "radius": each.r,
+        }
         for each in axes.patches
         if isinstance(each, Wedge)
     ]

@@ -21,6 +21,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from .results import Formatter, result_event
+from .saved_images import PillowWatch
 
 LIBC = ctypes.CDLL(None)
 LINE_BUFFERED = 1  # _IOLBF
@@ -181,6 +182,7 @@ def main() -> None:
     os.environ.update(ENVIRONMENT | dict(os.environ))
     shell = make_shell(channel)
     sys.path.append("")
+    sys.meta_path.insert(0, PillowWatch())
     ignore_interrupts()
 
     kernel = os.getpid()
