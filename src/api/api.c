@@ -1,5 +1,5 @@
-/* Leads each request to its handler: finds the route, checks access, takes a share of the budget.
- */
+/* Leads each request to its handler: finds the route, checks access, takes a
+ * share of the budget. */
 #include "api/api.h"
 
 #include "api/access.h"

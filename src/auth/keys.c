@@ -102,8 +102,8 @@ static struct key_file file_of(const char *name)
     return file;
 }
 
-/* The file goes first: if we stop between the two, the next start finds it wrong and tries again.
- */
+/* The file goes first: if we stop between the two, the next start finds it
+ * wrong and tries again. */
 static int replace_built_in(const char *name, struct error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -28,8 +28,8 @@ DIR *file_list(int dir);
 /* The next name in a listing other than "." and "..", or NULL at its end. */
 const char *file_next_name(DIR *listing);
 
-/* A path through /proc to `fd` or, given a name, to that entry in it: for calls with no *at form.
- */
+/* A path through /proc to `fd` or, given a name, to that entry in it: for
+ * calls with no *at form. */
 struct fd_path file_fd_path(int fd, const char *name);
 
 /* Appends a whole file. Its last component must not be a link. */

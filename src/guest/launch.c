@@ -55,8 +55,8 @@ static int take_streams(const int fds[CHILD_FD_COUNT], bool terminal, const stru
     return 0;
 }
 
-/* Returns only if the command cannot start. Like a shell, it counts a missing program as started.
- */
+/* Returns only if the command cannot start. Like a shell, it counts a missing
+ * program as started. */
 static int become_command(const struct frame *request, const int fds[CHILD_FD_COUNT], bool terminal,
                           struct error *err)
 {

@@ -10,8 +10,8 @@ enum need {
     NEED_COUNT,
 };
 
-/* What has been granted for one need: a place among the number allowed, and a size. Starts zeroed.
- */
+/* What has been granted for one need: a place among the number allowed, and a
+ * size. Starts zeroed. */
 struct grant {
     struct share place;
     struct share size;

@@ -57,8 +57,8 @@ void lifecycle_let_go(struct sandbox *box)
     fd_close(&box->exit_fd);
 }
 
-/* Its tenant is checked only once it can be found, or blocking that tenant meanwhile might miss it.
- */
+/* Its tenant is checked only once it can be found, or blocking that tenant
+ * meanwhile might miss it. */
 static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct error *err)
 {
     if (store_check_tenant(spec->tenant, err) < 0 ||

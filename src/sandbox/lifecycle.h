@@ -27,8 +27,8 @@ int lifecycle_remove(struct sandbox *box, struct error *err);
 int lifecycle_pause(struct sandbox *box, enum sandbox_state state, const char *why,
                     struct error *err);
 
-/* For one whose guest has gone by itself. Its files are kept if it was paused or would have been.
- */
+/* For one whose guest has gone by itself. Its files are kept if it was paused
+ * or would have been. */
 void lifecycle_lose(struct sandbox *box, enum ending_reason reason);
 
 /* For a source after a copy has failed, which may have left it frozen. */

@@ -24,6 +24,6 @@ struct gauge {
     bool stirred; /* since then */
 };
 
-/* Its thread also ends sandboxes that are over a limit on disk that their profile cannot enforce.
- */
+/* Its thread also ends sandboxes that are over a limit on disk that their
+ * profile cannot enforce. */
 int metrics_start(struct error *err);

@@ -63,8 +63,8 @@ int process_signal(struct operation *op, struct process_selector which, int numb
 int process_resize(struct operation *op, struct process_selector which, struct terminal_size size,
                    struct error *err);
 
-/* Each call of the second returns 1 and a running command, whose JSON the caller then owns; or 0.
- */
+/* Each call of the second returns 1 and a running command, whose JSON the
+ * caller then owns; or 0. */
 void process_begin_list(struct operation *op);
 int process_next_listed(struct operation *op, int64_t *pid, struct process_spec *spec,
                         struct error *err);

@@ -121,8 +121,8 @@ int sandbox_pause(struct sandbox *box, enum sandbox_state state, struct error *e
  * `afresh`, a frozen one loses its processes. */
 int sandbox_resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct error *err);
 
-/* For traffic that has come for it: succeeds if it is running, or is frozen and wakes on traffic.
- */
+/* For traffic that has come for it: succeeds if it is running, or is frozen
+ * and wakes on traffic. */
 int sandbox_wake(struct sandbox *box, struct error *err);
 
 /* Its processes have been killed when this returns. What it held is freed soon after. */

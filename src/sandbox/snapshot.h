@@ -33,6 +33,6 @@ int snapshot_delete(const struct snapshot *snapshot, struct error *err);
 /* The rest is for this folder. */
 int snapshot_delete_all(int64_t tenant, struct error *err);
 
-/* Counts all that exist toward their tenants' caps, and returns an object with their ids as keys.
- */
+/* Counts all that exist toward their tenants' caps, and returns an object with
+ * their ids as keys. */
 json_t *snapshots_adopt(struct error *err);

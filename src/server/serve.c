@@ -74,8 +74,8 @@ static int read_arguments(int argc, char **argv, struct error *err)
     return 0;
 }
 
-/* A connection takes two descriptors and a sandbox one, which leaves a quarter for passing needs.
- */
+/* A connection takes two descriptors and a sandbox one, which leaves a quarter
+ * for passing needs. */
 static int share_out_descriptors(struct error *err)
 {
     struct rlimit files = {0};

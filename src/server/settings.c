@@ -99,8 +99,8 @@ static int check_public_url(char *url, struct error *err)
                      "public_url must be like https://hutch.example.com, with no path");
 }
 
-/* The warden reads these, from another directory. Links stay as they are, for renewals move them.
- */
+/* The warden reads these, from another directory. Links stay as they are, for
+ * renewals move them. */
 static int anchor(char path[PATH_MAX], const char *settings_path, struct error *err)
 {
     if (!path[0] || path[0] == '/')

@@ -1,6 +1,6 @@
 /* The code interpreter: a service in the sandbox, written in Python, that is started on first use.
- * Its code comes from this program and not from the template, so the two are always of one release.
- */
+ * Its code comes from this program and not from the template, so the two are
+ * always of one release. */
 #pragma once
 
 #include "sandbox/operation.h"

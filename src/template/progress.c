@@ -29,8 +29,8 @@ static bool is_chatter(const char *line)
     return false;
 }
 
-/* Every stage is shown. Of the package manager's chatter, a line now and then shows that it moves.
- */
+/* Every stage is shown. Of the package manager's chatter, a line now and then
+ * shows that it moves. */
 static void take_line(struct progress *progress, const char *line)
 {
     int64_t now = clock_steady_ms();

@@ -93,8 +93,8 @@ static const struct sock_filter prelude[] = {
     IF_EQUAL(TIOCLINUX, 0, 1),
     RETURN(REFUSE(EPERM)),
 
-    /* The limit on core dumps stays at 1 (see init.c). Changing it seems to work, as sudo expects.
-     */
+    /* The limit on core dumps stays at 1 (see init.c). Changing it seems to
+     * work, as sudo expects. */
     LOAD(nr),
     IF_EQUAL(SYS_setrlimit, 0, 3),
     LOAD(args[0]),

@@ -26,8 +26,8 @@ static int enter_state(struct error *err)
         return error_system(err,
                             "making a mount namespace (does hutch have all of root's powers?)");
 
-    /* Workers borrow a sandbox's ids to make things in its name, and need their powers meanwhile.
-     */
+    /* Workers borrow a sandbox's ids to make things in its name, and need
+     * their powers meanwhile. */
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 ||
         fcntl(WARDEN_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0 ||
         fcntl(WARDEN_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0)
