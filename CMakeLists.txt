@@ -15,9 +15,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(WARDEN REQUIRED IMPORTED_TARGET libmnl libnftnl libseccomp)
 pkg_check_modules(GATEWAY REQUIRED IMPORTED_TARGET
-  jansson libarchive libcrypto libcurl libssl sqlite3 yaml-0.1 zlib)
+  jansson libarchive libcrypto libcurl libmnl libssl sqlite3 yaml-0.1 zlib)
 include(cmake/llhttp.cmake)
 include(cmake/flags.cmake)
 
@@ -31,10 +31,10 @@ endfunction()
 sources_in(common base wire)
 sources_in(warden warden)
 sources_in(guest guest)
-sources_in(gateway http store auth sandbox template api server client cli)
+sources_in(gateway http store auth egress sandbox template api server client cli)
 
 add_executable(hutch-warden ${common} ${warden})
-target_link_libraries(hutch-warden PRIVATE flags PkgConfig::SECCOMP)
+target_link_libraries(hutch-warden PRIVATE flags PkgConfig::WARDEN)
 # The warden has one thread. TSan would add another, whose locks its clones would inherit.
 if(NOT HUTCH_SANITIZE STREQUAL thread)
   target_link_libraries(hutch-warden PRIVATE sanitizers)
@@ -44,7 +44,7 @@ set_source_files_properties(src/warden/bootstrap.c PROPERTIES
   OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/src/warden/base.sh;${PROJECT_SOURCE_DIR}/src/warden/interpreter.sh")
 
 add_executable(hutch-guest ${common} ${guest})
-target_link_libraries(hutch-guest PRIVATE flags static_sanitizers)
+target_link_libraries(hutch-guest PRIVATE flags static_sanitizers archive z zstd)
 target_link_options(hutch-guest PRIVATE -static-pie)
 
 # The code interpreter is Python, built into the gateway as an archive that Python can run.
@@ -56,6 +56,13 @@ add_custom_command(OUTPUT interpreter.zip DEPENDS ${interpreter_paths} WORKING_D
 set_source_files_properties(src/template/interpreter.c PROPERTIES
   COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_BINARY_DIR}"
   OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/interpreter.zip)
+
+set_source_files_properties(src/template/from_image.c PROPERTIES
+  COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_SOURCE_DIR}/src/template"
+  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/template/adapt.sh)
+set_source_files_properties(src/template/steps.c PROPERTIES
+  COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_SOURCE_DIR}/src/template"
+  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/template/account.sh)
 
 add_library(gateway STATIC ${common} ${gateway})
 target_link_libraries(gateway PUBLIC flags sanitizers llhttp PkgConfig::GATEWAY Threads::Threads)

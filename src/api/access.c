@@ -7,15 +7,19 @@
 
 #define SIGNED_BODY_MAX (16 * KIB)
 
-static int check_key(struct request *req, struct error *err)
+static const char *bearer_token(const struct request *req)
 {
     static const char bearer[] = "Bearer ";
-    const char *secret = http_header(req->http, "X-API-Key");
     const char *authorization = http_header(req->http, "Authorization");
-    if (!secret && authorization && strncasecmp(authorization, bearer, strlen(bearer)) == 0)
-        secret = authorization + strlen(bearer);
+    return authorization && strncasecmp(authorization, bearer, strlen(bearer)) == 0
+               ? authorization + strlen(bearer)
+               : NULL;
+}
 
-    if (key_check(secret, &req->key, err) < 0)
+static int check_key(struct request *req, struct error *err)
+{
+    const char *secret = http_header(req->http, "X-API-Key");
+    if (key_check(secret ? secret : bearer_token(req), &req->key, err) < 0)
         return -1;
     req->tenant = req->key.tenant;
     if (req->route->access == NEEDS_OPERATOR && !req->key.is_operator)
@@ -40,6 +44,25 @@ static int check_pair(struct request *req, struct error *err)
     req->body =
         body.len ? json_read_object(body.data, body.len, err) : json_read_object("{}", 2, err);
     return req->body ? 0 : -1;
+}
+
+static int check_volume(struct request *req, struct error *err)
+{
+    if (store_find_volume(EVERY_TENANT, request_param(req, "volume"), NULL, &req->volume, err) < 0)
+        return -1;
+    if (!secret_equal(bearer_token(req), req->volume.token))
+        return error_set(err, ERROR_UNAUTHENTICATED,
+                         "send the volume's token, as Authorization: Bearer TOKEN");
+    req->tenant = req->volume.tenant;
+    return store_check_tenant(req->tenant, err);
+}
+
+static int check_upload(struct request *req, struct error *err)
+{
+    if (upload_read_link(request_param(req, "link"), &req->upload, err) < 0)
+        return -1;
+    req->tenant = req->upload.tenant;
+    return store_check_tenant(req->tenant, err);
 }
 
 /* A signed URL need not name its sandbox, so each one's token is tried. */
@@ -136,6 +159,10 @@ int access_check(struct request *req, struct error *err)
         return check_key(req, err);
     case NEEDS_PAIR:
         return check_pair(req, err);
+    case NEEDS_VOLUME_TOKEN:
+        return check_volume(req, err);
+    case NEEDS_UPLOAD_LINK:
+        return check_upload(req, err);
     case NEEDS_SANDBOX_ID:
     case NEEDS_TOKEN:
     case NEEDS_TOKEN_OR_SIGNATURE:

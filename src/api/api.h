@@ -9,9 +9,12 @@ struct api_settings {
     struct sandbox_limits caps;
     int64_t default_lifetime_s;
     int64_t max_lifetime_s;
+    int64_t default_volume_mb;
+    int64_t max_volume_mb;
     size_t max_connections;
     bool behind_proxy; /* whose X-Forwarded- headers can be believed */
     char domain[256];  /* that previews are under, perhaps with a port; or empty */
+    char url[300];     /* that links start with */
 };
 
 /* `settings` must last for good. */

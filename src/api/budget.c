@@ -88,8 +88,10 @@ int budget_admit(struct request *req, struct error *err)
 {
     req->held_body.read = read_and_charge;
     req->memory = (struct share){.ration = &memory, .owner = req->tenant};
+    bool may_last = req->box || req->route->access == NEEDS_VOLUME_TOKEN ||
+                    req->route->access == NEEDS_UPLOAD_LINK;
     req->thread =
-        (struct share){.ration = req->box ? &to_sandboxes : &to_server, .owner = req->tenant};
+        (struct share){.ration = may_last ? &to_sandboxes : &to_server, .owner = req->tenant};
     if (admit_visitor(req, err) < 0 || share_resize(&req->thread, 1, err) < 0)
         return -1;
     return http_keep_connection(req->http, err);

@@ -32,6 +32,14 @@ struct sandbox *request_sandbox(const struct request *req, struct error *err)
     return sandbox_find(req->tenant, request_param(req, "id"), err);
 }
 
+int request_check_may_mount(const struct request *req, struct error *err)
+{
+    return req->key.is_operator ? 0
+                                : error_set(err, ERROR_FORBIDDEN,
+                                            "only the operator's key may mount a folder of the "
+                                            "host's (`hutch env --operator` prints it)");
+}
+
 const char *request_query(const struct request *req, const char *name)
 {
     const char *text = query_get(&req->query, name);
@@ -72,6 +80,12 @@ int reply_json(struct request *req, int status, json_t *value)
     return 0;
 }
 
+int reply_written(struct request *req, int status)
+{
+    http_reply(req->http, status, "application/json");
+    return 0;
+}
+
 void reply_begin_array(struct request *req, const char *member)
 {
     if (member)
@@ -95,8 +109,7 @@ int reply_add_item(struct request *req, json_t *item, struct error *err)
 int reply_end_array(struct request *req, int status)
 {
     buf_add_str(&req->http->out, buf_str(&req->http->out)[0] == '{' ? "]}" : "]");
-    http_reply(req->http, status, "application/json");
-    return 0;
+    return reply_written(req, status);
 }
 
 int status_for(const struct error *err)
@@ -108,6 +121,8 @@ void refuse_plainly(struct request *req, const struct error *err)
 {
     if (req->http->begun)
         return; /* dropping the connection is the only way left to say so */
+
+    buf_clear(&req->http->out);
 
     /* SDKs tell that a sandbox has gone by this status and these very words. */
     if (err->kind == ERROR_NOT_RUNNING && req->sandbox_id) {

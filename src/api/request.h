@@ -7,6 +7,8 @@
 #include "http/json.h"
 #include "http/query.h"
 #include "sandbox/tether.h"
+#include "store/volumes.h"
+#include "template/upload.h"
 
 #define JSON_BODY_MAX MIB
 
@@ -15,6 +17,9 @@ enum access {
     NEEDS_KEY,
     NEEDS_OPERATOR,
     NEEDS_PAIR, /* a signature, which covers the body: so that has been read */
+
+    NEEDS_VOLUME_TOKEN, /* of the route's {volume} */
+    NEEDS_UPLOAD_LINK,  /* the route's {link} */
 
     /* These name a sandbox, by a routing header or the host. */
     NEEDS_SANDBOX_ID,
@@ -43,6 +48,8 @@ struct request {
     int64_t tenant;
     struct key key;
     struct pair pair;
+    struct volume volume;
+    struct upload upload;
     struct sandbox *box;
 
     json_t *body;         /* once it has been read */
@@ -76,6 +83,9 @@ const char *request_param(const struct request *req, const char *name);
 /* The tenant's sandbox that the route's {id} names. */
 struct sandbox *request_sandbox(const struct request *req, struct error *err);
 
+/* Fails unless the key may lend the host's folders to a sandbox. */
+int request_check_may_mount(const struct request *req, struct error *err);
+
 /* A value from the query, or NULL if it is absent or empty. */
 const char *request_query(const struct request *req, const char *name);
 
@@ -89,6 +99,9 @@ int request_query_int(const struct request *req, const char *name, int64_t min, 
 /* These yield 0, to be returned. The second releases the value. */
 int reply_empty(struct request *req, int status);
 int reply_json(struct request *req, int status, json_t *value);
+
+/* For JSON that is in the reply's body already. */
+int reply_written(struct request *req, int status);
 
 /* Writes an array that may be long straight into the reply: begin it, add items, then reply. */
 void reply_begin_array(struct request *req, const char *member);

@@ -1,5 +1,7 @@
 #include "base/io.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -69,6 +71,23 @@ int io_receive_fd(int socket)
     else
         errno = len == 0 ? EPIPE : EBADMSG;
     return fd;
+}
+
+bool io_has_fd(int socket)
+{
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1}, .msg_iovlen = 1};
+    return recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT) > 0 && message.msg_flags & MSG_CTRUNC;
+}
+
+void io_tune_tcp(int socket)
+{
+    static const int options[][3] = {
+        {IPPROTO_TCP, TCP_NODELAY, 1},   {SOL_SOCKET, SO_KEEPALIVE, 1},
+        {IPPROTO_TCP, TCP_KEEPIDLE, 60}, {IPPROTO_TCP, TCP_KEEPINTVL, 15},
+        {IPPROTO_TCP, TCP_KEEPCNT, 4},
+    };
+    for (size_t i = 0; i < COUNT(options); i++)
+        (void)setsockopt(socket, options[i][0], options[i][1], &options[i][2], sizeof(int));
 }
 
 void io_close_others(const int *keep, size_t count)

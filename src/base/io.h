@@ -27,5 +27,11 @@ int io_send_fd(int socket, int fd, int flags);
 /* Receives one. Fails with errno: EPIPE once the sender has gone, EBADMSG if it sent none. */
 int io_receive_fd(int socket);
 
+/* Whether what waits to be read from a socket comes with one. */
+bool io_has_fd(int socket);
+
+/* Has a TCP socket send at once, and find out if its peer vanishes without a word. */
+void io_tune_tcp(int socket);
+
 /* Closes every descriptor above standard error but those in `keep`, where -1 means none. */
 void io_close_others(const int *keep, size_t count);

@@ -22,3 +22,11 @@ void random_text(char *out, size_t len, const char *alphabet)
     }
     out[len] = '\0';
 }
+
+void random_uuid(char out[37])
+{
+    random_text(out, 36, "0123456789abcdef");
+    out[8] = out[13] = out[18] = out[23] = '-';
+    out[14] = '4';
+    out[19] = '8';
+}

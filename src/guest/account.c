@@ -3,14 +3,15 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "guest/path.h"
+#include <fcntl.h>
 
 #define MAX_GROUPS 256
 
 static FILE *open_table(const char *path)
 {
-    auto_fd int fd = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_MAGICLINKS);
+    auto_fd int fd = path_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
     FILE *table = fd < 0 ? NULL : fdopen(fd, "r");
     if (table)
         fd_take(&fd);
@@ -38,6 +39,37 @@ int account_find(const char *name, struct account *account, struct error *err)
         return error_set(err, ERROR_UNKNOWN_USER, "invalid username: '%s'", name);
     *account = (struct account){.name = "root", .home = "/root"};
     return 0;
+}
+
+static int find_group(const char *name, gid_t *gid, struct error *err)
+{
+    int64_t number;
+    if (text_to_int(name, 0, UINT16_MAX, &number)) {
+        *gid = (gid_t)number;
+        return 0;
+    }
+    auto_file FILE *table = open_table("/etc/group");
+    for (const struct group *entry; table && (entry = fgetgrent(table));) {
+        if (text_equal(entry->gr_name, name)) {
+            *gid = entry->gr_gid;
+            return 0;
+        }
+    }
+    return error_set(err, ERROR_INVALID, "there is no group '%s'", name);
+}
+
+int account_find_owner(const char *owner, struct account *account, struct error *err)
+{
+    char user[2 * sizeof account->name], *group = user;
+    text_format(user, sizeof user, "%s", owner);
+    strsep(&group, ":");
+
+    int64_t number;
+    if (text_to_int(user, 0, UINT16_MAX, &number))
+        account->uid = account->gid = (id_t)number;
+    else if (account_find(user, account, err) < 0)
+        return -1;
+    return group && *group ? find_group(group, &account->gid, err) : 0;
 }
 
 int account_become(const struct account *account, struct error *err)

@@ -20,6 +20,9 @@ struct account_name {
 
 int account_find(const char *name, struct account *account, struct error *err);
 
+/* Fills in only the ids, from USER or USER:GROUP. Each is a name or a number. */
+int account_find_owner(const char *owner, struct account *account, struct error *err);
+
 /* Takes the account's ids and groups for good. */
 int account_become(const struct account *account, struct error *err);
 

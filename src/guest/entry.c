@@ -63,13 +63,20 @@ static void put_target(struct frame_writer frame, int link, const struct path *p
     struct stat status;
     auto_fd int target = path_open(AT_FDCWD, path->text, O_PATH);
     bool found = target >= 0 && fstat(target, &status) == 0;
-    ssize_t len = found ? readlink(file_fd_path(target, NULL).text, text, sizeof text)
-                        : readlinkat(link, "", text, sizeof text);
+    ssize_t len = found ? readlink(file_fd_path(target, NULL).text, text, sizeof text) : -1;
+    if (len < 0) /* as in a volume, which has no /proc */
+        len = readlinkat(link, "", text, sizeof text);
     frame_put(frame, GUEST_TARGET, text, (size_t)MAX(len, 0));
     if (found) {
         frame_put_int(frame, GUEST_TARGET_MODE, status.st_mode);
         put_metadata(frame, target);
     }
+}
+
+static int64_t to_ms(struct timespec time)
+{
+    const int64_t year_9999 = 253402300799;
+    return MAX(0, MIN(time.tv_sec, year_9999)) * 1000 + time.tv_nsec / 1000000;
 }
 
 int entry_open(int dir, const char *name)
@@ -86,7 +93,11 @@ void entry_put(struct frame_writer frame, int fd, const struct path *path)
     frame_put_int(frame, GUEST_SIZE, status.st_size);
     frame_put_str(frame, GUEST_OWNER, account_user_name(status.st_uid).text);
     frame_put_str(frame, GUEST_GROUP, account_group_name(status.st_gid).text);
-    frame_put_int(frame, GUEST_MODIFIED_MS, entry_modified_ms(&status));
+    frame_put_int(frame, GUEST_UID, status.st_uid);
+    frame_put_int(frame, GUEST_GID, status.st_gid);
+    frame_put_int(frame, GUEST_ACCESSED_MS, to_ms(status.st_atim));
+    frame_put_int(frame, GUEST_MODIFIED_MS, to_ms(status.st_mtim));
+    frame_put_int(frame, GUEST_CHANGED_MS, to_ms(status.st_ctim));
     if (S_ISLNK(status.st_mode))
         put_target(frame, fd, path);
     else
@@ -106,7 +117,5 @@ int entry_add(struct buf *out, const struct path *path, struct error *err)
 
 int64_t entry_modified_ms(const struct stat *status)
 {
-    const int64_t year_9999 = 253402300799;
-    return MAX(0, MIN(status->st_mtim.tv_sec, year_9999)) * 1000 +
-           status->st_mtim.tv_nsec / 1000000;
+    return to_ms(status->st_mtim);
 }

@@ -11,7 +11,8 @@ struct job {
     const struct frame *request; /* until the next frame is received */
     struct account account;      /* whose home paths start from, and who owns what is made */
     struct path path;
-    int link; /* to pid 1, for a job that outlives its first connection; else -1 */
+    int link;        /* to pid 1, for a job that outlives its first connection; else -1 */
+    int descriptors; /* /proc/self/fd, for a job that has been given a root; else -1 */
 };
 
 typedef int job_handler(struct job *job, struct error *err);

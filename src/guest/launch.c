@@ -7,8 +7,6 @@
 #include "guest/path.h"
 #include "guest/workload.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 enum {
     CHILD_REPORT = STDERR_FILENO + 1,
     CHILD_FD_COUNT,
@@ -17,7 +15,7 @@ enum {
 static int set_environment(const struct frame *request, const struct account *account,
                            struct error *err)
 {
-    bool failed = setenv("PATH", DEFAULT_PATH, 1) || setenv("HOME", account->home, 1) ||
+    bool failed = setenv("PATH", GUEST_DEFAULT_PATH, 1) || setenv("HOME", account->home, 1) ||
                   setenv("USER", account->name, 1) || setenv("LOGNAME", account->name, 1);
     frame_foreach (request, GUEST_BASE_ENV, variable)
         failed |= putenv((char *)variable.value) != 0;
@@ -151,7 +149,7 @@ int launch(const struct frame *request, struct launched *process, struct error *
         return error_set(err, ERROR_INVALID, "no program was named");
 
     if (open_streams(request, process, child, err) == 0)
-        process->pid = workload_fork(child, COUNT(child), err);
+        process->pid = workload_fork(WORKLOAD_COMMAND, child, COUNT(child), err);
     if (process->pid == 0) {
         become_command(request, child, process->terminal, err);
         _exit(file_write_all(child[CHILD_REPORT], err, sizeof *err) < 0 ? 126 : 1);

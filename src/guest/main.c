@@ -60,6 +60,7 @@ int main(int argc, char **argv)
         .memory_events = option(argv, "--memory-events=", 0),
         .process_count = option(argv, "--process-count=", 0),
         .process_limit = option(argv, "--process-limit=", 0),
+        .plain_modes = option(argv, "--plain-modes=", 0) > 0,
     };
     for (size_t i = 0; i < COUNT(workload.join); i++)
         workload.join[i] = option(argv, "--join=", i);

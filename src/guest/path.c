@@ -49,9 +49,23 @@ const char *path_name(const struct path *path)
     return *name ? name : ".";
 }
 
+bool path_is_kernels(const struct path *path)
+{
+    static const char *const trees[] = {"/dev", "/proc", "/sys"};
+    for (size_t i = 0; i < COUNT(trees); i++) {
+        const char *rest = text_after(path->text, trees[i]);
+        if (rest && (!*rest || *rest == '/'))
+            return true;
+    }
+    return false;
+}
+
 int path_open(int dir, const char *path, int flags)
 {
-    return file_open(dir, path, flags, 0644, RESOLVE_NO_MAGICLINKS);
+    int fd = file_open(dir, path, flags, 0644, RESOLVE_NO_MAGICLINKS);
+    /* A command that is about to start may have lost openat2 (see modes.c). It holds no connection
+     * for such a link to lead to. */
+    return fd < 0 && errno == ENOSYS ? openat(dir, path, flags | O_CLOEXEC, 0644) : fd;
 }
 
 int path_open_directory(const struct path *path, struct error *err)

@@ -19,6 +19,9 @@ bool path_append(struct path *path, const char *name);
 /* The last component, which for "/" is ".". */
 const char *path_name(const struct path *path);
 
+/* Whether it is in /dev, /proc or /sys. */
+bool path_is_kernels(const struct path *path);
+
 /* Fails with errno. */
 int path_open(int dir, const char *path, int flags);
 

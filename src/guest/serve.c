@@ -9,6 +9,9 @@
 #include "guest/port.h"
 #include "guest/transfer.h"
 #include "guest/tree.h"
+#include "guest/trust.h"
+#include "guest/unpack.h"
+#include "guest/volume.h"
 #include "guest/watcher.h"
 
 #define MAX_CLIENTS 2048
@@ -36,6 +39,13 @@ static const struct {
     {GUEST_WATCHER_CREATE, .here = watcher_create},
     {GUEST_WATCHER_POLL, .here = watcher_poll},
     {GUEST_WATCHER_REMOVE, .here = watcher_remove},
+    {GUEST_PUT, .in_child = volume_put},
+    {GUEST_PUT_DIR, .in_child = volume_make_dir},
+    {GUEST_ALTER, .in_child = volume_change},
+    {GUEST_ERASE, .in_child = volume_remove},
+    {GUEST_UNPACK_LAYER, .in_child = unpack_layer},
+    {GUEST_UNPACK_COPY, .in_child = unpack_copy},
+    {GUEST_TRUST, .in_child = trust_add},
     {GUEST_DIAL, .in_child = port_relay},
 };
 

@@ -72,7 +72,7 @@ int transfer_read(struct job *job, struct error *err)
     return send_contents(job, fd, length, err);
 }
 
-static int receive_contents(struct job *job, int fd, struct error *err)
+int transfer_receive(struct job *job, int fd, struct error *err)
 {
     for (struct frame frame; channel_receive(job->gateway, &frame, WAIT_FOREVER, err) == 0;) {
         if (frame.type != FRAME_DATA)
@@ -92,7 +92,7 @@ static int receive_aside(struct job *job, struct error *err)
     auto_fd int fd = mkstemp(name);
     if (fd < 0 || unlink(name) < 0)
         return error_path(err, "writing %s", job->path.text);
-    return receive_contents(job, fd, err) < 0 ? -1 : fd_take(&fd);
+    return transfer_receive(job, fd, err) < 0 ? -1 : fd_take(&fd);
 }
 
 static int copy_contents(int from, int to, const struct path *path, struct error *err)
@@ -124,7 +124,7 @@ static int fill(struct job *job, int fd, const struct frame *request, struct err
         return error_path(err, "writing %s", job->path.text);
     if (entry_set_metadata(fd, request, err) < 0)
         return error_wrap(err, "writing %s", job->path.text);
-    return aside < 0 ? receive_contents(job, fd, err) : copy_contents(aside, fd, &job->path, err);
+    return aside < 0 ? transfer_receive(job, fd, err) : copy_contents(aside, fd, &job->path, err);
 }
 
 /* The file is written in place, because clients count on the events that watchers then see. */

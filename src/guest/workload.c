@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "guest/modes.h"
 
 /* A few more than the limit, so that a sandbox full of processes can still be put right. */
 #define RESCUE_PROCESSES 8
@@ -73,9 +74,10 @@ static bool drop_sys_admin(void)
     return syscall(SYS_capset, &header, sets) == 0;
 }
 
-static void confine(bool in_cgroup, const int *keep, size_t keep_count)
+static void confine(enum workload_kind kind, bool in_cgroup, const int *keep, size_t keep_count)
 {
     if (!(in_cgroup || join_cgroups()) || unshare(CLONE_NEWCGROUP) < 0 || !forbid_clone3() ||
+        (kind == WORKLOAD_COMMAND && workload.plain_modes && !modes_restrict()) ||
         !drop_sys_admin())
         _exit(EXIT_NOT_CONFINED);
     io_close_others(keep, keep_count);
@@ -89,7 +91,7 @@ static void confine(bool in_cgroup, const int *keep, size_t keep_count)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-pid_t workload_fork(const int *keep, size_t keep_count, struct error *err)
+pid_t workload_fork(enum workload_kind kind, const int *keep, size_t keep_count, struct error *err)
 {
     /* The kernel lets a process join a cgroup that is full, so the counting falls to us. */
     if (read_counter(workload.process_count, "") >= workload.process_limit + RESCUE_PROCESSES)
@@ -108,6 +110,6 @@ pid_t workload_fork(const int *keep, size_t keep_count, struct error *err)
     if (!in_cgroup && (pid = fork()) < 0)
         return error_system(err, "starting a process");
     if (pid == 0)
-        confine(in_cgroup, keep, keep_count);
+        confine(kind, in_cgroup, keep, keep_count);
     return pid;
 }

@@ -12,13 +12,19 @@ struct workload {
     int memory_events;
     int process_count;
     int64_t process_limit;
+    bool plain_modes; /* see modes.h */
+};
+
+enum workload_kind {
+    WORKLOAD_JOB, /* it goes on running the guest's own code */
+    WORKLOAD_COMMAND,
 };
 
 int workload_init(const struct workload *workload, struct error *err);
 
 /* Like fork(). The child is under the limits, has lost the guest's extra powers, and holds no
  * descriptor but those in `keep`. */
-pid_t workload_fork(const int *keep, size_t keep_count, struct error *err);
+pid_t workload_fork(enum workload_kind kind, const int *keep, size_t keep_count, struct error *err);
 
 /* How many processes the kernel has killed so far to keep to the memory limit. */
 int64_t workload_oom_kills(void);

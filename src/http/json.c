@@ -180,3 +180,13 @@ int member_check_known(json_t *object, const char *const *known, struct error *e
     }
     return 0;
 }
+
+int member_array(const json_t *object, const char *name, json_t **value, struct error *err)
+{
+    json_t *member = json_object_get(object, name);
+    if (json_is_array(member))
+        *value = member;
+    else if (member && !json_is_null(member))
+        return error_set(err, ERROR_INVALID, "\"%s\" must be an array", name);
+    return 0;
+}

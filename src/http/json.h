@@ -29,6 +29,8 @@ int member_str(const json_t *object, const char *name, const char **value, struc
 int member_bool(const json_t *object, const char *name, bool *value, struct error *err);
 int member_object(const json_t *object, const char *name, json_t **value, struct error *err);
 
+int member_array(const json_t *object, const char *name, json_t **value, struct error *err);
+
 /* Also takes a number written as a string, as Protocol Buffers' JSON allows. */
 int member_int(const json_t *object, const char *name, int64_t min, int64_t max, int64_t *value,
                struct error *err);

@@ -11,7 +11,7 @@
 struct proxy {
     struct http_exchange *http;
     const struct proxy_rules *rules;
-    struct transport server;
+    struct transport *server;
     struct http_reader reply;
 
     struct buf unsent; /* to the server */
@@ -22,7 +22,7 @@ struct proxy {
     bool finished;
 };
 
-static bool is_for_one_hop(const struct http_header *header)
+bool http_is_for_one_hop(const char *header)
 {
     static const char *const names[] = {
         "Connection",          "Content-Length",   "Expect", "Keep-Alive",
@@ -30,7 +30,7 @@ static bool is_for_one_hop(const struct http_header *header)
         "Transfer-Encoding",   "Upgrade",
     };
     for (size_t i = 0; i < COUNT(names); i++)
-        if (strcasecmp(header->name, names[i]) == 0)
+        if (strcasecmp(header, names[i]) == 0)
             return true;
     return false;
 }
@@ -39,7 +39,17 @@ static bool is_replaced(const struct http_header *header, const struct proxy_rul
 {
     bool forwarded = strcasecmp(header->name, "X-Forwarded-Host") == 0 ||
                      strcasecmp(header->name, "X-Forwarded-Proto") == 0;
-    return forwarded ? !rules->trusts_forwarded : strcasecmp(header->name, "Host") == 0;
+    return forwarded ? !rules->trusts_forwarded && !rules->is_transparent
+                     : strcasecmp(header->name, "Host") == 0;
+}
+
+static void add_forwarded(const struct http_reader *request, bool trusted, struct buf *out)
+{
+    const char *host = http_find_header(request, "Host");
+    if (host && !(trusted && http_find_header(request, "X-Forwarded-Host")))
+        buf_printf(out, "X-Forwarded-Host: %s\r\n", host);
+    if (!(trusted && http_find_header(request, "X-Forwarded-Proto")))
+        buf_printf(out, "X-Forwarded-Proto: %s\r\n", request->transport->tls ? "https" : "http");
 }
 
 static void write_request_head(struct proxy *proxy)
@@ -56,13 +66,12 @@ static void write_request_head(struct proxy *proxy)
                            : "localhost");
     for (const struct http_header *header = request->headers;
          header < request->headers + request->header_count; header++)
-        if (!is_for_one_hop(header) && !is_replaced(header, rules) &&
+        if (!http_is_for_one_hop(header->name) && !is_replaced(header, rules) &&
             !rules->keeps_from_server(header, rules->context))
             buf_printf(out, "%s: %s\r\n", header->name, header->value);
-    if (host && !(rules->trusts_forwarded && http_find_header(request, "X-Forwarded-Host")))
-        buf_printf(out, "X-Forwarded-Host: %s\r\n", host);
-    if (!(rules->trusts_forwarded && http_find_header(request, "X-Forwarded-Proto")))
-        buf_printf(out, "X-Forwarded-Proto: %s\r\n", request->transport->tls ? "https" : "http");
+    buf_add_str(out, rules->added ? rules->added : "");
+    if (!rules->is_transparent)
+        add_forwarded(request, rules->trusts_forwarded, out);
 
     proxy->chunked =
         request->parser.flags & F_CHUNKED || http_find_header(request, "Transfer-Encoding");
@@ -75,7 +84,9 @@ static void write_request_head(struct proxy *proxy)
     if (proxy->may_upgrade)
         buf_printf(out, "Connection: Upgrade\r\nUpgrade: %s\r\n\r\n", upgrade);
     else
-        buf_add_str(out, "Connection: close\r\n\r\n");
+        buf_add_str(out, rules->is_transparent && !proxy->http->closing
+                             ? "\r\n"
+                             : "Connection: close\r\n\r\n");
 }
 
 /* This and the next two never wait. Each returns 1 if it got anywhere. */
@@ -103,9 +114,9 @@ static int give_to_server(struct proxy *proxy, struct error *err)
         return error_no_memory(err);
     if (proxy->unsent.len == 0)
         return 0;
-    ssize_t len =
-        send(proxy->server.fd, proxy->unsent.data, proxy->unsent.len, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (len < 0 && errno == EAGAIN)
+    ssize_t len = transport_try_write(proxy->server,
+                                      (struct span){proxy->unsent.data, proxy->unsent.len}, err);
+    if (len == 0)
         return 0;
     buf_drop(&proxy->unsent, len < 0 ? proxy->unsent.len : (size_t)len);
     proxy->all_read |= len < 0; /* it may have answered all the same */
@@ -128,8 +139,9 @@ static int begin_reply(struct proxy *proxy, struct error *err)
 
     for (const struct http_header *header = reply->headers;
          header < reply->headers + reply->header_count; header++)
-        if (!is_for_one_hop(header) &&
-            !proxy->rules->keeps_from_client(header, proxy->rules->context))
+        if (!http_is_for_one_hop(header->name) &&
+            !(proxy->rules->keeps_from_client &&
+              proxy->rules->keeps_from_client(header, proxy->rules->context)))
             http_add_header(http, header->name, "%s", header->value);
     if (proxy->upgraded) {
         http_add_header(http, "Connection", "Upgrade");
@@ -138,7 +150,10 @@ static int begin_reply(struct proxy *proxy, struct error *err)
         http_read_bare(http->request);
         proxy->all_read = false;
     }
-    http->closing = !proxy->upgraded && (http->closing || !http->request->complete);
+    http->closing =
+        !proxy->upgraded &&
+        (http->closing || !http->request->complete ||
+         (proxy->rules->is_transparent && (!reply->keep_alive || proxy->unsent.len > 0)));
     http_begin(http, status, NULL, reply->length);
     if (proxy->upgraded) {
         http->bodiless = false;
@@ -172,7 +187,7 @@ static int await_either(const struct proxy *proxy, struct error *err)
     bool wants_more = !proxy->all_read && proxy->unsent.len == 0;
     struct pollfd fds[] = {
         {.fd = proxy->http->request->transport->fd, .events = wants_more ? POLLIN : POLLRDHUP},
-        {.fd = proxy->server.fd, .events = (short)(POLLIN | (proxy->unsent.len ? POLLOUT : 0))},
+        {.fd = proxy->server->fd, .events = (short)(POLLIN | (proxy->unsent.len ? POLLOUT : 0))},
     };
     if (poll(fds, COUNT(fds), SILENCE_MS) == 0)
         return error_set(err, ERROR_TIMEOUT, "nothing passed either way for an hour");
@@ -203,12 +218,11 @@ static int run(struct proxy *proxy, struct error *err)
     return 0;
 }
 
-int http_proxy(struct http_exchange *http, int server, const struct proxy_rules *rules,
-               struct error *err)
+int http_proxy(struct http_exchange *http, struct transport *server,
+               const struct proxy_rules *rules, struct error *err)
 {
-    struct proxy proxy = {
-        .http = http, .rules = rules, .server = TRANSPORT(server), .unsent = BUF(MIB)};
-    http_reader_init(&proxy.reply, &proxy.server, HTTP_RESPONSE);
+    struct proxy proxy = {.http = http, .rules = rules, .server = server, .unsent = BUF(MIB)};
+    http_reader_init(&proxy.reply, server, HTTP_RESPONSE);
     proxy.reply.answers_head = text_equal(http->method, "HEAD");
     http->patience_ms = SILENCE_MS;
 

@@ -9,12 +9,20 @@ struct proxy_rules {
 
     bool trusts_forwarded; /* or the request's X-Forwarded-Host and -Proto are replaced */
 
-    /* Headers that belong to one connection are never passed on. These withhold more. */
+    /* The server sees no X-Forwarded- headers of ours, and its connection lasts as long as the
+     * client's does. */
+    bool is_transparent;
+    const char *added; /* lines for the request, or NULL */
+
+    /* Headers that belong to one connection are never passed on. These withhold more, and the
+     * second may be NULL. */
     bool (*keeps_from_server)(const struct http_header *header, const void *context);
     bool (*keeps_from_client)(const struct http_header *header, const void *context);
     const void *context;
 };
 
-/* `server` is a socket for this request alone. Its failing to answer properly is ERROR_CLOSED. */
-int http_proxy(struct http_exchange *http, int server, const struct proxy_rules *rules,
-               struct error *err);
+bool http_is_for_one_hop(const char *header);
+
+/* The server's failing to answer properly is ERROR_CLOSED. */
+int http_proxy(struct http_exchange *http, struct transport *server,
+               const struct proxy_rules *rules, struct error *err);

@@ -1,7 +1,7 @@
 #include "http/server.h"
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
+
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -156,16 +156,7 @@ static void *accept_connections(void *unused)
 
 int http_serve(const struct http_server *settings, struct error *err)
 {
-    /* Connections inherit these. Keepalives find a client that has vanished without a word. */
-    static const int options[][3] = {
-        {IPPROTO_TCP, TCP_NODELAY, 1},   {SOL_SOCKET, SO_KEEPALIVE, 1},
-        {IPPROTO_TCP, TCP_KEEPIDLE, 60}, {IPPROTO_TCP, TCP_KEEPINTVL, 15},
-        {IPPROTO_TCP, TCP_KEEPCNT, 4},
-    };
     server = *settings;
-    for (size_t i = 0; i < COUNT(options); i++)
-        if (setsockopt(server.listener, options[i][0], options[i][1], &options[i][2], sizeof(int)) <
-            0)
-            return error_system(err, "preparing the listener");
+    io_tune_tcp(server.listener); /* connections inherit that */
     return thread_start(accept_connections, NULL, err);
 }

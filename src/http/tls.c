@@ -18,16 +18,6 @@ DEFINE_RELEASE(release_key, EVP_PKEY *, EVP_PKEY_free)
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static SSL_CTX *current;
 
-static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char *chosen_len,
-                           const unsigned char *offered, unsigned offered_len, void *unused)
-{
-    static const unsigned char ours[] = "\x08http/1.1";
-    if (SSL_select_next_proto((unsigned char **)chosen, chosen_len, ours, sizeof ours - 1, offered,
-                              offered_len) == OPENSSL_NPN_NEGOTIATED)
-        return SSL_TLSEXT_ERR_OK;
-    return SSL_TLSEXT_ERR_NOACK;
-}
-
 static int use_chain(SSL_CTX *context, const struct buf *chain, struct error *err)
 {
     AUTO(release_bio) BIO *text = BIO_new_mem_buf(buf_str(chain), (int)chain->len);
@@ -63,13 +53,7 @@ int tls_load(const struct buf *chain, const struct buf *key, struct error *err)
         return error_no_memory(err);
     if (use_chain(context, chain, err) < 0 || use_key(context, key, err) < 0)
         return -1;
-    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_options(context,
-                        SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
-    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_num_tickets(context, 0);
-    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    transport_configure_tls(context);
 
     HOLD(&lock);
     SSL_CTX_free(current);

@@ -12,6 +12,27 @@ void transport_close(struct transport *transport)
     fd_close(&transport->fd);
 }
 
+static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char *chosen_len,
+                           const unsigned char *offered, unsigned offered_len, void *unused)
+{
+    static const unsigned char ours[] = "\x08http/1.1";
+    if (SSL_select_next_proto((unsigned char **)chosen, chosen_len, ours, sizeof ours - 1, offered,
+                              offered_len) == OPENSSL_NPN_NEGOTIATED)
+        return SSL_TLSEXT_ERR_OK;
+    return SSL_TLSEXT_ERR_NOACK;
+}
+
+void transport_configure_tls(SSL_CTX *context)
+{
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context,
+                        SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+}
+
 static int connection_lost(struct error *err)
 {
     return error_set(err, ERROR_CLOSED, "the connection was lost");
@@ -98,6 +119,20 @@ int transport_write(struct transport *transport, const struct span *pieces, size
         }
     }
     return 0;
+}
+
+ssize_t transport_try_write(struct transport *transport, struct span bytes, struct error *err)
+{
+    if (!transport->tls) {
+        ssize_t len = send(transport->fd, bytes.bytes, bytes.len, MSG_DONTWAIT | MSG_NOSIGNAL);
+        return len >= 0 ? len : errno == EAGAIN ? 0 : connection_lost(err);
+    }
+    int len = SSL_write(transport->tls, bytes.bytes, (int)MIN(bytes.len, MIB));
+    int need = SSL_get_error(transport->tls, len);
+    ERR_clear_error();
+    return len > 0                                                       ? len
+           : need == SSL_ERROR_WANT_WRITE || need == SSL_ERROR_WANT_READ ? 0
+                                                                         : connection_lost(err);
 }
 
 void transport_linger(struct transport *transport)

@@ -4,6 +4,8 @@
 #include "base/io.h"
 #include "base/source.h"
 
+struct ssl_ctx_st;
+
 struct transport {
     int fd;
     struct ssl_st *tls; /* or NULL */
@@ -13,6 +15,9 @@ struct transport {
 #define auto_transport AUTO(transport_close)
 
 void transport_close(struct transport *transport);
+
+/* Sets what every TLS connection here needs, whichever end it is. */
+void transport_configure_tls(struct ssl_ctx_st *context);
 
 /* After a TLS call has given `result`: waits for what it needs to be tried again, or fails. */
 int transport_await_tls(struct transport *transport, int result, struct wait wait,
@@ -26,6 +31,10 @@ ssize_t transport_read(struct transport *transport, char *out, size_t size, stru
  * `patience_ms`. */
 int transport_write(struct transport *transport, const struct span *pieces, size_t count,
                     int64_t patience_ms, struct error *err);
+
+/* Sends what it can without waiting, and returns how much. If that is 0, the next call must offer
+ * the same bytes. */
+ssize_t transport_try_write(struct transport *transport, struct span bytes, struct error *err);
 
 /* Says that nothing more will be sent, and discards what the peer still sends for a moment. Closing
  * on unread bytes would reset the connection, and the peer might never see its reply. */

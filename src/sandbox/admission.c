@@ -5,17 +5,25 @@
 #include "base/file.h"
 
 static struct ration places[NEED_COUNT] = {
-    [NEED_DISK] = {.none_yours = "this tenant has as many sandboxes and snapshots as it may "
-                                 "(admission.tenant_disks): delete one first"},
+    [NEED_DISK] =
+        {.none_yours =
+             "this tenant has as many sandboxes, snapshots, volumes and templates as it may "
+             "(admission.tenant_disks): delete one first"},
     [NEED_PROCESSES] = {.none_left = "the server is running as many sandboxes as it may "
                                      "(admission.sandboxes): try again shortly",
                         .none_yours = "this tenant is running as many sandboxes as it may "
                                       "(admission.tenant_sandboxes): kill one first"},
+    [NEED_KEEPER] = {.for_all = 256,
+                     .for_one = 64,
+                     .none_left =
+                         "the server is serving too many volumes at once: try again shortly",
+                     .none_yours =
+                         "this tenant is using too many volumes at once: try again shortly"},
 };
 
 static struct ration sizes[NEED_COUNT] = {
-    [NEED_DISK] = {.none_yours = "this tenant's sandboxes and snapshots would have more disk than "
-                                 "it may (admission.tenant_disk_mb): delete one, or ask for less"},
+    [NEED_DISK] = {.none_yours = "this tenant would have more disk than it may "
+                                 "(admission.tenant_disk_mb): delete one, or ask for less"},
     [NEED_PROCESSES] = {.none_left = "the server's sandboxes would have more memory than they may "
                                      "(admission.memory_mb): try again shortly, or ask for less",
                         .none_yours = "this tenant's sandboxes would have more memory than it may "
@@ -52,7 +60,9 @@ static int check_host_memory(struct error *err)
 
 static int64_t size_of(enum need need, const struct sandbox_spec *spec)
 {
-    return need == NEED_DISK ? spec->limits.disk_mb : spec->limits.memory_mb;
+    return need == NEED_DISK        ? spec->limits.disk_mb
+           : need == NEED_PROCESSES ? spec->limits.memory_mb
+                                    : 0;
 }
 
 static struct grant grant_of(enum need need, const struct sandbox_spec *spec, int64_t count)

@@ -7,6 +7,7 @@
 enum need {
     NEED_DISK,      /* as every sandbox and snapshot does */
     NEED_PROCESSES, /* as one does that is running or frozen */
+    NEED_KEEPER,    /* instead of those, for one that serves a volume */
     NEED_COUNT,
 };
 

@@ -19,6 +19,10 @@ static bool read_entry(const struct frame *frame, struct file_entry *entry)
         .size = frame_int(frame, GUEST_SIZE, 0),
         .owner = frame_str(frame, GUEST_OWNER),
         .group = frame_str(frame, GUEST_GROUP),
+        .uid = frame_int(frame, GUEST_UID, 0),
+        .gid = frame_int(frame, GUEST_GID, 0),
+        .accessed_ms = MAX(0, frame_int(frame, GUEST_ACCESSED_MS, 0)),
+        .changed_ms = MAX(0, frame_int(frame, GUEST_CHANGED_MS, 0)),
         .modified_ms = frame_int(frame, GUEST_MODIFIED_MS, 0),
         .target = frame_str(frame, GUEST_TARGET),
         .target_mode = frame_int(frame, GUEST_TARGET_MODE, 0),
@@ -139,11 +143,9 @@ static void put_metadata(struct frame_writer request, json_t *metadata)
 }
 
 /* The guest hears nothing until a whole chunk has come, so a small file is written in one go. */
-int files_write(struct operation *op, const char *path, json_t *metadata, struct source *contents,
-                struct file_entry *entry, struct error *err)
+static int send_contents(struct operation *op, struct frame_writer request, struct source *contents,
+                         struct error *err)
 {
-    struct frame_writer request = begin_at(op, GUEST_WRITE, path);
-    put_metadata(request, metadata);
     auto_buf struct buf chunk = BUF(FRAME_MAX - KIB);
     for (int more = 1; more; buf_clear(&chunk)) {
         if ((more = source_fill(contents, &chunk, FRAME_CHUNK, "a piece of the file", err)) < 0)
@@ -158,7 +160,74 @@ int files_write(struct operation *op, const char *path, json_t *metadata, struct
         if (operation_send(op, err) < 0)
             return -1;
     }
+    return 0;
+}
+
+int files_write(struct operation *op, const char *path, json_t *metadata, struct source *contents,
+                struct file_entry *entry, struct error *err)
+{
+    struct frame_writer request = begin_at(op, GUEST_WRITE, path);
+    put_metadata(request, metadata);
+    return send_contents(op, request, contents, err) < 0 ? -1 : expect_entry(op, entry, err);
+}
+
+static struct frame_writer begin_with(struct operation *op, enum guest_frame type, const char *path,
+                                      const struct file_attributes *wanted)
+{
+    struct frame_writer request = begin_at(op, type, path);
+    const int64_t numbers[][2] = {{GUEST_UID, wanted->uid},
+                                  {GUEST_GID, wanted->gid},
+                                  {GUEST_MODE, wanted->mode},
+                                  {GUEST_FORCE, wanted->force}};
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (numbers[i][1] >= 0)
+            frame_put_int(request, (int)numbers[i][0], numbers[i][1]);
+    return request;
+}
+
+int files_put(struct operation *op, const char *path, const struct file_attributes *wanted,
+              struct source *contents, struct file_entry *entry, struct error *err)
+{
+    return send_contents(op, begin_with(op, GUEST_PUT, path, wanted), contents, err) < 0
+               ? -1
+               : expect_entry(op, entry, err);
+}
+
+int files_put_dir(struct operation *op, const char *path, const struct file_attributes *wanted,
+                  struct file_entry *entry, struct error *err)
+{
+    begin_with(op, GUEST_PUT_DIR, path, wanted);
     return expect_entry(op, entry, err);
+}
+
+int files_change(struct operation *op, const char *path, const struct file_attributes *wanted,
+                 struct file_entry *entry, struct error *err)
+{
+    begin_with(op, GUEST_ALTER, path, wanted);
+    return expect_entry(op, entry, err);
+}
+
+int files_erase(struct operation *op, const char *path, struct error *err)
+{
+    begin_at(op, GUEST_ERASE, path);
+    return operation_complete(op, err);
+}
+
+int files_unpack_layer(struct operation *op, struct source *archive, struct error *err)
+{
+    return send_contents(op, begin_at(op, GUEST_UNPACK_LAYER, "/"), archive, err) < 0
+               ? -1
+               : operation_complete(op, err);
+}
+
+int files_unpack_copy(struct operation *op, const struct file_copy *copy, struct source *archive,
+                      struct error *err)
+{
+    struct frame_writer request = begin_at(op, GUEST_UNPACK_COPY, copy->destination);
+    frame_put_str(request, GUEST_NAME, copy->source);
+    frame_put_str(request, GUEST_OWNER, copy->owner);
+    frame_put_int(request, GUEST_MODE, copy->mode);
+    return send_contents(op, request, archive, err) < 0 ? -1 : operation_complete(op, err);
 }
 
 static struct frame_writer begin_watch(struct operation *op, enum guest_frame type,

@@ -13,7 +13,11 @@ struct file_entry {
     int64_t size;
     const char *owner;
     const char *group;
+    int64_t uid;
+    int64_t gid;
+    int64_t accessed_ms;
     int64_t modified_ms;
+    int64_t changed_ms;
     const char *target;  /* of a link: absolute, unless it leads nowhere */
     int64_t target_mode; /* 0 then */
     struct frame source;
@@ -71,6 +75,36 @@ int files_read(struct operation *op, const char *path, struct file_range range,
  * time, so long as it keeps moving. */
 int files_write(struct operation *op, const char *path, json_t *metadata, struct source *contents,
                 struct file_entry *entry, struct error *err);
+
+/* A number is -1 where it is not given. */
+struct file_attributes {
+    int64_t uid;
+    int64_t gid;
+    int64_t mode;
+    bool force; /* to replace a file, accept a directory that exists, and make those above */
+};
+
+/* These four are for a volume. Each is on disk when it returns, and a file appears whole or not at
+ * all. */
+int files_put(struct operation *op, const char *path, const struct file_attributes *wanted,
+              struct source *contents, struct file_entry *entry, struct error *err);
+int files_put_dir(struct operation *op, const char *path, const struct file_attributes *wanted,
+                  struct file_entry *entry, struct error *err);
+int files_change(struct operation *op, const char *path, const struct file_attributes *wanted,
+                 struct file_entry *entry, struct error *err);
+int files_erase(struct operation *op, const char *path, struct error *err);
+
+struct file_copy {
+    const char *source; /* a file or a directory in the archive */
+    const char *destination;
+    const char *owner; /* USER or USER:GROUP; or NULL */
+    int64_t mode;      /* or -1 */
+};
+
+/* These two are for a build, and take a tar. */
+int files_unpack_layer(struct operation *op, struct source *archive, struct error *err);
+int files_unpack_copy(struct operation *op, const struct file_copy *copy, struct source *archive,
+                      struct error *err);
 
 /* A watch is armed when this returns, and lasts as long as the operation. */
 int files_watch(struct operation *op, const struct watch_spec *spec, struct error *err);

@@ -3,12 +3,16 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/network.h"
 #include "sandbox/persist.h"
+#include "sandbox/startup.h"
 
 int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result *results,
                  size_t count, struct error *err)
 {
+    auto_policy struct policy *policy = sandbox_policy(source);
     struct sandbox_spec spec = source->info.spec;
+    spec.policy = policy;
     spec.lifetime_s = lifetime_s;
     spec.source_disk = source->info.id;
 
@@ -24,7 +28,7 @@ int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result 
             spec.source_disk = copy;
             result = source->profile->copy(source->info.id, copy, false, err);
         } else if (result == 0) {
-            results[0].box = sandbox_create(&spec, &results[0].error);
+            results[0].box = lifecycle_create(&spec, &results[0].error);
         }
         if (result < 0 || (!*copy && !results[0].box))
             lifecycle_mend_source(source);
@@ -32,7 +36,7 @@ int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result 
 
     for (size_t i = 0; i < count && result == 0; i++) {
         if (*copy)
-            results[i].box = sandbox_create(&spec, &results[i].error);
+            results[i].box = lifecycle_create(&spec, &results[i].error);
         if (results[i].box) {
             journal_note(source, "forked into %s", results[i].box->info.id);
             journal_note(results[i].box, "forked from %s", source->info.id);
@@ -42,5 +46,10 @@ int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result 
     struct error cleanup;
     if (*copy && source->profile->remove(copy, &cleanup) < 0)
         log_warning("removing the copy %s: %s", copy, cleanup.message);
+
+    struct sandbox *made[FORKS_MAX];
+    for (size_t i = 0; i < count; i++)
+        made[i] = results[i].box;
+    startup_settle(made, count);
     return result;
 }

@@ -1,7 +1,9 @@
-/* New sandboxes that start with a running one's files, settings and variables. */
+/* New sandboxes that start with a running one's files, settings, variables, policy and mounts. */
 #pragma once
 
 #include "sandbox/sandbox.h"
+
+#define FORKS_MAX 100
 
 struct fork_result {
     struct sandbox *box; /* for the caller to release; or NULL, and the reason follows */

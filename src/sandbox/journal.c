@@ -11,6 +11,7 @@
 
 #define GATHER_MS 200
 #define BATCH 64
+#define MESSAGE_SIZE 256
 #define WAITING_MAX 20000
 #define PRUNE_EVERY_MS 60000
 
@@ -32,7 +33,7 @@ struct line {
     char sandbox[SANDBOX_ID_SIZE];
     int64_t at_ms;
     bool is_warning;
-    char message[256];
+    char message[MESSAGE_SIZE];
     STAILQ_ENTRY(line) link;
 };
 
@@ -42,6 +43,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t added = PTHREAD_COND_INITIALIZER;
 static STAILQ_HEAD(, line) waiting = STAILQ_HEAD_INITIALIZER(waiting);
 static size_t waiting_count;
+
+static pthread_mutex_t listening = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, journal_listener) listeners = LIST_HEAD_INITIALIZER(listeners);
 
 const char *ending_name(enum ending_reason reason)
 {
@@ -53,17 +57,40 @@ const char *ending_sentence(enum ending_reason reason)
     return reasons[reason].sentence;
 }
 
-void journal_add(const struct sandbox *box, bool is_warning, const char *format, ...)
+void journal_listen(struct journal_listener *listener)
 {
+    HOLD(&listening);
+    LIST_INSERT_HEAD(&listeners, listener, link);
+}
+
+void journal_stop_listening(struct journal_listener *listener)
+{
+    HOLD(&listening);
+    LIST_REMOVE(listener, link);
+}
+
+static void tell_listener(const char *id, const char *text)
+{
+    HOLD(&listening);
+    const struct journal_listener *listener;
+    LIST_FOREACH (listener, &listeners, link)
+        if (text_equal(listener->id, id))
+            listener->hear(text, listener->context);
+}
+
+static void add_line(const char *id, bool is_warning, const char *text)
+{
+    if (id[0] == HELPER_LETTER) {
+        if (is_warning)
+            tell_listener(id, text);
+        return;
+    }
     auto_free struct line *line = malloc(sizeof *line);
     if (!line)
         return;
     *line = (struct line){.is_warning = is_warning};
-    memcpy(line->sandbox, box->info.id, sizeof line->sandbox);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line->message, sizeof line->message, format, args);
-    va_end(args);
+    text_format(line->sandbox, sizeof line->sandbox, "%s", id);
+    text_format(line->message, sizeof line->message, "%s", text);
     text_defuse(line->message);
 
     HOLD(&lock);
@@ -74,6 +101,21 @@ void journal_add(const struct sandbox *box, bool is_warning, const char *format,
     line = NULL;
     if (waiting_count++ == 0)
         pthread_cond_signal(&added);
+}
+
+void journal_add(const struct sandbox *box, bool is_warning, const char *format, ...)
+{
+    char text[MESSAGE_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    add_line(box->info.id, is_warning, text);
+}
+
+void journal_warn_of(const char *id, const char *line)
+{
+    add_line(id, true, line);
 }
 
 static size_t take_batch(struct line *lines[BATCH])
@@ -105,7 +147,7 @@ static void store_waiting(void)
     }
 }
 
-void sandboxes_stop(void)
+void journal_stop(void)
 {
     store_waiting();
 }

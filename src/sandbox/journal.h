@@ -3,6 +3,7 @@
 
 #include "sandbox/sandbox.h"
 #include "store/history.h"
+#include <sys/queue.h>
 
 enum ending_reason {
     ENDED_KILLED,
@@ -23,6 +24,20 @@ void journal_add(const struct sandbox *box, bool is_warning, const char *format,
 #define journal_note(box, ...) journal_add(box, false, __VA_ARGS__)
 #define journal_warn(box, ...) journal_add(box, true, __VA_ARGS__)
 
+/* For a warning where only the id is at hand. */
+void journal_warn_of(const char *id, const char *line);
+
+/* A sandbox of the server's own has no log. While one of these is added, it gets the warnings. */
+struct journal_listener {
+    const char *id;
+    void (*hear)(const char *line, void *context);
+    void *context;
+    LIST_ENTRY(journal_listener) link;
+};
+
+void journal_listen(struct journal_listener *listener);
+void journal_stop_listening(struct journal_listener *listener);
+
 /* The log of a tenant's sandbox, oldest first. If it has ended, the last line says why. */
 int journal_read(int64_t tenant, const char *id, event_visitor *visit, void *context,
                  struct error *err);
@@ -35,3 +50,4 @@ int journal_each_ended(int64_t tenant, ended_visitor *visit, void *context, stru
 
 /* For this folder. */
 int journal_start(struct error *err);
+void journal_stop(void);

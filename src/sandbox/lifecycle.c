@@ -6,7 +6,10 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "sandbox/monitor.h"
+#include "sandbox/network.h"
 #include "sandbox/persist.h"
+#include "sandbox/shared.h"
+#include "sandbox/startup.h"
 #include "sandbox/tether.h"
 #include "store/tenants.h"
 
@@ -22,6 +25,9 @@ int lifecycle_check_running(const struct sandbox *box, struct error *err)
 
 void lifecycle_set_status(struct sandbox *box, struct sandbox_status status)
 {
+    if (status.state != SANDBOX_RUNNING && box->uplink)
+        uplink_cut(box->uplink);
+
     HOLD(&registry_lock);
     box->status = status;
     monitor_wake_by(status.deadline_ms);
@@ -40,11 +46,13 @@ int lifecycle_save_status(struct sandbox *box, struct sandbox_status status, boo
 
 int lifecycle_boot(struct sandbox *box, bool has_disk, struct error *err)
 {
-    int exit_fd = box->profile->start(&box->info, has_disk, err);
-    if (exit_fd < 0)
+    AUTO(capture_close) struct capture capture = NO_CAPTURE;
+    auto_fd int exit_fd = box->profile->start(&box->info, has_disk, &capture, err);
+    if (exit_fd < 0 || network_connect(box, &capture, err) < 0)
         return -1;
+
     HOLD(&registry_lock);
-    box->exit_fd = exit_fd;
+    box->exit_fd = fd_take(&exit_fd);
     box->gauge.cpu_us = 0;
     box->gauge.read_ms = clock_now_ms();
     return monitor_watch(box, err);
@@ -52,6 +60,8 @@ int lifecycle_boot(struct sandbox *box, bool has_disk, struct error *err)
 
 void lifecycle_let_go(struct sandbox *box)
 {
+    network_disconnect(box);
+    admission_return(&box->grants[NEED_KEEPER]);
     admission_return(&box->grants[NEED_PROCESSES]);
     HOLD(&registry_lock);
     fd_close(&box->exit_fd);
@@ -61,7 +71,7 @@ void lifecycle_let_go(struct sandbox *box)
  * meanwhile might miss it. */
 static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct error *err)
 {
-    if (store_check_tenant(spec->tenant, err) < 0 ||
+    if (store_check_tenant(spec->tenant, err) < 0 || shared_check(spec, err) < 0 ||
         (spec->source_disk &&
          box->profile->copy(spec->source_disk, box->info.id, false, err) < 0) ||
         lifecycle_boot(box, spec->source_disk != NULL, err) < 0)
@@ -80,21 +90,22 @@ static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct e
 static int admit(struct sandbox *box, struct error *err)
 {
     for (enum need need = 0; need < NEED_COUNT; need++)
-        if (admission_request(&box->grants[need], need, &box->info.spec, err) < 0)
+        if ((need == NEED_KEEPER) == (box->info.spec.role == ROLE_VOLUME) &&
+            admission_request(&box->grants[need], need, &box->info.spec, err) < 0)
             return -1;
     HOLD(&registry_lock);
     return registry_add(box, err);
 }
 
-struct sandbox *sandbox_create(const struct sandbox_spec *spec, struct error *err)
+struct sandbox *lifecycle_create(const struct sandbox_spec *spec, struct error *err)
 {
     auto_sandbox struct sandbox *box = persist_compose(spec, err);
-    if (!box)
+    if (!box || (spec->policy && network_check(box, spec->policy, err) < 0))
         return NULL;
     HOLD(&box->changing);
     if (admit(box, err) < 0) {
-        admission_return(&box->grants[NEED_DISK]);
-        admission_return(&box->grants[NEED_PROCESSES]);
+        for (enum need need = 0; need < NEED_COUNT; need++)
+            admission_return(&box->grants[need]);
         return NULL;
     }
     if (launch(box, spec, err) == 0)
@@ -103,6 +114,13 @@ struct sandbox *sandbox_create(const struct sandbox_spec *spec, struct error *er
     struct error logged;
     (void)lifecycle_remove(box, &logged);
     return NULL;
+}
+
+struct sandbox *sandbox_create(const struct sandbox_spec *spec, struct error *err)
+{
+    struct sandbox *box = lifecycle_create(spec, err);
+    startup_settle(&box, 1);
+    return box;
 }
 
 int sandbox_set_deadline(struct sandbox *box, int64_t deadline_ms, struct error *err)
@@ -141,7 +159,8 @@ int lifecycle_end(struct sandbox *box, enum ending_reason reason, struct error *
         log_info("sandbox %s has ended: %s", box->info.id, ending_sentence(reason));
 
     /* A full disk must not keep a sandbox alive. A row without one is dropped at the next start. */
-    if (store_end_sandbox(box->info.id, ending_name(reason), err) < 0)
+    if (box->info.spec.role == ROLE_TENANT &&
+        store_end_sandbox(box->info.id, ending_name(reason), err) < 0)
         log_warning("forgetting sandbox %s: %s", box->info.id, err->message);
     return lifecycle_remove(box, err);
 }

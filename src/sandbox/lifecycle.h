@@ -4,6 +4,9 @@
 #include "sandbox/journal.h"
 #include "sandbox/registry.h"
 
+/* As sandbox_create, without waiting for it to be ready. This one takes `changing` itself. */
+struct sandbox *lifecycle_create(const struct sandbox_spec *spec, struct error *err);
+
 int lifecycle_check_running(const struct sandbox *box, struct error *err);
 
 /* Only in memory. Whatever is tied to a sandbox that is no longer running is cut off. */

@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/mount.h"
 
 #define SAMPLES_KEPT 720
 #define SAMPLE_EVERY_MS 5000
@@ -62,6 +63,20 @@ struct sample *metrics_read(struct sandbox *box, size_t *count, struct error *er
     return copy;
 }
 
+/* Only growth counts, so that a sandbox can be made to empty one. */
+static bool overfills_volume(struct sandbox *box)
+{
+    int64_t excess = 0, before = box->volume_excess;
+    struct error ignored;
+    struct usage usage;
+    struct mount mount;
+    for (size_t i = 0; mounts_get(box->info.spec.mounts, i, &mount); i++)
+        if (mount.volume && box->profile->measure(mount.volume, &usage, &ignored) == 0)
+            excess += MAX(0, usage.disk_bytes / (int64_t)MIB - mount.volume_mb);
+    box->volume_excess = excess;
+    return before >= 0 && excess > before;
+}
+
 /* One that is over its limit is not paused instead, as it could then be resumed to write more. */
 static void check(struct sandbox *box)
 {
@@ -74,7 +89,8 @@ static void check(struct sandbox *box)
         return;
     if (due)
         record(box, &usage, SAMPLE_EVERY_MS);
-    if (watched && usage.disk_bytes / (int64_t)MIB > box->info.spec.limits.disk_mb) {
+    if (watched && (usage.disk_bytes / (int64_t)MIB > box->info.spec.limits.disk_mb ||
+                    overfills_volume(box))) {
         HOLD(&box->changing);
         if (box->status.state == SANDBOX_RUNNING)
             (void)lifecycle_end(box, ENDED_OUT_OF_DISK, &ignored);
@@ -85,7 +101,9 @@ static void check_all(void)
 {
     struct error ignored;
     auto_sandbox_list struct sandbox_list all = {0};
-    (void)sandbox_search(EVERY_SANDBOX, &all, &ignored);
+    (void)sandbox_search(
+        &(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX, .unseen_too = true}, &all,
+        &ignored);
     for (size_t i = 0; i < all.count; i++)
         check(all.items[i]);
 }

@@ -21,6 +21,7 @@ static int timer = -1;
 /* Under registry_lock. */
 static int64_t timer_due = NEVER;
 static int attendants;
+static bool stopped;
 
 static void set_timer(int64_t deadline_ms)
 {
@@ -115,7 +116,7 @@ static void make_rounds(int ready_fd)
 {
     HOLD(&registry_lock);
     int64_t now = clock_now_ms(), next = NEVER;
-    for (struct sandbox *box = registry_first(); box; box = TAILQ_NEXT(box, by_age)) {
+    for (struct sandbox *box = registry_first(); box && !stopped; box = TAILQ_NEXT(box, by_age)) {
         box->exit_noticed |= box->exit_fd == ready_fd;
         if (!box->exit_noticed && box->status.deadline_ms > now)
             next = MIN(next, box->status.deadline_ms);
@@ -148,4 +149,10 @@ int monitor_start(struct error *err)
     HOLD(&registry_lock);
     set_timer(0);
     return thread_start(run, NULL, err);
+}
+
+void monitor_stop(void)
+{
+    HOLD(&registry_lock);
+    stopped = true;
 }

@@ -5,7 +5,6 @@
 #include "base/lock.h"
 #include "sandbox/registry.h"
 
-#define DEFAULT_USER "user"
 #define EXIT_NOTICE_MS 100
 
 void operation_close(struct operation *op)
@@ -19,7 +18,9 @@ struct frame_writer operation_begin(struct operation *op, enum guest_frame type)
     operation_close(op);
     struct frame_writer request = frame_begin(&op->guest.out, type);
     frame_put_int(request, GUEST_VERSION, GUEST_PROTOCOL);
-    frame_put_str(request, GUEST_USER, op->user ? op->user : DEFAULT_USER);
+    const char *user = op->user ? op->user : op->box->info.spec.user;
+    frame_put_str(request, GUEST_USER, user ? user : DEFAULT_USER);
+    frame_put_str(request, GUEST_ROOT, op->root);
     return request;
 }
 

@@ -9,6 +9,7 @@ struct operation {
     struct sandbox *box; /* the caller's reference must outlast it */
     const char *user;    /* in the sandbox; NULL is its default */
     struct wait wait;    /* for each step, and the caller may move it between them */
+    const char *root;    /* that its paths are confined to, or NULL */
     struct channel guest;
     struct tether tether;
     int64_t started_pid; /* of the command that it started, whose end goes in the log */

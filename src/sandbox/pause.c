@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/startup.h"
 #include "store/tenants.h"
 
 #define WOKEN_LIFETIME_S 300
@@ -115,7 +116,8 @@ static int run_again(struct sandbox *box, int64_t deadline_ms, struct error *err
     return 0;
 }
 
-static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct error *err)
+static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, bool *booted,
+                  struct error *err)
 {
     if (store_check_tenant(box->info.spec.tenant, err) < 0)
         return -1;
@@ -125,7 +127,7 @@ static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct 
         lifecycle_pause(box, SANDBOX_STOPPED, " again", err) < 0)
         return -1;
 
-    bool stopped = box->status.state == SANDBOX_STOPPED;
+    bool stopped = *booted = box->status.state == SANDBOX_STOPPED;
     if (stopped && box->exit_fd >= 0 && stop(box, err) < 0)
         return -1;
     if (stopped &&
@@ -141,16 +143,26 @@ static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct 
     return error_wrap(err, "resuming sandbox %s", box->info.id);
 }
 
-int sandbox_resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct error *err)
+static int extend(struct sandbox *box, int64_t deadline_ms, bool afresh, bool *booted,
+                  struct error *err)
 {
     HOLD(&box->changing);
     if (state_is_paused(box->status.state))
-        return resume(box, deadline_ms, afresh, err) < 0 ? -1 : 1;
+        return resume(box, deadline_ms, afresh, booted, err) < 0 ? -1 : 1;
 
     struct sandbox_status status = box->status;
     status.deadline_ms = MAX(deadline_ms, status.deadline_ms);
     return lifecycle_check_running(box, err) < 0 ? -1
                                                  : lifecycle_save_status(box, status, false, err);
+}
+
+int sandbox_resume(struct sandbox *box, int64_t deadline_ms, bool afresh, struct error *err)
+{
+    bool booted = false;
+    int resumed = extend(box, deadline_ms, afresh, &booted, err);
+    if (resumed > 0 && booted)
+        startup_settle(&box, 1);
+    return resumed;
 }
 
 /* Traffic never wakes one that has lost its processes, since the server that it is for has gone. */
@@ -164,6 +176,6 @@ int sandbox_wake(struct sandbox *box, struct error *err)
     HOLD(&box->changing);
     if (box->status.state == SANDBOX_FROZEN)
         return resume(box, clock_now_ms() + 1000 * MAX(WOKEN_LIFETIME_S, box->info.spec.lifetime_s),
-                      false, err);
+                      false, &(bool){false}, err);
     return box->status.state == SANDBOX_RUNNING ? 0 : sandbox_not_running(err);
 }

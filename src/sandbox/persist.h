@@ -5,6 +5,8 @@
 #include "sandbox/registry.h"
 #include "store/sandboxes.h"
 
+#define HELPER_LETTER 'h' /* starts the id of a sandbox that is the server's own */
+
 /* `out` takes SANDBOX_ID_SIZE bytes. The letter says what kind of thing it names. */
 void persist_make_id(char letter, char *out);
 
@@ -17,4 +19,5 @@ int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct er
 int persist_add(const struct sandbox *box, struct sandbox_status status, struct error *err);
 int persist_update(const struct sandbox *box, struct sandbox_status status, bool durably,
                    struct error *err);
+int persist_policy(const struct sandbox *box, const struct policy *policy, struct error *err);
 struct sandbox *persist_load(const struct sandbox_row *row, struct error *err);

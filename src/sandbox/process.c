@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "http/json.h"
 #include "sandbox/journal.h"
+#include "sandbox/network.h"
 
 #define VARIABLE_MAX (128 * KIB - 2) /* the kernel's limit, less the '=' and the NUL */
 
@@ -39,6 +40,15 @@ static void put_env(struct frame_writer request, int tag, json_t *env)
         put_variable(request, tag, name, json_string_value(value));
 }
 
+/* For the programs that bring their own authorities, and ignore the system's. */
+static void put_trust(struct frame_writer request)
+{
+    static const char *const names[] = {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        put_variable(request, GUEST_BASE_ENV, names[i], GUEST_BUNDLE);
+    put_variable(request, GUEST_BASE_ENV, "NODE_EXTRA_CA_CERTS", GUEST_ADDED_AUTHORITIES);
+}
+
 static void put_size(struct frame_writer request, struct terminal_size size)
 {
     frame_put_int(request, GUEST_COLS, size.cols);
@@ -67,7 +77,7 @@ static int await_start(struct operation *op, int64_t *pid, struct error *err)
 static void log_start(const struct operation *op, const struct process_spec *spec)
 {
     size_t count = json_array_size(spec->args);
-    bool by_shell = count == 3 && text_equal(spec->program, "/bin/bash") &&
+    bool by_shell = count == 3 && text_equal(spec->program, PROCESS_SHELL) &&
                     text_equal(json_string_value(json_array_get(spec->args, 1)), "-c");
     auto_buf struct buf words = BUF(KIB);
     buf_printf(&words, "%.256s", by_shell ? "" : spec->program);
@@ -97,23 +107,26 @@ int process_start(struct operation *op, const struct process_spec *spec, int64_t
     frame_put_str(request, GUEST_PROGRAM, spec->program);
     for (size_t i = 0; i < json_array_size(spec->args); i++)
         frame_put_str(request, GUEST_ARG, json_string_value(json_array_get(spec->args, i)));
-    frame_put_str(request, GUEST_PATH, spec->cwd);
+    const struct sandbox_info *info = sandbox_info(op->box);
+    frame_put_str(request, GUEST_PATH, spec->cwd && *spec->cwd ? spec->cwd : info->spec.workdir);
     frame_put_str(request, GUEST_TAG, spec->tag);
     frame_put_int(request, GUEST_STDIN, spec->with_stdin);
     frame_put_int(request, GUEST_TIMEOUT_MS, spec->timeout_ms);
     if (spec->with_terminal)
         put_size(request, spec->size);
 
-    const struct sandbox_info *info = sandbox_info(op->box);
     put_variable(request, GUEST_BASE_ENV, "E2B_SANDBOX", "true");
     put_variable(request, GUEST_BASE_ENV, "E2B_SANDBOX_ID", info->id);
     put_variable(request, GUEST_BASE_ENV, "E2B_TEMPLATE_ID", info->spec.template_name);
+    if (network_needs_trust(op->box))
+        put_trust(request);
     put_env(request, GUEST_BASE_ENV, info->spec.env);
     put_env(request, GUEST_ENV, spec->env);
     if (await_start(op, pid, err) < 0)
         return -1;
-    op->started_pid = *pid;
-    log_start(op, spec);
+    op->started_pid = spec->is_quiet ? 0 : *pid;
+    if (!spec->is_quiet)
+        log_start(op, spec);
     return 0;
 }
 
@@ -148,6 +161,33 @@ int process_follow(struct operation *op, struct process_output *output, struct p
         return operation_unexpected(err);
     *output = (struct process_output){(enum stream)stream, {bytes.value, bytes.len}};
     return 1;
+}
+
+int process_finish(struct operation *op, const struct process_listener *listener,
+                   struct process_end *end, struct error *err)
+{
+    struct process_output output;
+    int result;
+    while ((result = process_follow(op, &output, end, err)) > 0)
+        if (listener)
+            listener->hear(&output, listener->context);
+    return result;
+}
+
+int process_check_end(const struct process_end *end, struct error *err)
+{
+    const char *cause = end->timed_out       ? ", at its timeout"
+                        : end->out_of_memory ? ", out of memory"
+                                             : "";
+    if (end->signal_number)
+        return error_set(err, ERROR_INVALID, "killed by signal %d%s", end->signal_number, cause);
+    return end->exit_code ? error_set(err, ERROR_INVALID, "exit status %d%s", end->exit_code, cause)
+                          : 0;
+}
+
+json_t *process_shell_args(const char *command)
+{
+    return json_pack("[sss]", "-l", "-c", command);
 }
 
 void process_begin_input(struct operation *op, struct process_selector which)

@@ -19,6 +19,7 @@ struct process_spec {
     bool with_terminal;
     struct terminal_size size;
     int64_t timeout_ms; /* after which it is killed; 0 is never */
+    bool is_quiet;      /* it is left out of the log */
 };
 
 /* By its tag, or else by its pid in the sandbox. */
@@ -51,6 +52,22 @@ int process_attach(struct operation *op, struct process_selector which, int64_t 
 /* Returns 1 with some output, or 0 with the end. It can be called again after ERROR_TIMEOUT. */
 int process_follow(struct operation *op, struct process_output *output, struct process_end *end,
                    struct error *err);
+
+struct process_listener {
+    void (*hear)(const struct process_output *output, void *context);
+    void *context;
+};
+
+/* Follows it to its end. `listener` may be NULL. */
+int process_finish(struct operation *op, const struct process_listener *listener,
+                   struct process_end *end, struct error *err);
+
+/* Fails with ERROR_INVALID, saying how it ended, unless it succeeded. */
+int process_check_end(const struct process_end *end, struct error *err);
+
+/* The arguments with which this program runs a command line, as SDKs have it do. */
+#define PROCESS_SHELL "/bin/bash"
+json_t *process_shell_args(const char *command);
 
 /* Input takes any number of writes. Ending it waits until the command has been given all. */
 void process_begin_input(struct operation *op, struct process_selector which);

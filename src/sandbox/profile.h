@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sandbox/sandbox.h"
+#include "wire/capture.h"
 
 /* What is found of one when the server starts. */
 struct trace {
@@ -26,10 +27,16 @@ typedef int survey_visitor(const struct trace *trace, const void *context, struc
 struct profile {
     const char *name;
     bool disk_needs_watching; /* it cannot enforce the limit on disk itself */
+    bool has_network;
 
     /* Returns a descriptor that becomes readable when the guest has exited. After a failure, stop()
-     * or remove() is called. */
-    int (*start)(const struct sandbox_info *info, bool has_disk, struct error *err);
+     * or remove() is called. `capture` starts as NO_CAPTURE, and stays so if there is no network.
+     */
+    int (*start)(const struct sandbox_info *info, bool has_disk, struct capture *capture,
+                 struct error *err);
+
+    /* For one that has been adopted. */
+    int (*recapture)(const char *id, struct capture *capture, struct error *err);
 
     /* Returns a new connection to the guest. */
     int (*connect)(const char *id, struct error *err);
@@ -41,6 +48,9 @@ struct profile {
 
     /* Makes a disk that holds another's files as they were at one moment. */
     int (*copy)(const char *source, const char *target, bool durably, struct error *err);
+
+    /* Makes an empty disk, which is on disk when this returns. */
+    int (*make_volume)(const char *id, struct error *err);
 
     /* Kills a sandbox, and removes all trace of it in the background. */
     int (*remove)(const char *id, struct error *err);

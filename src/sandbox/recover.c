@@ -2,16 +2,19 @@
  * crash: neither leaves a note. */
 #include "base/lock.h"
 #include "base/log.h"
+#include "sandbox/image.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/monitor.h"
+#include "sandbox/network.h"
 #include "sandbox/persist.h"
 #include "sandbox/snapshot.h"
+#include "sandbox/volume.h"
 #include "store/tenants.h"
 
 struct survey {
     const struct profile *profile;
-    const json_t *snapshots;
-    json_t *traced; /* the ids of the sandboxes that have been found */
+    const json_t *kept; /* the ids of the disks that are not sandboxes */
+    json_t *traced;     /* the ids of the sandboxes that have been found */
 };
 
 static int load(const struct sandbox_row *row, struct error *err)
@@ -24,8 +27,18 @@ static int load(const struct sandbox_row *row, struct error *err)
     return registry_add(box, err);
 }
 
+static void reconnect(struct sandbox *box)
+{
+    struct error err;
+    AUTO(capture_close) struct capture capture = NO_CAPTURE;
+    if (box->profile->has_network && (box->profile->recapture(box->info.id, &capture, &err) < 0 ||
+                                      network_connect(box, &capture, &err) < 0))
+        journal_warn(box, "lost its network: %s", err.message);
+}
+
 static int take_guest(struct sandbox *box, int exit_fd, struct error *err)
 {
+    reconnect(box);
     admission_impose(&box->grants[NEED_PROCESSES], NEED_PROCESSES, &box->info.spec);
     HOLD(&registry_lock);
     box->exit_fd = exit_fd;
@@ -67,7 +80,7 @@ static int match(const struct trace *trace, const void *context, struct error *e
         return json_object_set_new(survey->traced, trace->id, json_true()) < 0
                    ? error_no_memory(err)
                    : settle(box, trace, err);
-    if (json_object_get(survey->snapshots, trace->id))
+    if (json_object_get(survey->kept, trace->id))
         return 0;
 
     fd_close(&(int){trace->exit_fd});
@@ -77,12 +90,12 @@ static int match(const struct trace *trace, const void *context, struct error *e
 
 static int reconcile(struct error *err)
 {
-    json_auto_t *traced = json_object(), *snapshots = snapshots_adopt(err);
-    if (!snapshots || store_each_sandbox(load, err) < 0)
+    json_auto_t *traced = json_object(), *kept = json_object();
+    if (snapshots_adopt(kept, err) < 0 || volumes_adopt(kept, err) < 0 ||
+        images_adopt(kept, err) < 0 || store_each_sandbox(load, err) < 0)
         return -1;
     for (size_t i = 0; profile_at(i); i++)
-        if (profile_at(i)->survey(match, &(struct survey){profile_at(i), snapshots, traced}, err) <
-            0)
+        if (profile_at(i)->survey(match, &(struct survey){profile_at(i), kept, traced}, err) < 0)
             return error_wrap(err, "looking for sandboxes");
 
     auto_sandbox_list struct sandbox_list all = {0};
@@ -103,8 +116,14 @@ static int reconcile(struct error *err)
 int sandboxes_start(const struct admission_caps *caps, struct error *err)
 {
     admission_prepare(caps);
-    if (monitor_prepare(err) < 0 || reconcile(err) < 0 || monitor_start(err) < 0 ||
-        journal_start(err) < 0)
+    if (network_start(caps, err) < 0 || monitor_prepare(err) < 0 || reconcile(err) < 0 ||
+        monitor_start(err) < 0 || journal_start(err) < 0)
         return -1;
     return metrics_start(err);
+}
+
+void sandboxes_stop(void)
+{
+    monitor_stop();
+    journal_stop();
 }

@@ -5,6 +5,7 @@
 
 #include "base/lock.h"
 #include "base/text.h"
+#include "egress/policy.h"
 
 pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(age_order, sandbox) by_age = TAILQ_HEAD_INITIALIZER(by_age);
@@ -38,6 +39,7 @@ void sandbox_release(struct sandbox *box)
     json_decref(box->settings);
     json_decref(box->secrets);
     pthread_mutex_destroy(&box->changing);
+    release_policy(&box->policy);
     free(box->gauge.samples);
     free(box);
 }
@@ -78,7 +80,8 @@ int sandbox_not_running(struct error *err)
 
 static bool is_seen(const struct sandbox *box)
 {
-    return box->status.state != SANDBOX_STARTING && box->status.state != SANDBOX_ENDED;
+    return box->info.spec.role == ROLE_TENANT && box->status.state != SANDBOX_STARTING &&
+           box->status.state != SANDBOX_ENDED;
 }
 
 static struct sandbox *look_up(const char *id)

@@ -15,14 +15,17 @@ struct sandbox {
     json_t *settings; /* these two own what `info` points to */
     json_t *secrets;
     atomic_int references;
+    int64_t volume_excess; /* in MiB, or -1 until it is known: for the thread in metrics.c alone */
 
     /* Held throughout a change of state, and so across calls on the store and the profile. */
     pthread_mutex_t changing;
     struct grant grants[NEED_COUNT];
+    struct uplink *uplink; /* while it has a guest and a network */
 
     /* To write these takes `changing` and registry_lock, in that order. To read them, either. */
     struct sandbox_status status;
     int exit_fd;
+    struct policy *policy;
 
     /* Under registry_lock. */
     bool exit_noticed;
@@ -33,8 +36,6 @@ struct sandbox {
 };
 
 extern pthread_mutex_t registry_lock;
-
-struct sandbox *sandbox_retain(struct sandbox *box);
 
 /* The registry holds a reference of its own. Call both under registry_lock. A sandbox is in it,
  * unseen, while it starts, and from its end until its profile has removed it. */

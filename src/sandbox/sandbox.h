@@ -15,7 +15,9 @@
 #define MIN_MEMORY_MB 32
 #define MIN_DISK_MB 16
 #define SANDBOX_ID_SIZE 24
+#define DEFAULT_USER "user"
 
+struct policy;
 struct sandbox;
 
 enum sandbox_state {
@@ -24,6 +26,14 @@ enum sandbox_state {
     SANDBOX_FROZEN,  /* paused, with its processes */
     SANDBOX_STOPPED, /* paused, with only its files */
     SANDBOX_ENDED,
+};
+
+/* The server makes the last two for its own work. They have no row and no log, and no lookup finds
+ * them. */
+enum sandbox_role {
+    ROLE_TENANT,
+    ROLE_BUILD,
+    ROLE_VOLUME,
 };
 
 struct sandbox_limits {
@@ -36,13 +46,22 @@ struct sandbox_limits {
 /* What is asked for. A sandbox keeps a copy. */
 struct sandbox_spec {
     int64_t tenant;
+    enum sandbox_role role;
     const char *profile;
     const char *template_name;
+    const char *alias; /* the template's name, where `template_name` is an id; or NULL */
     const char *layer;
+    const char *image; /* or NULL, as each of the next four may be */
+    const char *user;  /* the defaults for its commands */
+    const char *workdir;
+    const char *start_command;
+    const char *ready_command;
+    int64_t uid; /* of its user */
+    int64_t gid;
     struct sandbox_limits limits;
     json_t *metadata; /* objects of strings, or NULL */
     json_t *env;
-    bool internet_access;
+    json_t *mounts; /* see mount.h; or NULL */
 
     int64_t lifetime_s;
     enum sandbox_state at_deadline; /* ended, frozen or stopped */
@@ -53,6 +72,7 @@ struct sandbox_spec {
     /* These matter only as it is made. */
     const char *source_disk; /* a sandbox or a snapshot to start as a copy of, or NULL */
     int64_t retention_s;
+    struct policy *policy; /* NULL allows everything */
 };
 
 /* What never changes. Threads share it, so copy its JSON rather than taking a reference. */
@@ -76,12 +96,13 @@ static inline bool state_is_paused(enum sandbox_state state)
     return state == SANDBOX_FROZEN || state == SANDBOX_STOPPED;
 }
 
+struct sandbox *sandbox_retain(struct sandbox *box);
 void sandbox_release(struct sandbox *box);
 DEFINE_RELEASE(release_sandbox, struct sandbox *, sandbox_release)
 #define auto_sandbox AUTO(release_sandbox)
 
-/* Those on sandboxes and memory count what is running or frozen. Those on disks count every sandbox
- * and snapshot. Sizes are sums of limits. */
+/* Those on sandboxes and memory count what is running or frozen. Those on disks count every
+ * sandbox, snapshot, volume and image. Sizes are sums of limits, but for images. */
 struct admission_caps {
     int64_t sandboxes;
     int64_t memory_mb;
@@ -90,6 +111,8 @@ struct admission_caps {
     int64_t tenant_memory_mb;
     int64_t tenant_disks;
     int64_t tenant_disk_mb;
+    int64_t connections; /* outbound, from each */
+    int64_t all_connections;
 };
 
 /* Adopts what an earlier server left, sweeps the rest, and starts watching. */
@@ -98,6 +121,7 @@ int sandboxes_start(const struct admission_caps *caps, struct error *err);
 /* Saves the last lines of their logs. Nothing else needs saving. */
 void sandboxes_stop(void);
 
+/* This and a resume return once the sandbox is ready, as its template defines that. */
 struct sandbox *sandbox_create(const struct sandbox_spec *spec, struct error *err);
 
 /* Another tenant's sandbox is ERROR_NOT_FOUND, exactly as one that never was. */
@@ -139,7 +163,8 @@ struct sandbox_search {
     bool (*wants)(const struct sandbox_info *info, struct sandbox_status status,
                   const void *context);
     const void *context;
-    bool unseen_too; /* for this folder: those that are starting or being removed */
+    bool unseen_too; /* for this folder: those that are starting, being removed or the server's own
+                      */
 };
 
 #define EVERY_SANDBOX (&(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX})

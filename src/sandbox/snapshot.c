@@ -8,8 +8,6 @@
 #include "sandbox/persist.h"
 #include "store/tenants.h"
 
-#define DEFAULT_TAG "default"
-
 void snapshot_free(struct snapshot *snapshot)
 {
     json_decref(snapshot->settings);
@@ -158,11 +156,7 @@ static int adopt(const struct snapshot_row *row, void *ids, struct error *err)
     return json_object_set_new(ids, row->id, json_true()) < 0 ? error_no_memory(err) : 0;
 }
 
-json_t *snapshots_adopt(struct error *err)
+int snapshots_adopt(json_t *ids, struct error *err)
 {
-    json_auto_t *ids = json_object();
-    if (!ids)
-        (void)error_no_memory(err);
-    return ids && store_each_snapshot(&(struct snapshot_query){0}, adopt, ids, err) == 0 ? TAKE(ids)
-                                                                                         : NULL;
+    return store_each_snapshot(&(struct snapshot_query){0}, adopt, ids, err);
 }

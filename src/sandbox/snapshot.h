@@ -7,6 +7,7 @@
 #include "store/snapshots.h"
 
 #define SNAPSHOT_NAME_SIZE 160
+#define DEFAULT_TAG "default"
 
 struct snapshot {
     char id[SANDBOX_ID_SIZE];
@@ -33,6 +34,5 @@ int snapshot_delete(const struct snapshot *snapshot, struct error *err);
 /* The rest is for this folder. */
 int snapshot_delete_all(int64_t tenant, struct error *err);
 
-/* Counts all that exist toward their tenants' caps, and returns an object with
- * their ids as keys. */
-json_t *snapshots_adopt(struct error *err);
+/* Counts all that exist toward their tenants' caps, and adds their ids to an object as keys. */
+int snapshots_adopt(json_t *ids, struct error *err);

@@ -1,14 +1,17 @@
 #include "sandbox/tenant.h"
 
 #include "base/lock.h"
+#include "sandbox/image.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/snapshot.h"
+#include "sandbox/volume.h"
+#include "store/templates.h"
 #include "store/tenants.h"
 
 static int change(struct sandbox *box, bool erase, struct error *err)
 {
     HOLD(&box->changing);
-    if (erase)
+    if (erase || box->info.spec.role != ROLE_TENANT)
         return box->status.state == SANDBOX_ENDED ? 0 : lifecycle_end(box, ENDED_KILLED, err);
     return box->status.state == SANDBOX_RUNNING
                ? lifecycle_pause(box, SANDBOX_FROZEN, " by the operator", err)
@@ -47,7 +50,9 @@ int tenant_unblock(int64_t tenant, struct error *err)
 
 int tenant_erase(int64_t tenant, struct error *err)
 {
-    if (block_and_change_all(tenant, true, err) < 0 || snapshot_delete_all(tenant, err) < 0)
+    if (block_and_change_all(tenant, true, err) < 0 || snapshot_delete_all(tenant, err) < 0 ||
+        volume_delete_all(tenant, err) < 0 || store_delete_templates(tenant, err) < 0 ||
+        images_sweep(tenant, true, err) < 0)
         return -1;
     return store_delete_tenant(tenant, err);
 }

@@ -11,5 +11,5 @@ int tenant_block(int64_t tenant, struct error *err);
 /* Its sandboxes stay paused until it resumes them. */
 int tenant_unblock(int64_t tenant, struct error *err);
 
-/* Removes it, with its sandboxes, snapshots, keys and logs. */
+/* Removes it, with its sandboxes, snapshots, volumes, templates, secrets, keys and logs. */
 int tenant_erase(int64_t tenant, struct error *err);

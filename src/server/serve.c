@@ -12,14 +12,18 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "egress/dial.h"
+#include "egress/trust.h"
 #include "http/server.h"
 #include "http/tls.h"
 #include "sandbox/profiles/native.h"
 #include "server/settings.h"
 #include "server/state.h"
 #include "template/builtin.h"
+#include <curl/curl.h>
 
 #define MAX_CONNECTIONS 4096
+#define MAX_OUTBOUND 8192
 
 static const char usage[] =
     "Usage: hutch serve [--listen HOST:PORT] [--state DIR] [--config FILE]\n"
@@ -74,29 +78,43 @@ static int read_arguments(int argc, char **argv, struct error *err)
     return 0;
 }
 
-/* A connection takes two descriptors and a sandbox one, which leaves a quarter
- * for passing needs. */
+/* A connection takes two descriptors, whether it comes in or goes out, and a sandbox four. That
+ * leaves some for passing needs. */
 static int share_out_descriptors(struct error *err)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    size_t quarter = files.rlim_max / 4;
-    settings.api.max_connections = MIN(MAX_CONNECTIONS, quarter);
+    settings.api.max_connections = MIN(MAX_CONNECTIONS, files.rlim_max / 6);
 
     struct admission_caps *caps = &settings.admission;
-    if (caps->sandboxes > (int64_t)quarter)
+    caps->all_connections = (int64_t)MIN(MAX_OUTBOUND, files.rlim_max / 16);
+    int64_t room = (int64_t)MIN(MAX_SANDBOXES, files.rlim_max / 8);
+    if (caps->sandboxes > room)
         return error_set(
             err, ERROR_INVALID,
-            "admission.sandboxes can be at most %zu, a quarter of the hard limit on open files",
-            quarter);
+            "admission.sandboxes can be at most %jd, an eighth of the hard limit on open files",
+            (intmax_t)room);
     if (!caps->tenant_sandboxes)
-        caps->tenant_sandboxes =
-            caps->sandboxes ? MAX_SANDBOXES : (int64_t)MIN(MAX_SANDBOXES, quarter) / 2;
+        caps->tenant_sandboxes = caps->sandboxes ? MAX_SANDBOXES : room / 2;
     if (!caps->sandboxes)
-        caps->sandboxes = (int64_t)MIN(MAX_SANDBOXES, quarter);
+        caps->sandboxes = room;
     return 0;
+}
+
+/* The programs that make the built-in templates learn of the proxy from the warden's environment.
+ */
+static int prepare_egress(struct error *err)
+{
+    if (settings.proxy[0]) {
+        dial_use_proxy(settings.proxy);
+        if (setenv("http_proxy", settings.proxy, true) < 0 ||
+            setenv("https_proxy", settings.proxy, true) < 0)
+            return error_no_memory(err);
+    }
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    return settings.ca_certificates[0] ? trust_add(settings.ca_certificates, err) : 0;
 }
 
 static void prepare_process(void)
@@ -165,6 +183,8 @@ static int start_as_root(struct buf *address, struct error *err)
         .reserve_mb = settings.reserve_mb,
         .tls_chain = settings.tls_chain,
         .tls_key = settings.tls_key,
+        .network = settings.network_enabled,
+        .mount_roots = settings.mount_roots,
     };
     auto_fd int listener = http_listen(settings.listen, address, err);
     if (listener < 0 || native_prepare(&warden, err) < 0 || give_up_root(&user, &state, err) < 0)
@@ -249,13 +269,20 @@ static int publish_address(const char *address, struct error *err)
         buf_printf(&url, "%s\n", settings.public_url);
     else
         buf_printf(&url, "http://%s\n", address);
+
+    /* Other machines must speak HTTPS to a server that has a certificate, and by its name. */
+    if (!settings.public_url[0] && *name && secure)
+        text_format(settings.api.url, sizeof settings.api.url, "https://api.%.*s",
+                    (int)domain.len - 1, domain.data);
+    else
+        text_format(settings.api.url, sizeof settings.api.url, "%.*s", (int)url.len - 1, url.data);
     return file_replace(AT_FDCWD, "url", url.data, url.len, err);
 }
 
 static int start(struct error *err)
 {
     prepare_process();
-    if (share_out_descriptors(err) < 0)
+    if (share_out_descriptors(err) < 0 || prepare_egress(err) < 0)
         return -1;
     api_prepare(&settings.api);
 
@@ -264,8 +291,9 @@ static int start(struct error *err)
                                        api_handle};
     if (server.listener < 0 || watch_signals(err) < 0 || load_certificate(err) < 0 ||
         store_open(err) < 0 || keys_prepare(err) < 0 ||
-        sandboxes_start(&settings.admission, err) < 0 || publish_address(address.data, err) < 0 ||
-        http_serve(&server, err) < 0 || builtins_prepare(err) < 0)
+        sandboxes_start(&settings.admission, err) < 0 || builds_start(&settings.builds, err) < 0 ||
+        publish_address(address.data, err) < 0 || http_serve(&server, err) < 0 ||
+        builtins_prepare(err) < 0)
         return -1;
     log_info("ready at http://%s%s", address.data,
              settings.tls_chain[0] ? ", and by HTTPS on that port" : "");

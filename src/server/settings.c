@@ -4,6 +4,8 @@
 #include <libgen.h>
 
 #include "base/text.h"
+#include "egress/guard.h"
+#include "egress/tunnel.h"
 #include "server/yaml.h"
 #include "wire/warden.h"
 
@@ -23,9 +25,21 @@
         }                                                                                          \
     }
 
+#define LIST(name, member, taker)                                                                  \
+    {                                                                                              \
+        name, SETTING_LIST, &settings->member, .take = (taker)                                     \
+    }
+
 #define MAX_CPUS 4096
 #define MAX_MB ((int64_t)1 << 30)
 #define MAX_LIFETIME_S ((int64_t)10 * 366 * 24 * 3600)
+
+static int check_root(json_t *root, struct error *err)
+{
+    return json_is_string(root) && json_string_value(root)[0] == '/'
+               ? 0
+               : error_set(err, ERROR_INVALID, "each entry must be the absolute path of a folder");
+}
 
 static int read_file(const char *path, struct settings *settings, struct error *err)
 {
@@ -40,14 +54,25 @@ static int read_file(const char *path, struct settings *settings, struct error *
         CHOICE("storage.driver", storage_driver, "auto", "btrfs", "directory"),
         NUMBER("storage.pool_gb", pool_gb, 1, MAX_MB / 1024),
         NUMBER("storage.reserve_mb", reserve_mb, 0, MAX_MB),
+        CHOICE("network.enabled", network_enabled, "false", "true"),
+        LIST("network.allow_private", allow_private, guard_open),
+        TEXT("network.proxy", proxy),
+        TEXT("network.ca_certificates", ca_certificates),
+        NUMBER("network.connections", admission.connections, 1, 4096),
+        LIST("mounts.roots", mount_roots, check_root),
+        NUMBER("builds.at_once", builds.at_once, 1, 100),
+        NUMBER("builds.timeout_s", builds.timeout_s, 1, MAX_LIFETIME_S),
+        NUMBER("builds.uploads_mb", builds.uploads_mb, 1, MAX_MB),
         NUMBER("defaults.cpus", api.defaults.cpus, 1, MAX_CPUS),
         NUMBER("defaults.memory_mb", api.defaults.memory_mb, MIN_MEMORY_MB, MAX_MB),
         NUMBER("defaults.processes", api.defaults.processes, 8, 1 << 22),
         NUMBER("defaults.disk_mb", api.defaults.disk_mb, MIN_DISK_MB, MAX_MB),
+        NUMBER("defaults.volume_mb", api.default_volume_mb, MIN_DISK_MB, MAX_MB),
         NUMBER("defaults.timeout_s", api.default_lifetime_s, 1, MAX_LIFETIME_S),
         NUMBER("caps.cpus", api.caps.cpus, 1, MAX_CPUS),
         NUMBER("caps.memory_mb", api.caps.memory_mb, MIN_MEMORY_MB, MAX_MB),
         NUMBER("caps.disk_mb", api.caps.disk_mb, MIN_DISK_MB, MAX_MB),
+        NUMBER("caps.volume_mb", api.max_volume_mb, MIN_DISK_MB, MAX_MB),
         NUMBER("caps.timeout_s", api.max_lifetime_s, 1, MAX_LIFETIME_S),
         NUMBER("admission.sandboxes", admission.sandboxes, 1, MAX_SANDBOXES),
         NUMBER("admission.tenant_sandboxes", admission.tenant_sandboxes, 1, MAX_SANDBOXES),
@@ -71,6 +96,7 @@ static int reconcile(struct api_settings *api, struct error *err)
         {"cpus", &api->defaults.cpus, 2, &api->caps.cpus, 8},
         {"memory_mb", &api->defaults.memory_mb, 2048, &api->caps.memory_mb, 8192},
         {"disk_mb", &api->defaults.disk_mb, 10240, &api->caps.disk_mb, 20480},
+        {"volume_mb", &api->default_volume_mb, 10240, &api->max_volume_mb, 20480},
         {"timeout_s", &api->default_lifetime_s, 300, &api->max_lifetime_s, 86400},
     };
     for (size_t i = 0; i < COUNT(pairs); i++) {
@@ -126,7 +152,9 @@ static int check(struct settings *settings, const char *path, struct error *err)
     if (!settings->tls_chain[0] != !settings->tls_key[0])
         return error_set(err, ERROR_INVALID, "tls needs both a certificate and a key");
     settings->api.behind_proxy = settings->public_url[0] && !settings->tls_chain[0];
-    if (anchor(settings->tls_chain, path, err) < 0 || anchor(settings->tls_key, path, err) < 0)
+    if (anchor(settings->tls_chain, path, err) < 0 || anchor(settings->tls_key, path, err) < 0 ||
+        anchor(settings->ca_certificates, path, err) < 0 ||
+        (settings->proxy[0] && tunnel_check_url(settings->proxy, err) < 0))
         return -1;
     if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)
         return error_set(err, ERROR_INVALID,
@@ -142,12 +170,15 @@ int settings_load(const char *path, struct settings *settings, struct error *err
         .user = "hutch",
         .storage_driver = STORAGE_AUTO,
         .reserve_mb = 512,
+        .network_enabled = true,
+        .builds = {.at_once = 4, .timeout_s = 3600, .uploads_mb = 10240},
         .api.defaults.processes = 1024,
         .admission = {.memory_mb = INT64_MAX,
                       .free_memory_mb = 256,
                       .tenant_memory_mb = INT64_MAX,
                       .tenant_disks = 10000,
-                      .tenant_disk_mb = INT64_MAX},
+                      .tenant_disk_mb = INT64_MAX,
+                      .connections = 256},
     };
     if (path && read_file(path, settings, err) < 0)
         return -1;

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "api/api.h"
+#include "template/build.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7749"
 #define DEFAULT_STATE "/var/lib/hutch"
@@ -19,6 +20,12 @@ struct settings {
     int64_t storage_driver;
     int64_t pool_gb; /* 0 leaves the choice to the warden */
     int64_t reserve_mb;
+    int64_t network_enabled;
+    json_t *allow_private;
+    char proxy[KIB];
+    char ca_certificates[PATH_MAX];
+    json_t *mount_roots; /* NULL if it is not set */
+    struct build_caps builds;
     struct api_settings api;
     struct admission_caps admission; /* its counts are 0 until the limit on open files is known */
 };

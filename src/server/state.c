@@ -67,7 +67,25 @@ static int take_lock(int dir, struct error *err)
     return fd_take(&lock);
 }
 
-/* Its files may be an earlier user's, or have been restored from a backup by root. */
+/* Its files may be an earlier user's, or have been restored from a backup by root. A directory is
+ * given last, so one that is the gateway's need not be looked in. */
+static int hand_over(int dir, const struct passwd *gateway, struct error *err)
+{
+    auto_dir DIR *listing = file_list(dir);
+    for (const char *name; listing && (name = file_next_name(listing));) {
+        struct stat status;
+        auto_fd int file = file_open_beneath(dir, name, O_PATH, 0);
+        if (file < 0 || fstat(file, &status) < 0 || status.st_uid == gateway->pw_uid)
+            continue;
+        if (S_ISDIR(status.st_mode) && hand_over(file, gateway, err) < 0)
+            return -1;
+        if ((S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_nlink == 1)) &&
+            fchownat(file, "", gateway->pw_uid, gateway->pw_gid, AT_EMPTY_PATH) < 0)
+            return error_system(err, "giving %s in data/ to the user %s", name, gateway->pw_name);
+    }
+    return 0;
+}
+
 static int hand_over_data(int dir, const struct passwd *gateway, struct error *err)
 {
     auto_fd int data = file_make_dir(dir, "data", 0700, err);
@@ -75,17 +93,7 @@ static int hand_over_data(int dir, const struct passwd *gateway, struct error *e
         return -1;
     if (fchown(data, gateway->pw_uid, gateway->pw_gid) < 0 || fchmod(data, 0700) < 0)
         return error_system(err, "giving data/ to the user %s", gateway->pw_name);
-
-    auto_dir DIR *listing = file_list(data);
-    for (const char *name; listing && (name = file_next_name(listing));) {
-        struct stat status;
-        auto_fd int file = file_open_beneath(data, name, O_PATH, 0);
-        if (file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-            status.st_nlink == 1 &&
-            fchownat(file, "", gateway->pw_uid, gateway->pw_gid, AT_EMPTY_PATH) < 0)
-            return error_system(err, "giving data/%s to the user %s", name, gateway->pw_name);
-    }
-    return fd_take(&data);
+    return hand_over(data, gateway, err) < 0 ? -1 : fd_take(&data);
 }
 
 int state_claim(const char *path, const struct passwd *gateway, struct state *state,

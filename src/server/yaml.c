@@ -59,6 +59,52 @@ static int read_value(const struct setting *setting, const yaml_node_t *node, st
     return 0;
 }
 
+/* NULL if it is nested more deeply than that, or is not text. */
+static json_t *convert(yaml_document_t *document, int index, int depth)
+{
+    const yaml_node_t *node = yaml_document_get_node(document, index);
+    if (node->type == YAML_SCALAR_NODE || depth == 0)
+        return json_string(text_of(node));
+
+    bool is_list = node->type == YAML_SEQUENCE_NODE;
+    json_auto_t *made = is_list ? json_array() : json_object();
+    if (is_list) {
+        for (const int *item = node->data.sequence.items.start;
+             item < node->data.sequence.items.top; item++)
+            if (json_array_append_new(made, convert(document, *item, depth - 1)) < 0)
+                return NULL;
+        return TAKE(made);
+    }
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+         pair < node->data.mapping.pairs.top; pair++) {
+        const char *key = text_of(yaml_document_get_node(document, pair->key));
+        if (json_object_get(made, key) ||
+            json_object_set_new(made, key, convert(document, pair->value, depth - 1)) < 0)
+            return NULL;
+    }
+    return TAKE(made);
+}
+
+static int read_list(struct reading *reading, const struct setting *setting,
+                     const yaml_node_t *node, struct error *err)
+{
+    if (node->type != YAML_SEQUENCE_NODE)
+        return error_set(err, ERROR_INVALID, "%s must be a list, as in [a, b]", setting->name);
+    json_t *list = *(json_t **)setting->value = json_array();
+    for (const int *index = node->data.sequence.items.start; index < node->data.sequence.items.top;
+         index++) {
+        reading->line = yaml_document_get_node(&reading->document, *index)->start_mark.line + 1;
+        json_t *item = convert(&reading->document, *index, 2);
+        if (json_array_append_new(list, item) < 0)
+            return error_set(err, ERROR_INVALID,
+                             "an entry of %s is nested too deeply, or sets a key twice",
+                             setting->name);
+        if (setting->take(item, err) < 0)
+            return error_wrap(err, "in %s", setting->name);
+    }
+    return 0;
+}
+
 /* A mistyped section is nearest to a section, and a key in the wrong place to its own last part. */
 static int refuse_unknown(const struct reading *reading, const char *name, const char *key,
                           struct error *err)
@@ -99,7 +145,10 @@ static int read_pair(struct reading *reading, const char *section, const char *k
         if (rest && *rest == '.')
             return read_mapping(reading, value, name, err);
         if (rest && !*rest)
-            return is_null(value) ? 0 : read_value(&reading->table[i], value, err);
+            return is_null(value) ? 0
+                   : reading->table[i].type == SETTING_LIST
+                       ? read_list(reading, &reading->table[i], value, err)
+                       : read_value(&reading->table[i], value, err);
     }
     return refuse_unknown(reading, name, key, err);
 }

@@ -31,6 +31,20 @@ int store_update_sandbox(const struct sandbox_row *row, bool durably, struct err
     return durably ? sql_durably(update, (void *)row, err) : update((void *)row, err);
 }
 
+static int update_secrets(void *argument, struct error *err)
+{
+    const struct sandbox_row *row = argument;
+    auto_buf struct buf sealed = BUF(SEALED_MAX);
+    if (seal(row->secrets, row->id, &sealed, err) < 0)
+        return -1;
+    return sql_run(err, "UPDATE sandboxes SET secrets = ? WHERE id = ?", "xt", &sealed, row->id);
+}
+
+int store_update_sandbox_secrets(const char *id, const char *secrets, struct error *err)
+{
+    return sql_durably(update_secrets, &(struct sandbox_row){.id = id, .secrets = secrets}, err);
+}
+
 struct end {
     const char *id;
     const char *reason;

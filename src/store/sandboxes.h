@@ -22,6 +22,9 @@ int store_add_sandbox(const struct sandbox_row *row, struct error *err);
 /* With `durably`, the whole row survives a power cut. */
 int store_update_sandbox(const struct sandbox_row *row, bool durably, struct error *err);
 
+/* It survives a power cut. */
+int store_update_sandbox_secrets(const char *id, const char *secrets, struct error *err);
+
 /* Leaves an ending in its place: see history.h. */
 int store_end_sandbox(const char *id, const char *reason, struct error *err);
 

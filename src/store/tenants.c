@@ -38,6 +38,14 @@ int store_check_tenant(int64_t id, struct error *err)
                  : error_set(err, ERROR_FORBIDDEN, "the operator has blocked this tenant");
 }
 
+bool store_tenant_is(int64_t id, const char *name)
+{
+    struct error unknown;
+    auto_rows struct rows rows =
+        sql_query("SELECT 1 FROM tenants WHERE id = ? AND name = ?", "it", id, name);
+    return sql_step(&rows, &unknown) > 0;
+}
+
 static int update_blocked(void *argument, struct error *err)
 {
     const struct tenant *tenant = argument;

@@ -23,9 +23,11 @@ int store_each_tenant(const char *name, void (*visit)(const struct tenant *tenan
 /* Fails with ERROR_FORBIDDEN if it is blocked or has been erased. */
 int store_check_tenant(int64_t id, struct error *err);
 
+bool store_tenant_is(int64_t id, const char *name);
+
 int store_block_tenant(int64_t id, bool blocked, struct error *err);
 
-/* Its keys, pairs and logs go with it. It must have no sandbox or snapshot left. */
+/* Its keys, pairs, secrets and logs go with it. It must have nothing left that has a disk. */
 int store_delete_tenant(int64_t id, struct error *err);
 
 /* For this folder, in a transaction. With `must_be_new`, one that exists gives ERROR_EXISTS. */

@@ -121,6 +121,21 @@ int builtin_build(struct builtin *builtin, struct error *err)
     return 0;
 }
 
+bool builtin_is_building(const struct builtin *builtin)
+{
+    return status_of(builtin) == BUILDING;
+}
+
+int builtin_check_built(const struct builtin *builtin, struct error *err)
+{
+    HOLD(&lock);
+    if (builtin->status == READY)
+        return 0;
+    return error_set(err, ERROR_UNAVAILABLE, "the template %s is not built%s%s", builtin->name,
+                     builtin->status == FAILED ? ": " : "",
+                     builtin->status == FAILED ? builtin->failure.message : "");
+}
+
 json_t *builtin_describe(const struct builtin *builtin)
 {
     HOLD(&lock);

@@ -20,6 +20,11 @@ struct builtin *builtin_named(const char *name);
 /* Starts building it in the background, unless it is built or being built. */
 int builtin_build(struct builtin *builtin, struct error *err);
 
+bool builtin_is_building(const struct builtin *builtin);
+
+/* Fails, with the reason if its last build did, unless it is built. */
+int builtin_check_built(const struct builtin *builtin, struct error *err);
+
 /* {name, status, log, error?}, where the status is absent, building, ready or failed. */
 json_t *builtin_describe(const struct builtin *builtin);
 

@@ -68,5 +68,5 @@ echo sandbox >"$root/etc/hostname"
 printf '127.0.0.1\tlocalhost\n127.0.1.1\tsandbox\n::1\tlocalhost ip6-localhost ip6-loopback\n' \
     >"$root/etc/hosts"
 rm -f "$root/etc/resolv.conf"
-: >"$root/etc/resolv.conf"
+echo 'nameserver 192.0.0.1' >"$root/etc/resolv.conf" # CAPTURE_RESOLVER
 find "$root/tmp" "$root/dev" -mindepth 1 -delete

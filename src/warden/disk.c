@@ -115,7 +115,7 @@ static int stage(const char *source, const char *target, unsigned attributes, in
     return mount < 0 ? -1 : mounts_attach(mount, AT_FDCWD, target, err);
 }
 
-static int mount_overlay(uid_t first_id, struct error *err)
+static int mount_overlay(bool has_image, uid_t first_id, struct error *err)
 {
     /* The overlay makes its own files as whoever mounted it, who must have an id in the mapping.
      * Without redirect_dir, renaming one of the layer's directories fails. Without volatile,
@@ -123,8 +123,9 @@ static int mount_overlay(uid_t first_id, struct error *err)
     setfsuid(first_id);
     setfsgid(first_id);
     auto_fd int root = mounts_new("overlay", MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME, err,
-                                  "source=overlay,lowerdir=mnt/lower,upperdir=mnt/disk/upper,"
-                                  "workdir=mnt/disk/work,redirect_dir=on,volatile");
+                                  "source=overlay,lowerdir=%smnt/lower,upperdir=mnt/disk/upper,"
+                                  "workdir=mnt/disk/work,redirect_dir=on,volatile",
+                                  has_image ? "mnt/image:" : "");
     setfsuid(0);
     setfsgid(0);
     if (root < 0)
@@ -137,20 +138,23 @@ static int mount_overlay(uid_t first_id, struct error *err)
     return fd_take(&root);
 }
 
-int disk_mount(const struct warden *warden, const char *id, const char *layer, int64_t limit_mb,
+int disk_mount(const struct warden *warden, const struct stack *stack, int64_t limit_mb,
                uid_t first_id, int user_namespace, struct error *err)
 {
     /* Before Linux 6.15 an overlay's layers must be attached, and nobody else need see them. */
     if (unshare(CLONE_NEWNS) < 0)
         return error_system(err, "making a mount namespace");
-    if (stage(SHORT_PATH("layers/%s", layer), "mnt/lower", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV,
-              user_namespace, err) < 0 ||
-        stage(SHORT_PATH("disks/%s", id), "mnt/disk", MOUNT_ATTR_NODEV, user_namespace, err) < 0)
+    const unsigned lower = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
+    if (stage(SHORT_PATH("layers/%s", stack->layer), "mnt/lower", lower, user_namespace, err) < 0 ||
+        (stack->image && stage(SHORT_PATH("disks/%s/upper", stack->image), "mnt/image", lower,
+                               user_namespace, err) < 0) ||
+        stage(SHORT_PATH("disks/%s", stack->disk), "mnt/disk", MOUNT_ATTR_NODEV, user_namespace,
+              err) < 0)
         return -1;
 
     /* The quota comes second, so that the overlay's own files never fall foul of it. */
-    auto_fd int root = mount_overlay(first_id, err);
-    if (root < 0 || disk_set_limit(warden, id, limit_mb, err) < 0)
+    auto_fd int root = mount_overlay(stack->image, first_id, err);
+    if (root < 0 || disk_set_limit(warden, stack->disk, limit_mb, err) < 0)
         return -1;
     return fd_take(&root);
 }

@@ -12,9 +12,15 @@ int disk_reuse(const struct warden *warden, const char *id, int64_t limit_mb, st
 int disk_copy(const struct warden *warden, const char *source, const char *target,
               struct error *err);
 
-/* Returns the disk over `layer`, as a detached mount. Leaves the calling worker in a mount
- * namespace of its own. */
-int disk_mount(const struct warden *warden, const char *id, const char *layer, int64_t limit_mb,
+struct stack {
+    const char *layer;
+    const char *image; /* or NULL */
+    const char *disk;
+};
+
+/* Returns their overlay, as a detached mount. Leaves the calling worker in a mount namespace of its
+ * own. */
+int disk_mount(const struct warden *warden, const struct stack *stack, int64_t limit_mb,
                uid_t first_id, int user_namespace, struct error *err);
 
 int disk_measure(const struct warden *warden, const char *id, int64_t *bytes, struct error *err);

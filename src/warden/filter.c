@@ -1,5 +1,7 @@
 #include "warden/filter.h"
 
+#include <linux/btrfs.h>
+#include <linux/fs.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -92,6 +94,17 @@ static const struct sock_filter prelude[] = {
     IF_EQUAL(TIOCSTI, 1, 0),
     IF_EQUAL(TIOCLINUX, 0, 1),
     RETURN(REFUSE(EPERM)),
+
+    /* A volume is btrfs, whose own calls would let anyone make a subvolume, outside the quota. The
+     * two that clone a file's contents share their type. */
+    LOAD(nr),
+    IF_EQUAL(SYS_ioctl, 0, 6),
+    LOAD(args[1]),
+    IF_EQUAL(FICLONE, 4, 0),
+    IF_EQUAL(FICLONERANGE, 3, 0),
+    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, _IOC_TYPEMASK << _IOC_TYPESHIFT),
+    IF_EQUAL(BTRFS_IOCTL_MAGIC << _IOC_TYPESHIFT, 0, 1),
+    RETURN(REFUSE(ENOTTY)),
 
     /* The limit on core dumps stays at 1 (see init.c). Changing it seems to
      * work, as sudo expects. */

@@ -79,7 +79,8 @@ static int cap_shared_memory(int sysctl, const struct limits *limits, struct err
                     limits->memory_mb / 4 * (int64_t)MIB / getpagesize());
 }
 
-static int give_up_the_host(int user_namespace, int sysctl, struct error *err)
+static int give_up_the_host(const struct init_plan *plan, int user_namespace, int sysctl,
+                            struct error *err)
 {
     if (setns(user_namespace, CLONE_NEWUSER) < 0 || setgroups(0, NULL) < 0 ||
         setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
@@ -89,9 +90,10 @@ static int give_up_the_host(int user_namespace, int sysctl, struct error *err)
     if (file_set(sysctl, "user/max_user_namespaces", err, "0") < 0)
         return -1;
 
+    /* On the host, a file's capabilities are as good as a setuid bit. */
+    uint64_t kept = kept_capabilities & ~(plan->shares.writes_to_host ? BIT(CAP_SETFCAP) : 0);
     for (int capability = 0; capability < 64; capability++)
-        if (!(kept_capabilities & BIT(capability)) && prctl(PR_CAPBSET_DROP, capability) < 0 &&
-            errno != EINVAL)
+        if (!(kept & BIT(capability)) && prctl(PR_CAPBSET_DROP, capability) < 0 && errno != EINVAL)
             return error_system(err, "dropping capability %d", capability);
     return 0;
 }
@@ -134,6 +136,7 @@ static int become_guest(const struct warden *warden, const struct init_plan *pla
     pass_descriptor(&line, "memory-events", plan->cgroups.memory_events);
     pass_descriptor(&line, "process-count", plan->cgroups.process_count);
     add_option(&line, "process-limit", plan->limits.processes);
+    add_option(&line, "plain-modes", plan->shares.writes_to_host);
 
     /* No no_new_privs, or sudo would not work. It can raise nobody above the sandbox's root. */
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &warden->filter) < 0)
@@ -141,6 +144,18 @@ static int become_guest(const struct warden *warden, const struct init_plan *pla
     execveat(warden->guest_program, "", (char *const *)line.argv, (char *const[]){NULL},
              AT_EMPTY_PATH);
     return error_system(err, "starting the guest");
+}
+
+static int attach_shares(const struct shares *shares, int link, int root, struct error *err)
+{
+    for (size_t i = 0; i < shares->count; i++) {
+        auto_fd int mount = io_receive_fd(link);
+        if (mount < 0)
+            return error_system(err, "receiving a mount");
+        if (share_attach(&shares->items[i], mount, root, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 /* Returns only on failure. The process then exits, so nothing here needs closing. */
@@ -153,7 +168,11 @@ static int run(const struct warden *warden, const struct init_plan *plan, int li
     setfsuid(plan->first_id);
     setfsgid(plan->first_id);
     struct kernel_mounts mounts;
-    if (make_namespaces(err) < 0 || rootfs_prepare(plan->first_id, &plan->limits, &mounts, err) < 0)
+    if (make_namespaces(err) < 0)
+        return -1;
+    if (write(plan->networked, "", 1) < 0)
+        return error_system(err, "telling the worker of the network");
+    if (rootfs_prepare(plan->first_id, &plan->limits, &mounts, err) < 0)
         return -1;
 
     /* Opened before a read-only mount covers it. */
@@ -166,7 +185,9 @@ static int run(const struct warden *warden, const struct init_plan *plan, int li
     int root = user_namespace < 0 ? -1 : io_receive_fd(link);
     if (root < 0)
         return error_system(err, "receiving the sandbox's disk");
-    if (rootfs_enter(root, &mounts, err) < 0 || give_up_the_host(user_namespace, sysctl, err) < 0)
+    if (rootfs_attach(root, err) < 0 || attach_shares(&plan->shares, link, root, err) < 0 ||
+        rootfs_enter(root, &mounts, err) < 0 ||
+        give_up_the_host(plan, user_namespace, sysctl, err) < 0)
         return -1;
     return become_guest(warden, plan, link, err);
 }

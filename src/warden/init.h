@@ -5,6 +5,7 @@
 #pragma once
 
 #include "warden/cgroup.h"
+#include "warden/share.h"
 
 struct init_plan {
     uid_t first_id;
@@ -12,9 +13,12 @@ struct init_plan {
     bool has_disk;
     struct cgroup_handles cgroups;
     int listener;
+    struct shares shares;
+    int networked; /* a pipe, to which it writes a byte once it has its network namespace */
 };
 
-/* Starts it. Through `*link` it then expects two descriptors, the user namespace and the root
- * mount, and answers FRAME_DONE as the guest or FRAME_ERROR. It exits if the link closes first. */
+/* Starts it. Through `*link` it then expects descriptors: the user namespace, the root mount, and
+ * one for each of its shares. It answers FRAME_DONE as the guest or FRAME_ERROR. It exits if the
+ * link closes first. */
 pid_t init_start(const struct warden *warden, const struct init_plan *plan, int *link,
                  struct error *err);

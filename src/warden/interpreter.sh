@@ -6,7 +6,7 @@ root=$1
 
 # Nothing that comes from PyPI runs as root or with a network: wheels are only unpacked.
 echo "I: installing Python packages..."
-cp "$root/etc/hosts" "$root/tmp/hosts"
+cp "$root/etc/hosts" "$root/etc/resolv.conf" "$root/tmp"
 cat /etc/hosts >"$root/etc/hosts" || true
 cat /etc/resolv.conf >"$root/etc/resolv.conf" || true
 host_bundle=${PIP_CERT:-${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}}
@@ -17,7 +17,7 @@ chroot "$root" env PIP_CERT=/tmp/ca.crt REQUESTS_CA_BUNDLE=/tmp/ca.crt HOME=/tmp
     'ipython>=8,<10' 'matplotlib>=3.9,<4' 'numpy>=2,<3' 'openpyxl>=3.1,<4' 'pandas>=2.2,<3' \
     'pillow>=11' 'scikit-learn>=1.5,<2' 'scipy>=1.14,<2' 'seaborn>=0.13,<1'
 cat "$root/tmp/hosts" >"$root/etc/hosts"
-: >"$root/etc/resolv.conf"
+cat "$root/tmp/resolv.conf" >"$root/etc/resolv.conf"
 
 echo "I: checking them, and indexing the fonts..."
 unshare --net setpriv --no-new-privs chroot --userspec=65534:65534 "$root" env -i HOME=/tmp/home \

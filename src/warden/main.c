@@ -8,9 +8,11 @@
 #include "warden/bootstrap.h"
 #include "warden/certificate.h"
 #include "warden/cgroup_roots.h"
+#include "warden/network.h"
 #include "warden/pause.h"
 #include "warden/sandbox.h"
 #include "warden/setup.h"
+#include "warden/share.h"
 #include "warden/usage.h"
 
 #define GATEWAY_TIMEOUT_MS 30000
@@ -21,6 +23,8 @@ static const struct {
     request_handler *handle;
 } requests[] = {
     {WARDEN_START, sandbox_start},
+    {WARDEN_RECAPTURE, network_reopen},
+    {WARDEN_MAKE_VOLUME, share_make_volume},
     {WARDEN_FREEZE, pause_freeze},
     {WARDEN_THAW, pause_thaw},
     {WARDEN_STOP, sandbox_stop},
@@ -98,8 +102,11 @@ static int answer_setup(struct warden *warden)
     int result = channel_receive(&gateway, &request, WAIT_MS(GATEWAY_TIMEOUT_MS), &err);
     if (result == 0)
         result = setup(warden, &request, &err);
-    if (result == 0)
-        frame_put_int(frame_begin(&gateway.out, WARDEN_READY), WARDEN_DRIVER, warden->driver);
+    if (result == 0) {
+        struct frame_writer ready = frame_begin(&gateway.out, WARDEN_READY);
+        frame_put_int(ready, WARDEN_DRIVER, warden->driver);
+        frame_put_int(ready, WARDEN_NETWORK, warden->has_network);
+    }
     channel_finish(&gateway, result < 0 ? &err : NULL, WAIT_MS(GATEWAY_TIMEOUT_MS));
     return result;
 }

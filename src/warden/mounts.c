@@ -47,18 +47,23 @@ int mounts_clone(int dir, const char *path, unsigned attributes, int user_namesp
     if (mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof change) == 0)
         return fd_take(&mount);
     if (user_namespace >= 0 && errno == EINVAL)
-        return error_set(err, ERROR_INTERNAL,
+        return error_set(err, ERROR_UNSUPPORTED,
                          "the file system under %s cannot map ids: keep the state directory on "
                          "ext4, XFS or btrfs",
                          path);
     return error_system(err, "binding %s", path);
 }
 
+int mounts_attach_at(int mount, int target, const char *name, struct error *err)
+{
+    if (target < 0 ||
+        move_mount(mount, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+        return error_system(err, "mounting on %s", name);
+    return 0;
+}
+
 int mounts_attach(int mount, int dir, const char *path, struct error *err)
 {
     auto_fd int target = file_open_beneath(dir, path, O_PATH, 0);
-    if (target < 0 ||
-        move_mount(mount, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
-        return error_system(err, "mounting on %s", path);
-    return 0;
+    return mounts_attach_at(mount, target, path, err);
 }

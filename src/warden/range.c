@@ -66,12 +66,18 @@ static __attribute__((no_sanitize_address)) int exit_at_once(void *unused)
     return 0;
 }
 
-int range_make_namespace(uid_t first_id, struct error *err)
+static int write_map(pid_t holder, const char *file, struct id_map map, struct error *err)
+{
+    return file_set(AT_FDCWD, SHORT_PATH("/proc/%d/%s", holder, file), err, "%u %u %u", map.inside,
+                    map.outside, map.count);
+}
+
+int range_map(uid_t owner, struct id_map users, struct id_map groups, struct error *err)
 {
     /* A namespace is made with a process, and lasts while that is a zombie. Its owner is whoever
      * made it, and inotify and the like are counted by owner: so not root, for all to share. */
     static _Alignas(16) char stack[16 * KIB];
-    if (seteuid(first_id) < 0)
+    if (seteuid(owner) < 0)
         return error_system(err, "taking the sandbox's user id");
     pid_t holder = clone(exit_at_once, stack + sizeof stack,
                          CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
@@ -79,10 +85,8 @@ int range_make_namespace(uid_t first_id, struct error *err)
         return error_system(err, "making a user namespace");
 
     int namespace = -1;
-    if (file_set(AT_FDCWD, SHORT_PATH("/proc/%d/uid_map", holder), err, "0 %u %d", first_id,
-                 RANGE_SIZE) == 0 &&
-        file_set(AT_FDCWD, SHORT_PATH("/proc/%d/gid_map", holder), err, "0 %u %d", first_id,
-                 RANGE_SIZE) == 0 &&
+    if (write_map(holder, "uid_map", users, err) == 0 &&
+        write_map(holder, "gid_map", groups, err) == 0 &&
         (namespace = open(SHORT_PATH("/proc/%d/ns/user", holder), O_RDONLY | O_CLOEXEC)) < 0)
         (void)error_system(err, "opening the user namespace");
     waitpid(holder, NULL, 0);

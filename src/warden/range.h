@@ -10,5 +10,11 @@ int range_claim(const struct warden *warden, struct record *record, struct error
 /* Gives it back. No process of the sandbox's may be left. */
 void range_release(const struct warden *warden, const struct record *record);
 
-/* Makes a user namespace that maps ids from 0 onto the range. */
-int range_make_namespace(uid_t first_id, struct error *err);
+struct id_map {
+    id_t inside;
+    id_t outside;
+    id_t count;
+};
+
+/* Makes a user namespace, which counts against `owner`. */
+int range_map(uid_t owner, struct id_map users, struct id_map groups, struct error *err);

@@ -111,10 +111,9 @@ static int cover_kernel_files(int root, struct error *err)
 /* Clients compare boot ids to tell a sandbox that has started afresh from one that has resumed. */
 static int replace_boot_id(int root, struct error *err)
 {
-    char hex[33], id[40];
-    random_text(hex, 32, TEXT_DIGITS "abcdef");
-    text_format(id, sizeof id, "%.8s-%.4s-4%.3s-8%.3s-%.12s\n", hex, hex + 8, hex + 12, hex + 16,
-                hex + 20);
+    char id[38] = "";
+    random_uuid(id);
+    id[36] = '\n';
 
     auto_fd int file = file_open_beneath(root, "dev/boot_id", O_WRONLY | O_CREAT | O_EXCL, 0444);
     if (file < 0 || file_write_all(file, id, strlen(id)) < 0)
@@ -124,10 +123,14 @@ static int replace_boot_id(int root, struct error *err)
     return unlinkat(root, "dev/boot_id", 0) < 0 ? error_system(err, "writing the boot id") : 0;
 }
 
+int rootfs_attach(int root, struct error *err)
+{
+    return mounts_attach(root, AT_FDCWD, "mnt/root", err);
+}
+
 int rootfs_enter(int root, const struct kernel_mounts *mounts, struct error *err)
 {
-    if (mounts_attach(root, AT_FDCWD, "mnt/root", err) < 0 ||
-        mounts_attach(mounts->proc, root, "proc", err) < 0 ||
+    if (mounts_attach(mounts->proc, root, "proc", err) < 0 ||
         mounts_attach(mounts->sys, root, "sys", err) < 0 ||
         mounts_attach(mounts->dev, root, "dev", err) < 0 || cover_kernel_files(root, err) < 0 ||
         replace_boot_id(root, err) < 0 || mounts_attach(mounts->pts, root, "dev/pts", err) < 0 ||

@@ -17,5 +17,8 @@ struct kernel_mounts {
 int rootfs_prepare(uid_t first_id, const struct limits *limits, struct kernel_mounts *mounts,
                    struct error *err);
 
+/* Attaches `root`, so that things can be mounted in it. */
+int rootfs_attach(int root, struct error *err);
+
 /* Makes `root` the root of the calling process's mount namespace, and lets go of the host's. */
 int rootfs_enter(int root, const struct kernel_mounts *mounts, struct error *err);

@@ -11,6 +11,7 @@
 #include "warden/disk.h"
 #include "warden/freezer.h"
 #include "warden/init.h"
+#include "warden/network.h"
 #include "warden/pool.h"
 #include "warden/range.h"
 
@@ -51,22 +52,36 @@ static int listen_for_gateway(const char *id, struct error *err)
     return fd_take(&listener);
 }
 
-/* Makes the disk, while the first process is busy with its namespaces, and hands it over. */
-static int supply_init(const struct warden *warden, const char *id, const char *layer,
-                       const struct init_plan *plan, struct channel *init, struct error *err)
+/* Makes the disk, while the first process is busy with its namespaces, and hands it over. If that
+ * fails it has given up already, and its reply says why. */
+static int supply_init(const struct warden *warden, const struct stack *stack,
+                       const struct init_plan *plan, int init, struct error *err)
 {
-    auto_fd int user_namespace = range_make_namespace(plan->first_id, err);
-    if (user_namespace < 0 || (plan->has_disk ? disk_reuse(warden, id, plan->limits.disk_mb, err)
-                                              : disk_create(warden, id, err)) < 0)
+    const struct id_map range = {0, plan->first_id, RANGE_SIZE};
+    auto_fd int user_namespace = range_map(plan->first_id, range, range, err);
+    if (user_namespace < 0 ||
+        (plan->has_disk ? disk_reuse(warden, stack->disk, plan->limits.disk_mb, err)
+                        : disk_create(warden, stack->disk, err)) < 0)
         return -1;
     auto_fd int root =
-        disk_mount(warden, id, layer, plan->limits.disk_mb, plan->first_id, user_namespace, err);
+        disk_mount(warden, stack, plan->limits.disk_mb, plan->first_id, user_namespace, err);
     if (root < 0)
         return -1;
+    (void)io_send_fd(init, user_namespace, 0);
+    (void)io_send_fd(init, root, 0);
 
-    /* If these fail, it has given up already, and its reply says why. */
-    (void)io_send_fd(init->fd, user_namespace, 0);
-    (void)io_send_fd(init->fd, root, 0);
+    for (size_t i = 0; i < plan->shares.count; i++) {
+        auto_fd int mount =
+            share_open(warden, &plan->shares.items[i], plan->first_id, user_namespace, err);
+        if (mount < 0)
+            return -1;
+        (void)io_send_fd(init, mount, 0);
+    }
+    return 0;
+}
+
+static int await_guest(struct channel *init, struct error *err)
+{
     struct frame ready;
     if (channel_reply(init, &ready, WAIT_MS(START_TIMEOUT_MS), err) == 0)
         return 0;
@@ -75,25 +90,40 @@ static int supply_init(const struct warden *warden, const char *id, const char *
     return -1;
 }
 
-static int build(const struct warden *warden, struct record *record, const char *layer,
-                 const struct limits *limits, bool has_disk, struct error *err)
+/* `capture` is NULL for a sandbox that is to have no network. That is set up while the first
+ * process is busy becoming the guest. */
+static int build(const struct warden *warden, struct record *record, const struct stack *stack,
+                 struct init_plan *plan, struct capture *capture, struct error *err)
 {
     record->cgroups = warden->cgroups;
-    record->disk_mb = limits->disk_mb;
+    record->disk_mb = plan->limits.disk_mb;
     if (range_claim(warden, record, err) < 0)
         return -1;
-
-    struct init_plan plan = {.first_id = record->first_id, .limits = *limits, .has_disk = has_disk};
-    if (cgroup_create(&record->cgroups, record->id, limits, plan.first_id, &plan.cgroups, err) <
-            0 ||
-        (plan.listener = listen_for_gateway(record->id, err)) < 0)
+    plan->first_id = record->first_id;
+    if (cgroup_create(&record->cgroups, record->id, &plan->limits, plan->first_id, &plan->cgroups,
+                      err) < 0 ||
+        (plan->listener = listen_for_gateway(record->id, err)) < 0)
         return -1;
 
+    int networked[2];
+    if (pipe2(networked, O_CLOEXEC) < 0)
+        return error_system(err, "making a pipe");
+    plan->networked = networked[1];
     auto_channel struct channel init = CHANNEL(-1);
-    pid_t pid = init_start(warden, &plan, &init.fd, err);
-    if (pid < 0 || record_save_guest(warden, record, pid, err) < 0)
+    pid_t pid = init_start(warden, plan, &init.fd, err);
+    fd_close(&plan->networked);
+    if (pid < 0 || record_save_guest(warden, record, pid, err) < 0 ||
+        supply_init(warden, stack, plan, init.fd, err) < 0)
         return -1;
-    return supply_init(warden, record->id, layer, &plan, &init, err);
+
+    /* If the first process has failed, its own reason is the one to give. */
+    struct error failure = {ERROR_INTERNAL, "the sandbox has no network namespace"};
+    bool connected = !capture || (read(networked[0], &(char){0}, 1) == 1 &&
+                                  network_start(pid, capture, &failure) == 0);
+    if (await_guest(&init, err) < 0)
+        return -1;
+    *err = failure;
+    return connected ? 0 : -1;
 }
 
 /* Killing pid 1 kills the whole namespace. `gateway`, if given, is told as soon as that is sure. */
@@ -168,21 +198,27 @@ static void describe(const struct record *record, bool running, struct channel *
 int sandbox_start(const struct warden *warden, const struct frame *request, struct channel *gateway,
                   struct error *err)
 {
-    struct limits limits;
+    struct init_plan plan = {.has_disk = frame_int(request, WARDEN_HAS_DISK, false)};
     const char *id = request_name(request, WARDEN_ID, err);
-    const char *layer = request_name(request, WARDEN_LAYER, err);
-    if (!id || !layer || read_limits(request, &limits, err) < 0)
+    const struct stack stack = {request_name(request, WARDEN_LAYER, err),
+                                frame_str(request, WARDEN_IMAGE), id};
+    if (!id || !stack.layer || (stack.image && !request_name(request, WARDEN_IMAGE, err)) ||
+        read_limits(request, &plan.limits, err) < 0 || shares_read(request, &plan.shares, err) < 0)
         return -1;
 
     /* A disk must never be mounted twice. One that exists takes no more room, and its owner may be
      * coming to free some. */
-    bool has_disk = frame_int(request, WARDEN_HAS_DISK, false);
-    if ((has_disk ? demolish(warden, id, true, NULL, err) : pool_check_room(warden, err)) < 0)
+    if (plan.has_disk
+            ? demolish(warden, id, true, NULL, err) < 0
+            : !frame_int(request, WARDEN_TRANSIENT, false) && pool_check_room(warden, err) < 0)
         return -1;
 
+    struct capture capture;
+    bool networked = warden->has_network && frame_int(request, WARDEN_NETWORK, false);
     auto_record struct record record;
     if (record_open(warden, id, O_CREAT | O_EXCL, &record, err) < 0 ||
-        build(warden, &record, layer, &limits, has_disk, err) < 0)
+        build(warden, &record, &stack, &plan, networked ? &capture : NULL, err) < 0 ||
+        (networked && network_hand_over(&capture, gateway, err) < 0))
         return -1;
     frame_put_int(frame_begin(&gateway->out, WARDEN_SANDBOX), WARDEN_PID, record.pid);
     return 0;

@@ -8,8 +8,11 @@
 #include <sys/sendfile.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "warden/cgroup_roots.h"
 #include "warden/filter.h"
+#include "warden/folder.h"
+#include "warden/network.h"
 #include "warden/pool.h"
 
 #ifndef MFD_EXEC
@@ -40,7 +43,7 @@ static int make_directories(gid_t gateway, struct error *err)
 {
     /* layers/ and disks/ hold setuid files, which no other user of the host may reach. */
     static const char *const names[] = {
-        "records",  "layers",   "disks",        "mnt",      "mnt/lower",
+        "records",  "layers",   "disks",        "mnt",      "mnt/lower",          "mnt/image",
         "mnt/disk", "mnt/root", WARDEN_SOCKETS, SHARED_DIR, SHARED_DIR "/ranges",
     };
     for (size_t i = 0; i < COUNT(names); i++)
@@ -49,6 +52,15 @@ static int make_directories(gid_t gateway, struct error *err)
 
     if (chown(WARDEN_SOCKETS, 0, gateway) < 0 || chmod(WARDEN_SOCKETS, 0750) < 0)
         return error_system(err, "opening %s to the gateway", WARDEN_SOCKETS);
+    return 0;
+}
+
+static int make_empty_layer(struct error *err)
+{
+    static const char *const names[] = {"", "dev", "proc", "sys"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (mkdir(SHORT_PATH("layers/" EMPTY_LAYER "/%s", names[i]), 0755) < 0 && errno != EEXIST)
+            return error_system(err, "making the empty layer");
     return 0;
 }
 
@@ -104,11 +116,17 @@ int setup(struct warden *warden, const struct frame *request, struct error *err)
     text_format(warden->tls_key, PATH_MAX, "%s", frame_str(request, WARDEN_KEY));
 
     if (enter_state(err) < 0 || make_directories((gid_t)gateway, err) < 0 ||
-        identify(warden, err) < 0 || filter_build(&warden->filter, err) < 0)
+        make_empty_layer(err) < 0 || identify(warden, err) < 0 ||
+        folder_prepare(warden, request, err) < 0 || filter_build(&warden->filter, err) < 0)
         return -1;
     warden->guest_program = load_guest(err);
     if (warden->guest_program < 0)
         return -1;
+    warden->has_network = frame_int(request, WARDEN_NETWORK, false);
+    if (warden->has_network && network_prepare(err) < 0) {
+        log_warning("sandboxes will have no network: %s", err->message);
+        warden->has_network = false;
+    }
     if (cgroup_roots_prepare(&warden->cgroups, warden->instance, err) < 0)
         return error_wrap(err, "preparing cgroups");
     if (pool_open(warden, frame_int(request, WARDEN_POOL_MB, 0), err) < 0)

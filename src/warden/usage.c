@@ -64,12 +64,13 @@ int usage_measure(const struct warden *warden, const struct frame *request, stru
         return -1;
     auto_record struct record record;
     int64_t disk_bytes;
-    if (record_open(warden, id, O_NONBLOCK, &record, err) < 0 ||
+    /* A volume has a disk and no record. */
+    if ((record_open(warden, id, O_NONBLOCK, &record, err) < 0 && err->kind != ERROR_NOT_FOUND) ||
         disk_measure(warden, id, &disk_bytes, err) < 0)
         return -1;
     struct frame_writer usage = frame_begin(&gateway->out, WARDEN_USAGE);
     frame_put_int(usage, WARDEN_DISK_BYTES, disk_bytes);
-    for (size_t i = 0; i < COUNT(counters); i++)
+    for (size_t i = 0; i < COUNT(counters) && record.current; i++)
         frame_put_int(
             usage, counters[i].tag,
             read_counter(&record, counters[i].controller,

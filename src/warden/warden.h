@@ -55,6 +55,9 @@ struct warden {
     struct sock_fprog filter;
     char tls_chain[PATH_MAX];
     char tls_key[PATH_MAX];
+    bool has_network;
+    bool has_roots;
+    struct buf roots; /* mounts.roots, each with a NUL after it */
 };
 
 /* A path made from a name that warden_name_valid has passed. */

@@ -10,6 +10,12 @@
  * misread, and keep speaking the older versions to the guests that need them. */
 #define GUEST_PROTOCOL 1
 
+#define GUEST_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* Where GUEST_TRUST leaves all the authorities, and those that it has added. */
+#define GUEST_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
+#define GUEST_ADDED_AUTHORITIES "/usr/local/share/ca-certificates/hutch.crt"
+
 enum guest_frame {
     /* Commands. A selector is PID or TAG. */
     GUEST_START = 16,  /* USER, PROGRAM, ARG*, BASE_ENV*, ENV*, PATH, TAG, STDIN, COLS, ROWS,
@@ -21,7 +27,7 @@ enum guest_frame {
     GUEST_SIGNAL,      /* selector, SIGNAL */
     GUEST_RESIZE,      /* selector, COLS, ROWS */
 
-    /* Files. Each takes USER and PATH. */
+    /* Files. Each takes USER and PATH, and may take a ROOT to be confined to. */
     GUEST_STAT = 32, /* -> ENTRY */
     GUEST_MAKE_DIR,  /* -> ENTRY */
     GUEST_MOVE,      /* TARGET -> ENTRY */
@@ -34,6 +40,17 @@ enum guest_frame {
     GUEST_WATCHER_POLL,   /* only WATCHER -> EVENT* */
     GUEST_WATCHER_REMOVE, /* only WATCHER */
 
+    /* In a volume, where each is on disk when it is answered. They may take UID, GID and MODE. */
+    GUEST_PUT = 48, /* FORCE; FRAME_DATA*, FRAME_DONE -> ENTRY */
+    GUEST_PUT_DIR,  /* FORCE -> ENTRY */
+    GUEST_ALTER,    /* -> ENTRY */
+    GUEST_ERASE,    /* */
+
+    /* Setting up. The first two are followed by an archive, as FRAME_DATA* and FRAME_DONE. */
+    GUEST_UNPACK_LAYER = 56,
+    GUEST_UNPACK_COPY, /* PATH, and NAME in the archive; OWNER, MODE */
+    GUEST_TRUST,       /* FIELD_BYTES of certificates */
+
     /* Ports. */
     GUEST_DIAL = 64, /* PORT -> STARTED, and from then on bare bytes both ways */
 
@@ -41,10 +58,10 @@ enum guest_frame {
     GUEST_STARTED = 128, /* PID, for a command */
     GUEST_EXITED,        /* EXIT_CODE or SIGNAL; TIMED_OUT, OUT_OF_MEMORY */
     GUEST_COMMAND,       /* PID, TAG, PROGRAM, ARG*, ENV*, PATH */
-    GUEST_ENTRY,         /* PATH, MODE, SIZE, OWNER, GROUP, MODIFIED_MS, METADATA*; for a link,
-                            TARGET and TARGET_MODE */
-    GUEST_CONTENT,       /* SIZE, MODIFIED_MS, OFFSET, and LENGTH if it is known ahead */
-    GUEST_EVENT,         /* NAME, CHANGE, and perhaps the fields of an ENTRY */
+    GUEST_ENTRY,   /* PATH, MODE, SIZE, OWNER, GROUP, UID, GID, three times, METADATA*; for a link,
+                      TARGET and TARGET_MODE */
+    GUEST_CONTENT, /* SIZE, MODIFIED_MS, OFFSET, and LENGTH if it is known ahead */
+    GUEST_EVENT,   /* NAME, CHANGE, and perhaps the fields of an ENTRY */
 };
 
 enum guest_field {
@@ -84,6 +101,12 @@ enum guest_field {
     GUEST_NAME,
     GUEST_CHANGE,
     GUEST_PORT,
+    GUEST_ROOT,
+    GUEST_UID,
+    GUEST_GID,
+    GUEST_ACCESSED_MS,
+    GUEST_CHANGED_MS,
+    GUEST_FORCE,
 };
 
 enum stream {

@@ -17,23 +17,27 @@
 
 enum warden_frame {
     /* Only as the first connection, which the gateway makes while it is still root. */
-    WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB, paths CHAIN and KEY -> READY */
+    WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB, paths CHAIN and KEY, NETWORK,
+                          HAS_ROOTS, ROOT* -> READY */
 
     /* An ID names a disk, and the sandbox that runs on it if one does. */
-    WARDEN_START,   /* ID, LAYER, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK -> SANDBOX */
-    WARDEN_FREEZE,  /* ID; its files are on disk at the end */
-    WARDEN_THAW,    /* ID */
-    WARDEN_STOP,    /* ID; only its files are left, and they are on disk */
-    WARDEN_COPY,    /* ID, TARGET, DURABLY */
-    WARDEN_REMOVE,  /* ID -> KILLED at once; the end follows when nothing of it is left */
-    WARDEN_LIST,    /* -> SANDBOX*, for all that have left any trace */
-    WARDEN_MEASURE, /* ID -> USAGE */
+    WARDEN_START,       /* ID, LAYER, IMAGE, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK, MOUNT*,
+                           NETWORK, TRANSIENT -> with NETWORK, the sockets of a capture; then SANDBOX */
+    WARDEN_RECAPTURE,   /* ID -> those sockets */
+    WARDEN_MAKE_VOLUME, /* ID */
+    WARDEN_FREEZE,      /* ID; its files are on disk at the end */
+    WARDEN_THAW,        /* ID */
+    WARDEN_STOP,        /* ID; only its files are left, and they are on disk */
+    WARDEN_COPY,        /* ID, TARGET, DURABLY */
+    WARDEN_REMOVE,      /* ID -> KILLED at once; the end follows when nothing of it is left */
+    WARDEN_LIST,        /* -> SANDBOX*, for all that have left any trace */
+    WARDEN_MEASURE,     /* ID -> USAGE */
 
     WARDEN_FIND_LAYER,       /* LAYER; fails if it is missing */
     WARDEN_BOOTSTRAP,        /* LAYER -> FRAME_DATA* of the build's output, if it is missing */
     WARDEN_READ_CERTIFICATE, /* -> CERTIFICATE */
 
-    WARDEN_READY,   /* DRIVER, the one in use */
+    WARDEN_READY,   /* DRIVER, the one in use; NETWORK */
     WARDEN_SANDBOX, /* ID, HAS_DISK, THIS_BOOT; PID and FROZEN if it has a guest */
     WARDEN_KILLED,
     WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS and all the _BYTES */
@@ -56,6 +60,17 @@ enum warden_field {
     WARDEN_DISK_MB,
     WARDEN_HAS_DISK,
     WARDEN_DURABLY,
+    WARDEN_NETWORK,
+    WARDEN_TRANSIENT, /* it writes nothing of its own, so it may start when the pool is full */
+    WARDEN_IMAGE,     /* a disk that lies between the layer and its own */
+    WARDEN_MOUNT,     /* a frame: PATH, and ID and DISK_MB or FOLDER, READ_ONLY, USER and GROUP */
+    WARDEN_PATH,
+    WARDEN_FOLDER,
+    WARDEN_READ_ONLY,
+    WARDEN_USER,
+    WARDEN_GROUP,
+    WARDEN_HAS_ROOTS,
+    WARDEN_ROOT,
     WARDEN_PID,
     WARDEN_FROZEN,
     WARDEN_THIS_BOOT, /* it was started since the host was */
@@ -79,6 +94,10 @@ enum storage_driver {
 #define BASE_LAYER "base-1"
 #define INTERPRETER_LAYER "interpreter-1"
 
+/* Under an image that brings all of its own files. */
+#define EMPTY_LAYER "empty-1"
+
+#define WARDEN_MOUNTS_MAX 16
 #define WARDEN_NAME_MAX 40
 
 /* Ids and layers become the names of files and cgroups, so they hold no '/' and no '.'. */

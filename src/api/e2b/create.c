@@ -38,19 +38,21 @@ static int blame_snapshot(const struct request *req, const struct snapshot *used
 /* Leaves the reply's body in the exchange. */
 static int make(struct request *req, struct error *err)
 {
-    struct sandbox_spec spec;
-    auto_snapshot struct snapshot snapshot = {0};
-    if (spec_read(req, &spec, &snapshot, err) < 0) {
+    auto_order struct order order = {0};
+    const struct snapshot *snapshot = &order.origin.snapshot;
+    if (spec_read(req, &order, err) < 0) {
         /* A template takes longer to build than an SDK goes on trying. */
         if (err->kind == ERROR_UNAVAILABLE && builtins_check_base(&(struct error){0}) == 0)
             http_add_header(req->http, "Should-Retry", "false");
         return -1;
     }
 
-    auto_sandbox struct sandbox *box = sandbox_create(&spec, err);
+    auto_sandbox struct sandbox *box = sandbox_create(&order.spec, err);
     if (!box)
-        return snapshot.id[0] && err->kind == ERROR_INTERNAL ? blame_snapshot(req, &snapshot, err)
-                                                             : -1;
+        return snapshot->id[0] && err->kind == ERROR_INTERNAL ? blame_snapshot(req, snapshot, err)
+                                                              : -1;
+    if (order.origin.template.id[0])
+        store_note_spawn(order.origin.template.id);
     json_append(&req->http->out, describe_for_connecting(box));
     return 0;
 }
@@ -95,8 +97,7 @@ static int create(struct request *req, struct error *err)
                           json_pack("{si ss ss}", "code", status, "error_code",
                                     conflicts[attempt].code, "message",
                                     conflicts[attempt].message));
-    http_reply(req->http, 201, "application/json");
-    return 0;
+    return reply_written(req, 201);
 }
 
 static const struct route routes[] = {

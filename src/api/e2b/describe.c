@@ -1,15 +1,15 @@
 #include "api/e2b/describe.h"
 
-#include "base/clock.h"
+#include "api/e2b/mounts.h"
+#include "sandbox/network.h"
 
-/* SDKs decide from this which features they may use. */
-#define ENVD_VERSION "0.6.13"
+#include "base/clock.h"
 
 static json_t *identify(const char *id, const struct sandbox_spec *spec)
 {
     return json_pack("{ss ss ss ss ss}", "sandboxID", id, "templateID", spec->template_name,
-                     "alias", spec->template_name, "clientID", "hutch", "envdVersion",
-                     ENVD_VERSION);
+                     "alias", spec->alias ? spec->alias : spec->template_name, "clientID", "hutch",
+                     "envdVersion", ENVD_VERSION);
 }
 
 /* Takes both. */
@@ -23,11 +23,11 @@ static json_t *summarise(const char *id, const struct sandbox_spec *spec, const 
                          int64_t started_ms, int64_t end_ms)
 {
     const struct sandbox_limits *limits = &spec->limits;
-    return merge(identify(id, spec),
-                 json_pack("{ss ss sI sI sI ss so s[]}", "startedAt", clock_format(started_ms).text,
+    return merge(merge(identify(id, spec), mounts_describe(spec->mounts)),
+                 json_pack("{ss ss sI sI sI ss so}", "startedAt", clock_format(started_ms).text,
                            "endAt", clock_format(end_ms).text, "cpuCount", limits->cpus, "memoryMB",
                            limits->memory_mb, "diskSizeMB", limits->disk_mb, "state", state,
-                           "metadata", json_deep_copy(spec->metadata), "volumeMounts"));
+                           "metadata", json_deep_copy(spec->metadata)));
 }
 
 json_t *describe_for_connecting(const struct sandbox *box)
@@ -61,12 +61,17 @@ json_t *describe_in_detail(const struct sandbox *box)
 {
     const struct sandbox_info *info = sandbox_info(box);
     const struct sandbox_spec *spec = &info->spec;
+    auto_policy struct policy *policy = sandbox_policy(box);
+    json_t *network = merge(policy_describe(policy),
+                            json_pack("{sb ss*}", "allowPublicTraffic", !spec->private_traffic,
+                                      "maskRequestHost", spec->host_mask));
+    bool has_access = !json_is_false(json_object_get(network, "allow_internet_access"));
+    json_object_del(network, "allow_internet_access");
     return merge(describe_for_listing(box),
-                 json_pack("{ss sb s{ss sb} s{sb ss*}}", "envdAccessToken", info->token,
-                           "allowInternetAccess", spec->internet_access, "lifecycle", "onTimeout",
+                 json_pack("{ss sb s{ss sb} so}", "envdAccessToken", info->token,
+                           "allowInternetAccess", has_access, "lifecycle", "onTimeout",
                            spec->at_deadline == SANDBOX_ENDED ? "kill" : "pause", "autoResume",
-                           spec->wakes_on_traffic, "network", "allowPublicTraffic",
-                           !spec->private_traffic, "maskRequestHost", spec->host_mask));
+                           spec->wakes_on_traffic, "network", network));
 }
 
 json_t *describe_ended(const struct ending *ending, const struct sandbox_spec *spec)

@@ -3,6 +3,9 @@
 
 #include "sandbox/journal.h"
 
+/* SDKs decide from this which features they may use. */
+#define ENVD_VERSION "0.6.13"
+
 json_t *describe_for_connecting(const struct sandbox *box);
 json_t *describe_for_listing(const struct sandbox *box);
 json_t *describe_in_detail(const struct sandbox *box);

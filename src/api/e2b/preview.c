@@ -65,9 +65,12 @@ static int forward(struct request *req, struct error *err)
     auto_buf struct buf host = BUF(KIB);
     if (mask)
         expand_mask(req, mask, &host);
-    const struct proxy_rules rules = {host.data, req->settings->behind_proxy, is_ours,
-                                      is_for_own_origin, req};
-    return http_proxy(http, server, &rules, err);
+    const struct proxy_rules rules = {.host = host.data,
+                                      .trusts_forwarded = req->settings->behind_proxy,
+                                      .keeps_from_server = is_ours,
+                                      .keeps_from_client = is_for_own_origin,
+                                      .context = req};
+    return http_proxy(http, &TRANSPORT(server), &rules, err);
 }
 
 /* Clients match the first of these sentences. */

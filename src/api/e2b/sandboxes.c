@@ -2,6 +2,7 @@
 #include "api/e2b/describe.h"
 #include "api/e2b/spec.h"
 #include "api/services.h"
+#include "sandbox/network.h"
 
 /* Finds the sandbox and reads the body, which may have only the members that are `known`. */
 static struct sandbox *find_and_read(struct request *req, const char *const *known,
@@ -75,6 +76,16 @@ static int set_retention(struct request *req, struct error *err)
     return reply_empty(req, 204);
 }
 
+/* Whatever the body omits is cleared. */
+static int set_network(struct request *req, struct error *err)
+{
+    static const char *const known[] = {
+        "allowOut", "denyOut", "rules", "egressProxy", "allow_internet_access", NULL};
+    auto_sandbox struct sandbox *box = find_and_read(req, known, err);
+    auto_policy struct policy *policy = box ? policy_read(req->body, err) : NULL;
+    return !policy || sandbox_set_policy(box, policy, err) < 0 ? -1 : reply_empty(req, 204);
+}
+
 static int kill_sandbox(struct request *req, struct error *err)
 {
     auto_sandbox struct sandbox *box = request_sandbox(req, err);
@@ -90,6 +101,7 @@ static const struct route routes[] = {
     {"POST", "/sandboxes/{id}/timeout", NEEDS_KEY, set_timeout},
     {"POST", "/sandboxes/{id}/pause", NEEDS_KEY, pause_sandbox},
     {"PUT", "/sandboxes/{id}/paused-retention", NEEDS_KEY, set_retention},
+    {"PUT", "/sandboxes/{id}/network", NEEDS_KEY, set_network},
     {0},
 };
 

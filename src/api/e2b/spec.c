@@ -1,7 +1,11 @@
 #include "api/e2b/spec.h"
 
+#include "api/e2b/mounts.h"
+#include "egress/policy.h"
+
 #include "base/text.h"
 #include "sandbox/process.h"
+#include "template/builtin.h"
 #include "template/template.h"
 
 #define METADATA_MAX (64 * KIB)
@@ -11,10 +15,23 @@
 /* Every sandbox has a token, whatever "secure" says. "mcp" asks nothing of the server: the SDK
  * itself then starts a gateway in the sandbox, and says so if the template has none. */
 static const char *const known[] = {
-    "templateID",      "timeout",    "metadata",  "envVars",
-    "secure",          "cpuCount",   "memoryMB",  "allow_internet_access",
-    "autoPauseMemory", "autoResume", "autoPause", "pausedRetentionSeconds",
-    "network",         "mcp",        NULL,
+    "templateID",
+    "timeout",
+    "metadata",
+    "envVars",
+    "secure",
+    "cpuCount",
+    "memoryMB",
+    "allow_internet_access",
+    "autoPauseMemory",
+    "autoResume",
+    "autoPause",
+    "pausedRetentionSeconds",
+    "network",
+    "mcp",
+    "volumeMounts",
+    "hostMounts",
+    NULL,
 };
 
 static int read_map(const json_t *body, const char *name, size_t max_size, json_t **map,
@@ -82,15 +99,19 @@ static int read_lifecycle(const struct request *req, struct sandbox_spec *spec, 
 
 static int read_network(const json_t *body, struct sandbox_spec *spec, struct error *err)
 {
+    static const char *const options[] = {"allowPublicTraffic",
+                                          "maskRequestHost",
+                                          "exposeLocalhostPorts",
+                                          "allowOut",
+                                          "denyOut",
+                                          "rules",
+                                          "egressProxy",
+                                          NULL};
     json_t *network = NULL;
     bool is_public = true, localhost_too = true;
-    if (member_bool(body, "allow_internet_access", &spec->internet_access, err) < 0 ||
-        member_object(body, "network", &network, err) < 0)
+    if (member_object(body, "network", &network, err) < 0)
         return -1;
-    if (member_check_known(
-            network,
-            (const char *[]){"allowPublicTraffic", "maskRequestHost", "exposeLocalhostPorts", NULL},
-            err) < 0 ||
+    if (member_check_known(network, options, err) < 0 ||
         member_bool(network, "allowPublicTraffic", &is_public, err) < 0 ||
         member_bool(network, "exposeLocalhostPorts", &localhost_too, err) < 0 ||
         member_str(network, "maskRequestHost", &spec->host_mask, err) < 0)
@@ -105,7 +126,12 @@ static int read_network(const json_t *body, struct sandbox_spec *spec, struct er
         !text_made_of(spec->host_mask, TEXT_LOWER TEXT_UPPER TEXT_DIGITS ".-_:[]${}", 255))
         return error_set(err, ERROR_INVALID,
                          "\"maskRequestHost\" must be a host, such as localhost:${PORT}");
-    return 0;
+
+    json_auto_t *outbound = network ? json_copy(network) : json_object();
+    json_t *access = json_object_get(body, "allow_internet_access");
+    if (!outbound || (access && json_object_set(outbound, "allow_internet_access", access) < 0))
+        return error_no_memory(err);
+    return (spec->policy = policy_read(outbound, err)) ? 0 : error_wrap(err, "in \"network\"");
 }
 
 /* The request's variables go over the template's. */
@@ -119,23 +145,32 @@ static int read_env(const json_t *body, struct sandbox_spec *spec, struct error 
     return read_map(body, "envVars", ENV_MAX, &spec->env, err);
 }
 
-int spec_read(const struct request *req, struct sandbox_spec *spec, struct snapshot *snapshot,
-              struct error *err)
+void order_free(struct order *order)
 {
+    json_decref(order->spec.mounts);
+    release_policy(&order->spec.policy);
+    origin_free(&order->origin);
+}
+
+int spec_read(const struct request *req, struct order *order, struct error *err)
+{
+    struct sandbox_spec *spec = &order->spec;
+    const struct snapshot *snapshot = &order->origin.snapshot;
     json_t *body = req->body;
     const struct sandbox_limits *caps = &req->settings->caps;
     const char *template_name = BASE_TEMPLATE;
     *spec = (struct sandbox_spec){
         .tenant = req->tenant,
         .limits = req->settings->defaults,
-        .internet_access = true,
+        .mounts = json_array(),
         .lifetime_s = req->settings->default_lifetime_s,
     };
 
     if (member_check_known(body, known, err) < 0 || read_lifecycle(req, spec, err) < 0 ||
         read_network(body, spec, err) < 0 ||
         member_str(body, "templateID", &template_name, err) < 0 ||
-        template_apply(template_name, spec, snapshot, err) < 0 ||
+        template_apply(template_name, spec, &order->origin, err) < 0 ||
+        mounts_read(req, spec, err) < 0 ||
         member_int(body, "cpuCount", 1, caps->cpus, &spec->limits.cpus, err) < 0 ||
         member_int(body, "memoryMB", MIN_MEMORY_MB, caps->memory_mb, &spec->limits.memory_mb, err) <
             0 ||

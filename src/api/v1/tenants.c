@@ -49,9 +49,14 @@ static int unblock(struct request *req, struct error *err)
     return change(req, tenant_unblock, err);
 }
 
+static int erase_with_uploads(int64_t tenant, struct error *err)
+{
+    return tenant_erase(tenant, err) < 0 ? -1 : uploads_erase(tenant, err);
+}
+
 static int erase(struct request *req, struct error *err)
 {
-    return change(req, tenant_erase, err);
+    return change(req, erase_with_uploads, err);
 }
 
 static const struct route routes[] = {

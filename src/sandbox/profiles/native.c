@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "sandbox/mount.h"
 #include "sandbox/profile.h"
 
 #define LIST_TIMEOUT_MS 120000
@@ -64,7 +65,36 @@ static int copy(const char *source, const char *target, bool durably, struct err
     return warden_call(&call, FRAME_DONE, &done, err);
 }
 
-static int start(const struct sandbox_info *info, bool has_disk, struct error *err)
+static int make_volume(const char *id, struct error *err)
+{
+    return ask(WARDEN_MAKE_VOLUME, id, FRAME_DONE, err);
+}
+
+static int recapture(const char *id, struct capture *capture, struct error *err)
+{
+    struct frame done;
+    auto_channel struct channel call = CHANNEL(-1);
+    begin_about(&call, WARDEN_RECAPTURE, id);
+    return warden_call_for_capture(&call, FRAME_DONE, &done, capture, err);
+}
+
+static void put_mount(struct frame_writer request, const struct mount *mount)
+{
+    auto_buf struct buf bytes = BUF(FRAME_MAX);
+    struct frame_writer inner = frame_begin(&bytes, WARDEN_START);
+    frame_put_str(inner, WARDEN_PATH, mount->path);
+    frame_put_str(inner, WARDEN_ID, mount->volume);
+    frame_put_int(inner, WARDEN_DISK_MB, mount->volume_mb);
+    frame_put_str(inner, WARDEN_FOLDER, mount->folder);
+    frame_put_int(inner, WARDEN_READ_ONLY, mount->read_only);
+    frame_put_int(inner, WARDEN_USER, mount->user);
+    frame_put_int(inner, WARDEN_GROUP, mount->group);
+    frame_put(request, WARDEN_MOUNT, bytes.data, bytes.len);
+    request.out->failed |= bytes.failed;
+}
+
+static int start(const struct sandbox_info *info, bool has_disk, struct capture *capture,
+                 struct error *err)
 {
     auto_channel struct channel call = CHANNEL(-1);
     struct frame_writer request = begin_about(&call, WARDEN_START, info->id);
@@ -74,9 +104,15 @@ static int start(const struct sandbox_info *info, bool has_disk, struct error *e
     frame_put_int(request, WARDEN_MEMORY_MB, info->spec.limits.memory_mb);
     frame_put_int(request, WARDEN_PROCESSES, info->spec.limits.processes);
     frame_put_int(request, WARDEN_DISK_MB, info->spec.limits.disk_mb);
+    frame_put_str(request, WARDEN_IMAGE, info->spec.image);
+    frame_put_int(request, WARDEN_NETWORK, info->spec.role != ROLE_VOLUME);
+    frame_put_int(request, WARDEN_TRANSIENT, info->spec.role == ROLE_VOLUME);
+    struct mount mount;
+    for (size_t i = 0; mounts_get(info->spec.mounts, i, &mount); i++)
+        put_mount(request, &mount);
 
     struct frame sandbox;
-    if (warden_call(&call, WARDEN_SANDBOX, &sandbox, err) < 0)
+    if (warden_call_for_capture(&call, WARDEN_SANDBOX, &sandbox, capture, err) < 0)
         return -1;
     int exit_fd = open_guest(&sandbox);
     return exit_fd < 0 ? error_system(err, "watching the new sandbox") : exit_fd;
@@ -150,6 +186,8 @@ static int measure(const char *id, struct usage *usage, struct error *err)
 static struct profile native = {
     .name = "native",
     .start = start,
+    .recapture = recapture,
+    .make_volume = make_volume,
     .connect = connect_to_guest,
     .freeze = freeze,
     .stop = stop,
@@ -162,14 +200,15 @@ static struct profile native = {
 
 int native_prepare(const struct warden_settings *settings, struct error *err)
 {
-    enum storage_driver driver;
-    if (warden_launch(settings, &driver, err) < 0)
+    struct warden_settings granted = *settings;
+    if (warden_launch(&granted, err) < 0)
         return -1;
     sockets = file_open_beneath(settings->state_dir, WARDEN_SOCKETS, O_PATH | O_DIRECTORY, 0);
     if (sockets < 0)
         return error_system(err, "opening " WARDEN_SOCKETS);
 
-    if (driver == STORAGE_DIRECTORY) {
+    native.has_network = granted.network;
+    if (granted.driver == STORAGE_DIRECTORY) {
         log_warning("sandboxes' disks are plain directories: one can go over its limit for a "
                     "moment, and is then ended");
         native.disk_needs_watching = true;

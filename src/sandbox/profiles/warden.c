@@ -29,19 +29,37 @@ int warden_send(struct channel *call, struct error *err)
     return 0;
 }
 
-int warden_call(struct channel *call, int type, struct frame *answer, struct error *err)
+static int receive_capture(const struct channel *call, struct capture *capture, struct error *err)
 {
-    if (warden_send(call, err) == 0 &&
+    if (io_wait(call->fd, POLLIN, WAIT_MS(CALL_TIMEOUT_MS), err) < 0)
+        return -1;
+    if (!io_has_fd(call->fd))
+        return 0;
+    for (size_t i = 0; i < CAPTURE_SOCKET_COUNT; i++)
+        if ((capture->sockets[i] = io_receive_fd(call->fd)) < 0)
+            return error_set(err, ERROR_UNAVAILABLE, "the server is out of descriptors");
+    return 0;
+}
+
+int warden_call_for_capture(struct channel *call, int type, struct frame *answer,
+                            struct capture *capture, struct error *err)
+{
+    if (warden_send(call, err) == 0 && (!capture || receive_capture(call, capture, err) == 0) &&
         channel_reply(call, answer, WAIT_MS(CALL_TIMEOUT_MS), err) == 0)
         return answer->type == type
                    ? 0
                    : error_set(err, ERROR_INTERNAL, "the warden's answer makes no sense");
     if (err->kind == ERROR_CLOSED || err->kind == ERROR_TIMEOUT)
         return error_set(err, ERROR_UNAVAILABLE, "the warden did not answer");
-    if (err->kind != ERROR_NO_SPACE && err->kind != ERROR_UNAVAILABLE)
+    if (err->kind != ERROR_NO_SPACE && err->kind != ERROR_UNAVAILABLE && err->kind != ERROR_INVALID)
         err->kind =
             ERROR_INTERNAL; /* a file that the warden misses is not one that a client named */
     return -1;
+}
+
+int warden_call(struct channel *call, int type, struct frame *answer, struct error *err)
+{
+    return warden_call_for_capture(call, type, answer, NULL, err);
 }
 
 /* In a session of its own, so that Ctrl-C stops the gateway and the gateway stops the warden. */
@@ -78,8 +96,7 @@ static int spawn(const int given[3], struct error *err)
     return failure ? error_system(err, "starting %s", path) : 0;
 }
 
-int warden_launch(const struct warden_settings *settings, enum storage_driver *driver,
-                  struct error *err)
+int warden_launch(struct warden_settings *settings, struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -98,10 +115,16 @@ int warden_launch(const struct warden_settings *settings, enum storage_driver *d
     frame_put_int(request, WARDEN_RESERVE_MB, settings->reserve_mb);
     frame_put_str(request, WARDEN_CHAIN, settings->tls_chain);
     frame_put_str(request, WARDEN_KEY, settings->tls_key);
+    frame_put_int(request, WARDEN_NETWORK, settings->network);
+    frame_put_int(request, WARDEN_HAS_ROOTS, settings->mount_roots != NULL);
+    for (size_t i = 0; i < json_array_size(settings->mount_roots); i++)
+        frame_put_str(request, WARDEN_ROOT,
+                      json_string_value(json_array_get(settings->mount_roots, i)));
     struct frame ready;
     if (warden_call(&call, WARDEN_READY, &ready, err) < 0)
         return -1;
-    *driver = (enum storage_driver)frame_int(&ready, WARDEN_DRIVER, STORAGE_DIRECTORY);
+    settings->driver = (enum storage_driver)frame_int(&ready, WARDEN_DRIVER, STORAGE_DIRECTORY);
+    settings->network = frame_int(&ready, WARDEN_NETWORK, false);
     return 0;
 }
 

@@ -1,8 +1,10 @@
 /* The gateway's end of the warden. */
 #pragma once
 
+#include "wire/capture.h"
 #include "wire/channel.h"
 #include "wire/warden.h"
+#include <jansson.h>
 
 struct warden_settings {
     int state_dir;
@@ -13,17 +15,23 @@ struct warden_settings {
     int64_t reserve_mb;
     const char *tls_chain; /* absolute paths, or empty */
     const char *tls_key;
+    bool network;
+    const json_t *mount_roots; /* an array of paths, or NULL for no such limit */
 };
 
-/* Call this as root, before there are threads. It reports the storage driver that is in use. */
-int warden_launch(const struct warden_settings *settings, enum storage_driver *driver,
-                  struct error *err);
+/* Call this as root, before there are threads. It changes the driver and `network` to what the host
+ * can do. */
+int warden_launch(struct warden_settings *settings, struct error *err);
 
 /* Sends the request that has been written to `call`, which starts as CHANNEL(-1). */
 int warden_send(struct channel *call, struct error *err);
 
 /* Sends it, and receives the first frame of the answer, which must be of this type. */
 int warden_call(struct channel *call, int type, struct frame *answer, struct error *err);
+
+/* The same, where the sockets of a capture may come first. The caller closes them if it fails. */
+int warden_call_for_capture(struct channel *call, int type, struct frame *answer,
+                            struct capture *capture, struct error *err);
 
 /* Reads the two TLS files afresh. */
 int warden_read_certificate(struct buf *chain, struct buf *key, struct error *err);

@@ -1,0 +1,12 @@
+/* Unpacking a tar archive as it arrives, plain or compressed by gzip or zstd. This happens in the
+ * sandbox that is being built, so an entry or a link that points outside can lead no further than
+ * that sandbox's own root, and its quota bounds the size. */
+#pragma once
+
+#include "guest/job.h"
+
+/* A layer of an OCI image, with its whiteouts. */
+job_handler unpack_layer;
+
+/* The files of a COPY step. */
+job_handler unpack_copy;

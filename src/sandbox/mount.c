@@ -1,0 +1,78 @@
+#include "sandbox/mount.h"
+
+#include "base/text.h"
+
+#define PATH_BYTES_MAX 1024
+
+static bool is_within(const char *path, const char *outer)
+{
+    const char *rest = text_after(path, outer);
+    return rest && (!*rest || *rest == '/');
+}
+
+/* Takes away a final '/'. */
+static int check_path(const json_t *mounts, char *path, struct error *err)
+{
+    static const char *const kernels[] = {"/dev", "/proc", "/sys"};
+    size_t len = strlen(path);
+    if (len > 0 && path[len - 1] == '/')
+        path[--len] = '\0';
+    if (path[0] != '/' || strstr(path, "//") || strstr(path, "..") || strstr(path, "/./") ||
+        path[len - 1] == '/' || text_equal(strrchr(path, '/'), "/."))
+        return error_set(err, ERROR_INVALID,
+                         "a mount's path must be absolute and plain, as /data is, and not /");
+    for (size_t i = 0; i < COUNT(kernels); i++)
+        if (is_within(path, kernels[i]))
+            return error_set(err, ERROR_INVALID, "nothing can be mounted in %s", kernels[i]);
+
+    struct mount other;
+    for (size_t i = 0; mounts_get(mounts, i, &other); i++)
+        if (is_within(path, other.path) || is_within(other.path, path))
+            return error_set(err, ERROR_INVALID, "the mounts at %s and %s overlap", other.path,
+                             path);
+    return 0;
+}
+
+int mounts_add(json_t *mounts, const struct mount *mount, struct error *err)
+{
+    char path[PATH_BYTES_MAX];
+    if (json_array_size(mounts) == MOUNTS_MAX)
+        return error_set(err, ERROR_INVALID, "a sandbox can have %d mounts", MOUNTS_MAX);
+    if (!text_format(path, sizeof path, "%s", mount->path))
+        return error_set(err, ERROR_INVALID, "a mount's path is too long");
+    if (check_path(mounts, path, err) < 0)
+        return -1;
+
+    json_t *entry =
+        mount->volume
+            ? json_pack("{ss ss ss sI}", "path", path, "volume", mount->volume, "volume_name",
+                        mount->volume_name, "volume_mb", mount->volume_mb)
+            : json_pack("{ss ss sb sI sI}", "path", path, "folder", mount->folder, "read_only",
+                        mount->read_only, "user", mount->user, "group", mount->group);
+    return json_array_append_new(mounts, entry) < 0 ? error_no_memory(err) : 0;
+}
+
+bool mounts_get(const json_t *mounts, size_t index, struct mount *mount)
+{
+    const json_t *entry = json_array_get(mounts, index);
+    *mount = (struct mount){
+        .path = json_string_value(json_object_get(entry, "path")),
+        .volume = json_string_value(json_object_get(entry, "volume")),
+        .volume_name = json_string_value(json_object_get(entry, "volume_name")),
+        .volume_mb = json_integer_value(json_object_get(entry, "volume_mb")),
+        .folder = json_string_value(json_object_get(entry, "folder")),
+        .read_only = json_is_true(json_object_get(entry, "read_only")),
+        .user = json_integer_value(json_object_get(entry, "user")),
+        .group = json_integer_value(json_object_get(entry, "group")),
+    };
+    return mount->path != NULL;
+}
+
+bool mounts_have_folder(const json_t *mounts)
+{
+    struct mount mount;
+    for (size_t i = 0; mounts_get(mounts, i, &mount); i++)
+        if (mount.folder)
+            return true;
+    return false;
+}

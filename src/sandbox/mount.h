@@ -1,0 +1,28 @@
+/* The volumes and the folders of the host's that are mounted in a sandbox. A spec holds them as an
+ * array of JSON objects, which is a stored format. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+#define MOUNTS_MAX 16
+
+struct mount {
+    const char *path;   /* in the sandbox */
+    const char *volume; /* its id; or NULL for a folder */
+    const char *volume_name;
+    int64_t volume_mb;
+    const char *folder;
+    bool read_only;
+    int64_t user; /* in the sandbox, whom the folder's owner appears as */
+    int64_t group;
+};
+
+/* Fails if its path is not a plain one, or is inside another's or around it. */
+int mounts_add(json_t *mounts, const struct mount *mount, struct error *err);
+
+/* Returns false after the last. It points into `mounts`, which may be NULL. */
+bool mounts_get(const json_t *mounts, size_t index, struct mount *mount);
+
+bool mounts_have_folder(const json_t *mounts);

@@ -1,0 +1,220 @@
+#include "template/builder.h"
+
+#include "auth/digest.h"
+#include "base/lock.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+
+#define LINE_MAX_BYTES 2000
+#define OUTPUT_LINES_MAX 20000
+
+void builder_free(struct builder *builder)
+{
+    json_decref(builder->settings);
+    json_decref(builder->recipe);
+    image_free(&builder->image);
+    buf_free(&builder->lines[0]);
+    buf_free(&builder->lines[1]);
+    pthread_mutex_destroy(&builder->lock);
+}
+
+void builder_log(struct builder *builder, const char *level, const char *format, ...)
+{
+    char text[LINE_MAX_BYTES + 1];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    for (char *tab = text; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    text_defuse(text);
+
+    struct error deleted;
+    (void)store_add_build_line(
+        builder->id, &(struct build_line){clock_now_ms(), level, builder->step, text}, &deleted);
+}
+
+static void log_within_limit(struct builder *builder, const char *level, const char *line)
+{
+    int count = builder->line_count < OUTPUT_LINES_MAX ? ++builder->line_count : 0;
+    if (count)
+        builder_log(builder, level, "%s",
+                    count < OUTPUT_LINES_MAX ? line : "(further output is not kept)");
+}
+
+static void flush_line(struct builder *builder, struct buf *line)
+{
+    if (line->len > 0)
+        log_within_limit(builder, "info", line->data);
+    buf_clear(line);
+}
+
+static void hear_output(const struct process_output *output, void *context)
+{
+    struct builder *builder = context;
+    struct buf *line = &builder->lines[output->stream == STREAM_STDERR];
+    line->limit = LINE_MAX_BYTES;
+    for (const char *at = output->bytes.bytes; at < output->bytes.bytes + output->bytes.len; at++) {
+        if (*at == '\n' || *at == '\r' || line->len == line->limit)
+            flush_line(builder, line);
+        if (*at != '\n' && *at != '\r' && *at)
+            buf_add(line, at, 1);
+    }
+}
+
+static void hear_warning(const char *line, void *builder)
+{
+    log_within_limit(builder, "warn", line);
+}
+
+void builder_cancel(struct builder *builder)
+{
+    struct error ended;
+    builder->is_canceled = true;
+    HOLD(&builder->lock);
+    if (builder->box)
+        (void)sandbox_kill(builder->box, &ended);
+}
+
+void builder_end_sandbox(struct builder *builder)
+{
+    struct error ended;
+    HOLD(&builder->lock);
+    if (!builder->box)
+        return;
+    flush_line(builder, &builder->lines[0]);
+    flush_line(builder, &builder->lines[1]);
+    (void)sandbox_kill(builder->box, &ended);
+    journal_stop_listening(&builder->listener);
+    sandbox_release(TAKE(builder->box));
+}
+
+static int start_sandbox(struct builder *builder, struct sandbox_spec spec, struct error *err)
+{
+    const json_t *settings = builder->settings;
+    spec.tenant = builder->template.tenant;
+    spec.role = ROLE_BUILD;
+    spec.template_name = builder->template.id;
+    spec.limits =
+        (struct sandbox_limits){json_integer_value(json_object_get(settings, "cpus")),
+                                json_integer_value(json_object_get(settings, "memory_mb")),
+                                json_integer_value(json_object_get(settings, "processes")),
+                                json_integer_value(json_object_get(settings, "disk_mb"))};
+    spec.lifetime_s = MAX(builder->deadline - clock_steady_ms(), 0) / 1000 + 1;
+    spec.at_deadline = SANDBOX_ENDED;
+    template_apply_config(builder->image.config, &spec);
+
+    HOLD(&builder->lock);
+    if (builder->is_canceled)
+        return error_set(err, ERROR_CANCELED, "the template has been deleted");
+    if (!(builder->box = sandbox_create(&spec, err)))
+        return error_wrap(err, "starting a sandbox to build in");
+    builder->output = (struct process_listener){hear_output, builder};
+    builder->listener =
+        (struct journal_listener){sandbox_info(builder->box)->id, hear_warning, .context = builder};
+    journal_listen(&builder->listener);
+    return 0;
+}
+
+int builder_try_out(struct builder *builder, struct error *err)
+{
+    const json_t *settings = builder->settings;
+    return start_sandbox(
+        builder,
+        (struct sandbox_spec){
+            .image = builder->image.id,
+            .start_command = json_string_value(json_object_get(settings, "start_command")),
+            .ready_command = json_string_value(json_object_get(settings, "ready_command")),
+        },
+        err);
+}
+
+/* The tenant's cache gives way to a build that needs its room. */
+static bool make_room(const struct builder *builder, const struct error *shortage)
+{
+    struct error err;
+    return (shortage->kind == ERROR_LIMIT || shortage->kind == ERROR_NO_SPACE) &&
+           images_sweep(builder->template.tenant, true, &err) == 0;
+}
+
+static int do_work(struct builder *builder, const struct step *step, const char *key,
+                   struct error *err)
+{
+    const struct sandbox_spec copy = {.source_disk =
+                                          builder->image.id[0] ? builder->image.id : NULL};
+    if (start_sandbox(builder, copy, err) < 0 &&
+        (!make_room(builder, err) || start_sandbox(builder, copy, err) < 0))
+        return -1;
+    if (step->work && step->work(builder, step->context, builder->image.config, err) < 0)
+        return -1;
+    if (image_save(builder->box, key, &builder->image, err) < 0 &&
+        (!make_room(builder, err) || image_save(builder->box, key, &builder->image, err) < 0))
+        return error_wrap(err, "saving the step");
+    builder_end_sandbox(builder);
+    return 0;
+}
+
+/* The key holds the id of the image before, so a step that is done afresh outdates all after it. */
+int builder_take_step(struct builder *builder, const struct step *step, struct error *err)
+{
+    json_auto_t *both = json_pack("[so]", builder->image.id, json_deep_copy(step->identity));
+    auto_free char *text = json_dumps(both, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!text)
+        return error_no_memory(err);
+    const struct digest key = digest_of(text, strlen(text));
+
+    bool force = step->force || json_is_true(json_object_get(builder->recipe, "force"));
+    int cached =
+        force ? 0 : image_find(builder->template.tenant, NULL, key.hex, &builder->image, err);
+    if (cached < 0)
+        return -1;
+    builder_log(builder, "info", "%s%s", cached ? "CACHED " : "", step->title);
+    if (!cached && do_work(builder, step, key.hex, err) < 0)
+        return -1;
+    return store_note_build_image(builder->id, builder->image.id, err);
+}
+
+struct operation builder_operation(const struct builder *builder, const char *user)
+{
+    return OPERATION(builder->box, user, ((struct wait){builder->deadline, -1}));
+}
+
+struct script_run {
+    struct builder *builder;
+    struct buf *said;
+    struct buf complaint;
+};
+
+static void hear_script(const struct process_output *output, void *context)
+{
+    struct script_run *run = context;
+    struct buf *kept = output->stream == STREAM_STDERR ? &run->complaint : run->said;
+    if (kept == &run->complaint)
+        buf_clear(kept);
+    if (kept)
+        buf_add(kept, output->bytes.bytes, MIN(output->bytes.len, kept->limit - kept->len));
+    if (kept != run->said || !kept)
+        hear_output(output, run->builder);
+}
+
+int builder_run_script(struct builder *builder, const char *script, const char *argument,
+                       struct buf *said, struct error *err)
+{
+    int64_t pid;
+    struct process_end end;
+    struct script_run run = {builder, said, BUF(300)};
+    json_auto_t *args = json_pack("[ssss]", "-c", script, "hutch", argument);
+    const struct process_spec spec = {.program = "/bin/sh", .args = args, .cwd = "/"};
+    auto_operation struct operation op = builder_operation(builder, "root");
+
+    int result =
+        process_start(&op, &spec, &pid, err) < 0
+            ? -1
+            : process_finish(&op, &(struct process_listener){hear_script, &run}, &end, err);
+    if (result == 0 && (result = process_check_end(&end, err)) < 0 && run.complaint.len > 0)
+        error_fill(err, ERROR_INVALID, "%.*s", (int)strcspn(run.complaint.data, "\n"),
+                   run.complaint.data);
+    buf_free(&run.complaint);
+    return result;
+}

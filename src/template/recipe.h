@@ -1,0 +1,10 @@
+/* What a build is told to do, for this folder: where it starts from, its steps, and its start and
+ * ready commands. */
+#pragma once
+
+#include "template/builder.h"
+
+/* Refuses at once all that can be seen to be wrong. */
+int recipe_check(int64_t tenant, json_t *recipe, struct error *err);
+
+int recipe_follow(struct builder *builder, struct error *err);

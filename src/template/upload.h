@@ -1,0 +1,44 @@
+/* The archives that builds are given, kept as they came in data/uploads/<tenant>/<hash>. The hash
+ * is the client's own name for one. They are a cache: one goes after a week unused, or to make
+ * room. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/source.h"
+
+#include <stdint.h>
+
+struct upload {
+    int64_t tenant;
+    char hash[129];
+};
+
+int uploads_prepare(int64_t tenant_cap_mb, struct error *err);
+void uploads_sweep(void);
+int uploads_erase(int64_t tenant, struct error *err);
+
+int upload_check_hash(const char *hash, struct error *err);
+
+/* Counts as a use. */
+bool upload_is_present(int64_t tenant, const char *hash);
+
+/* A link stands in for a key, for one hash and for an hour. It is one segment of a path. */
+void upload_add_link(int64_t tenant, const char *hash, struct buf *out);
+int upload_read_link(const char *link, struct upload *upload, struct error *err);
+
+/* It appears whole or not at all. */
+int upload_store(const struct upload *upload, struct source *contents, int64_t size,
+                 struct error *err);
+
+struct upload_reader {
+    struct source source;
+    int fd;
+    int64_t size;
+    char *bytes;
+};
+
+#define UPLOAD_READER ((struct upload_reader){.fd = -1})
+#define auto_upload AUTO(upload_close)
+
+int upload_open(int64_t tenant, const char *hash, struct upload_reader *reader, struct error *err);
+void upload_close(struct upload_reader *reader);

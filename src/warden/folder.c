@@ -1,0 +1,195 @@
+#include "warden/folder.h"
+
+#include "base/file.h"
+#include "warden/mounts.h"
+#include "warden/range.h"
+
+#include <pwd.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#define FIRST_PERSON 1000
+#define NOBODY 65534
+
+/* Writing in these would be as good as being root on the host. */
+static const char *const system_trees[] = {"/boot", "/dev", "/etc",       "/proc",        "/run",
+                                           "/sys",  "/usr", "/var/spool", "/var/lib/dpkg"};
+
+/* Beside hooks and config, these hold more of the same. */
+static const char *const run_by_git[] = {"hooks",     "config",  "config.worktree",
+                                         "commondir", "modules", "worktrees"};
+
+int folder_prepare(struct warden *warden, const struct frame *request, struct error *err)
+{
+    warden->has_roots = frame_int(request, WARDEN_HAS_ROOTS, false);
+    warden->roots = BUF(FRAME_MAX);
+    frame_foreach (request, WARDEN_ROOT, root)
+        buf_add(&warden->roots, root.value, root.len + 1);
+    return buf_check(&warden->roots, "mounts.roots", err);
+}
+
+/* By identity and not by name, so that no link or bind mount disguises one. Whether `inner` is
+ * `outer`, or lies beneath it. */
+static bool lies_in(int inner, const struct stat *outer)
+{
+    struct stat here, below = {0};
+    for (auto_fd int dir = openat(inner, ".", O_PATH | O_CLOEXEC); fstat(dir, &here) == 0;) {
+        if (here.st_dev == outer->st_dev && here.st_ino == outer->st_ino)
+            return true;
+        if (here.st_dev == below.st_dev && here.st_ino == below.st_ino)
+            break;
+        below = here;
+        auto_fd int child = fd_take(&dir);
+        dir = openat(child, "..", O_PATH | O_CLOEXEC);
+    }
+    return false;
+}
+
+static bool is_inside(int folder, const char *path)
+{
+    struct stat outer;
+    return stat(path, &outer) == 0 && lies_in(folder, &outer);
+}
+
+static bool holds(const struct stat *folder, const char *path)
+{
+    auto_fd int inner = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return lies_in(inner, folder);
+}
+
+/* Accounts from a directory service may not be listed, so the folder's owner is asked after too. */
+static bool holds_a_home(const struct stat *folder, const char *path)
+{
+    const char *in_home = text_after(path, "/home/");
+    const struct passwd *account = getpwuid(folder->st_uid);
+    if ((in_home && !strchr(in_home, '/')) || holds(folder, "/home"))
+        return true;
+
+    setpwent();
+    for (account = account ? account : getpwent(); account; account = getpwent())
+        if ((account->pw_uid == 0 ||
+             (account->pw_uid >= FIRST_PERSON && account->pw_uid != NOBODY)) &&
+            holds(folder, account->pw_dir))
+            return true;
+    return false;
+}
+
+static const char *objection(const struct warden *warden, int folder, const struct stat *status,
+                             const char *path, bool read_only)
+{
+    if (holds(status, "/"))
+        return "it is the host's root";
+    if (holds_a_home(status, path))
+        return "it is or holds a whole home directory: choose a folder inside";
+    if (is_inside(folder, ".") || holds(status, ".") || is_inside(folder, "layers") ||
+        holds(status, "layers") || is_inside(folder, SHARED_DIR) || holds(status, SHARED_DIR))
+        return "it is part of the server's state directory, or holds that";
+    if (!read_only && (strstr(path, "/.git/") || text_equal(strrchr(path, '/'), "/.git")))
+        return "git on the host runs what is in there: mount it read-only";
+
+    for (size_t at = 0; at < warden->roots.len; at += strlen(warden->roots.data + at) + 1)
+        if (is_inside(folder, warden->roots.data + at))
+            return NULL;
+    if (warden->has_roots)
+        return "it is outside the operator's mounts.roots";
+
+    for (size_t i = 0; i < COUNT(system_trees) && !read_only; i++)
+        if (is_inside(folder, system_trees[i]) || holds(status, system_trees[i]))
+            return "it is part of the host's system: mount it read-only, or list it in "
+                   "mounts.roots";
+    return NULL;
+}
+
+/* What is missing could not be covered, and the sandbox would make it. */
+static int complete_repository(int folder, const struct stat *owner, struct error *err)
+{
+    auto_fd int git = file_open_beneath(folder, ".git", O_PATH | O_DIRECTORY, 0);
+    if (git < 0)
+        return 0;
+    static const struct {
+        const char *name;
+        mode_t mode;
+    } needed[] = {{"hooks", S_IFDIR | 0755}, {"config", S_IFREG | 0644}};
+    for (size_t i = 0; i < COUNT(needed); i++) {
+        const char *name = needed[i].name;
+        int made = S_ISDIR(needed[i].mode) ? mkdirat(git, name, needed[i].mode)
+                                           : mknodat(git, name, needed[i].mode, 0);
+        if (made == 0 ? fchownat(git, name, owner->st_uid, owner->st_gid, AT_SYMLINK_NOFOLLOW) < 0
+                      : errno != EEXIST && errno != EROFS)
+            return error_system(err, "making .git/%s", name);
+    }
+    return 0;
+}
+
+int folder_mount(const struct warden *warden, const char *path, bool read_only, uid_t user,
+                 gid_t group, struct error *err)
+{
+    /* A sandbox that has the folder above could put a link in its place. */
+    struct stat status;
+    errno = EINVAL;
+    auto_fd int folder =
+        path[0] == '/' ? file_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS)
+                       : -1;
+    if (folder < 0 && errno == ELOOP)
+        return error_set(err, ERROR_INVALID, "%s leads through a link: give its real path", path);
+    if (folder < 0 || fstat(folder, &status) < 0) {
+        error_fill_errno(err, ERROR_INVALID, "the folder %s cannot be mounted", path);
+        return -1;
+    }
+
+    char real[PATH_MAX] = "";
+    if (readlink(file_fd_path(folder, NULL).text, real, sizeof real - 1) < 1)
+        return error_system(err, "finding the real path of %s", path);
+    const char *reason = objection(warden, folder, &status, real, read_only);
+    if (reason)
+        return error_set(err, ERROR_INVALID, "the folder %s cannot be mounted: %s", path, reason);
+
+    auto_fd int mapping = range_map(user, (struct id_map){status.st_uid, user, 1},
+                                    (struct id_map){status.st_gid, group, 1}, err);
+    if (mapping < 0 || (!read_only && complete_repository(folder, &status, err) < 0))
+        return -1;
+    int mount = mounts_clone(
+        folder, ".", MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (read_only ? MOUNT_ATTR_RDONLY : 0),
+        mapping, err);
+    if (mount < 0 && err->kind == ERROR_UNSUPPORTED)
+        return error_set(
+            err, ERROR_INVALID,
+            "the folder %s cannot be mounted: its file system cannot map ids, as ext4, "
+            "XFS and btrfs can",
+            path);
+    return mount;
+}
+
+/* Nothing that is mounted on can be renamed or removed. */
+static int pin(int dir, const char *name, bool read_only, struct error *err)
+{
+    struct stat status;
+    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT
+                   ? 0
+                   : error_system(err, "protecting %s in the folder's repository", name);
+    unsigned attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
+                          (read_only || !S_ISDIR(status.st_mode) ? MOUNT_ATTR_RDONLY : 0);
+    auto_fd int mount = mounts_clone(dir, name, attributes, -1, err);
+    auto_fd int target = file_open_beneath(dir, name, O_PATH | O_NOFOLLOW, 0);
+    return mount < 0 ? -1 : mounts_attach_at(mount, target, name, err);
+}
+
+int folder_guard_git(int folder, struct error *err)
+{
+    if (pin(folder, ".git", false, err) < 0)
+        return -1;
+    auto_fd int git = file_open_beneath(folder, ".git", O_PATH | O_DIRECTORY, 0);
+    if (git < 0 && errno == ELOOP)
+        return error_set(err, ERROR_INVALID,
+                         "the folder's .git is a link, so its hooks cannot be protected: mount it "
+                         "read-only");
+    if (git < 0)
+        return errno == ENOENT || errno == ENOTDIR ? 0
+                                                   : error_system(err, "opening the folder's .git");
+
+    for (size_t i = 0; i < COUNT(run_by_git); i++)
+        if (pin(git, run_by_git[i], true, err) < 0)
+            return -1;
+    return 0;
+}

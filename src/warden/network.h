@@ -1,0 +1,19 @@
+/* Capturing a sandbox's outbound traffic, as wire/capture.h describes. */
+#pragma once
+
+#include "warden/warden.h"
+#include "wire/capture.h"
+
+/* Fails if this kernel cannot do it. */
+int network_prepare(struct error *err);
+
+/* For a new sandbox, whose first process has made its network namespace. Leaves the calling worker
+ * in that. */
+int network_start(pid_t first_process, struct capture *capture, struct error *err);
+
+/* The sockets go ahead of any frame. */
+int network_hand_over(const struct capture *capture, const struct channel *gateway,
+                      struct error *err);
+
+/* Makes the sockets again, for a gateway that has restarted. */
+request_handler network_reopen;
