@@ -6,7 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 OLDEST_NODE=22.19.0 # the E2B SDK's minimum
 
 need_test_packages() {
-    "$root/scripts/setup" libcmocka-dev python3 python3-venv
+    "$root/scripts/setup" iproute2 libcmocka-dev openssl python3 python3-venv
 }
 
 need_browser() {
