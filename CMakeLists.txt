@@ -31,7 +31,7 @@ endfunction()
 sources_in(common base wire)
 sources_in(warden warden)
 sources_in(guest guest)
-sources_in(gateway http store auth egress sandbox template api server client cli)
+sources_in(gateway http store auth egress sandbox template tools api server client cli)
 
 add_executable(hutch-warden ${common} ${warden})
 target_link_libraries(hutch-warden PRIVATE flags PkgConfig::WARDEN)

@@ -135,6 +135,15 @@ bool text_decode_base64(struct buf *out, const char *text, size_t len)
     return true;
 }
 
+void text_add_base32(struct buf *out, const void *bytes, size_t len)
+{
+    const uint8_t *in = bytes;
+    for (size_t bit = 0; bit < 8 * len; bit += 5) {
+        unsigned pair = (unsigned)in[bit / 8] << 8 | (bit / 8 + 1 < len ? in[bit / 8 + 1] : 0);
+        buf_add(out, &(TEXT_LOWER "234567")[pair >> (11 - bit % 8) & 31], 1);
+    }
+}
+
 void text_percent_encode(struct buf *out, const char *text)
 {
     for (const unsigned char *c = (const unsigned char *)text; *c; c++)

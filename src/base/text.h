@@ -42,6 +42,9 @@ void text_add_base64(struct buf *out, const void *bytes, size_t len);
 /* Appends the decoding of standard or URL-safe base64, padded or not. */
 bool text_decode_base64(struct buf *out, const char *text, size_t len);
 
+/* Appends lower-case base32 with no padding, as content identifiers have it. */
+void text_add_base32(struct buf *out, const void *bytes, size_t len);
+
 /* Appends `text` with %XX for all but letters, digits and "-._~". */
 void text_percent_encode(struct buf *out, const char *text);
 
