@@ -4,6 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 OLDEST_NODE=22.19.0 # the E2B SDK's minimum
+SEAWEEDFS=4.18
 
 need_test_packages() {
     "$root/scripts/setup" iproute2 libcmocka-dev openssl python3 python3-venv
@@ -69,14 +70,22 @@ download_node() (
     rm "${checksum##* }"
 )
 
+find_conda() {
+    command -v micromamba || command -v mamba || command -v conda
+}
+
+# from_conda_forge DIR PACKAGE
+from_conda_forge() {
+    "$(find_conda)" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+}
+
 # Debian's own Node is too old, in both 12 and 13.
 install_node() {
-    local dir=$1 conda
+    local dir=$1
     say "installing Node 22 into ${dir#"$root"/}"
     rm -rf "$dir"
-    if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-        "$conda" create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
-            "nodejs>=$OLDEST_NODE,<23"
+    if find_conda >/dev/null; then
+        from_conda_forge "$dir" "nodejs>=$OLDEST_NODE,<23"
     else
         download_node "$dir"
     fi
@@ -90,4 +99,24 @@ use_node() {
     node_will_do || install_node "$root/build/node" >&2
     unless_current "$js/node_modules/.installed" "$(cat "$js"/package{,-lock}.json | sha256sum)" \
         npm ci --prefix "$js" --include=dev --no-audit --no-fund --loglevel=error
+}
+
+install_seaweedfs() {
+    local dir=$1 url=https://github.com/seaweedfs/seaweedfs/releases/download/$SEAWEEDFS
+    say "installing SeaweedFS into ${dir#"$root"/}"
+    rm -rf "$dir"
+    if find_conda >/dev/null; then
+        from_conda_forge "$dir" "seaweedfs=$SEAWEEDFS"
+    else
+        "$root/scripts/setup" curl
+        mkdir -p "$dir/bin"
+        curl -fsSL "$url/linux_$(dpkg --print-architecture).tar.gz" |
+            tar --extract --gzip --no-same-owner --directory "$dir/bin" weed
+    fi
+}
+
+# The S3 store that artifacts are tested against.
+need_seaweedfs() {
+    local dir=$root/build/seaweedfs
+    unless_current "$dir/.installed" "$SEAWEEDFS" install_seaweedfs "$dir"
 }
