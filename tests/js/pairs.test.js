@@ -222,7 +222,9 @@ test("a pair and its keys survive a crash, yet no file holds their secrets", asy
   assert.equal((await mint(pair)).tenant, key.tenant);
 
   const data = `${server.state}/data`;
-  const kept = readdirSync(data).map((name) => readFileSync(`${data}/${name}`, "latin1"));
+  const kept = readdirSync(data, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => readFileSync(`${parentPath}/${name}`, "latin1"));
   kept.push(readFileSync(`${server.state}/../log`, "latin1"));
   kept.push(JSON.stringify(await expect(200, asOperator("GET", "/v1/pairs", undefined, server))));
   const holders = (text) => kept.filter((contents) => contents.includes(text)).length;

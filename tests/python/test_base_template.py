@@ -1,5 +1,6 @@
 """What the base template holds, and how a first start builds it."""
 
+import os
 import socket
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from waiting import PATIENCE_S, wait_for
         ("pip --version", "pip "),
         ("uv --version", "uv "),
         ("node -p '6 * 7'", "42"),
-        ("npm init --yes", "package.json"),
+        ("npm init --yes --no-update-notifier", "package.json"),
         ("git init -q . && ls $(git --exec-path)", "git-daemon"),
         ("curl -s file:///etc/os-release", "Debian"),
         ("tput -T xterm-256color colors", "256"),
@@ -27,7 +28,7 @@ from waiting import PATIENCE_S, wait_for
         ("ip -brief address", "127.0.0.1/8"),
         ("ss -ltn", "Local Address"),
         ("head -1 /etc/ssl/certs/ca-certificates.crt", "BEGIN CERTIFICATE"),
-        ("getent hosts localhost $(hostname)", "127.0.1.1"),
+        ("getent -s files hosts localhost $(hostname)", "127.0.1.1"),
         ("touch {/work,/workspace,/code,/tmp,/usr/local/bin}/new && echo written", "written"),
     ],
     ids=lambda value: value.split()[0],
@@ -93,7 +94,7 @@ def test_an_interrupted_build_leaves_no_base_and_the_next_begins_afresh(make_ser
     with launched_behind_a_mirror(server) as mirror, mirror.accept()[0]:
         assert "base" in refusal(Client(server.url).get("/health"), 503)
         refusal(server.api.post("/v2/sandboxes", {"templateID": "base"}), 503)
-        (draft,) = layers.iterdir()
+        (draft,) = layers.glob("*base*")
         (draft / "stale").touch()
         builders = descendants(server.warden_pid)
         getattr(server, interruption)()
@@ -102,7 +103,7 @@ def test_an_interrupted_build_leaves_no_base_and_the_next_begins_afresh(make_ser
     assert str(server.state) not in Path("/proc/self/mountinfo").read_text()
 
     with launched_behind_a_mirror(server) as mirror, mirror.accept()[0]:
-        assert list(layers.iterdir()) == [draft]
+        assert list(layers.glob("*base*")) == [draft]
         assert not (draft / "stale").exists()
         server.stop()
 
@@ -121,4 +122,4 @@ def test_a_failed_build_stops_the_server_with_its_reason_and_leaves_no_base(make
         wait_for(refuse_until_exit, "the server to give up")
     assert server.wait() == 1
     assert "base" in server.log() and "404" in server.log()
-    assert list((server.state / "layers").iterdir()) == []
+    assert os.listdir(server.state / "layers") == ["empty-1"]

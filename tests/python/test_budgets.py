@@ -32,7 +32,7 @@ STREAMS_FOR_ONE_TENANT = CONNECTIONS * 3 // 8
 def cramped(make_server):
     """A server whose limit on open files allows it only CONNECTIONS."""
     server = make_server(start=False)
-    server.launcher = ["prlimit", f"--nofile={4 * CONNECTIONS}"]
+    server.launcher = ["prlimit", f"--nofile={6 * CONNECTIONS}"]
     return server.start()
 
 

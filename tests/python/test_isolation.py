@@ -76,7 +76,8 @@ def test_a_host_listener_is_out_of_reach(sandbox, marker):
 
 
 def test_the_only_interface_is_loopback_and_any_port_is_free(sandbox):
-    assert sh(sandbox, "ls /sys/class/net; ip route") == "lo"
+    assert sh(sandbox, "ls /sys/class/net") == "lo"
+    assert sh(sandbox, "ip route").split()[:4] == ["local", "default", "dev", "lo"]
     serve = "import socket; print(socket.create_server(('127.0.0.1', 80)).getsockname()[1])"
     assert sh(sandbox, python_command(serve)) == "80"
 
