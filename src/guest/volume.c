@@ -23,7 +23,9 @@ static struct attributes read_attributes(const struct frame *request, struct att
 
 static int settle(int fd, struct attributes wanted)
 {
-    return fchown(fd, wanted.uid, wanted.gid) < 0 || fchmod(fd, wanted.mode) < 0 ? -1 : fsync(fd);
+    if (fchown(fd, wanted.uid, wanted.gid) < 0 || fchmod(fd, wanted.mode) < 0)
+        return -1;
+    return fsync(fd) < 0 && errno != EINVAL ? -1 : 0; /* as it is for a pipe */
 }
 
 static int sync_directory(int dir, const struct path *path, struct error *err)

@@ -11,6 +11,7 @@
 
 #define MOUNT_PATH "/volume"
 #define LINGER_MS 3000
+#define LETTING_GO_MS 1000
 #define LONGEST_USE_S (7 * 24 * 3600)
 
 /* There is one for each volume that has a sandbox to serve it, or lately had. */
@@ -137,8 +138,19 @@ void volume_close(struct volume_access *access)
         leave_keeper(keeper);
 }
 
+static bool is_in_use(struct keeper *keeper)
+{
+    HOLD(&keeper->lock);
+    return keeper->users > 0;
+}
+
 static int retire(struct keeper *keeper, struct error *err)
 {
+    /* A request lets go only after its reply has left, and its client may be here sooner. */
+    for (int64_t until = clock_steady_ms() + LETTING_GO_MS;
+         is_in_use(keeper) && clock_steady_ms() < until;)
+        clock_sleep_ms(2);
+
     HOLD(&keeper->lock);
     if (keeper->box && keeper->users == 0)
         (void)sandbox_kill(keeper->box, err);

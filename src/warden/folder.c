@@ -7,12 +7,13 @@
 #include <pwd.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #define FIRST_PERSON 1000
 #define NOBODY 65534
 
 /* Writing in these would be as good as being root on the host. */
-static const char *const system_trees[] = {"/boot", "/dev", "/etc",       "/proc",        "/run",
+static const char *const system_trees[] = {"/boot", "/dev", "/etc",       "/proc",
                                            "/sys",  "/usr", "/var/spool", "/var/lib/dpkg"};
 
 /* Beside hooks and config, these hold more of the same. */
@@ -87,12 +88,19 @@ static const char *objection(const struct warden *warden, int folder, const stru
     if (!read_only && (strstr(path, "/.git/") || text_equal(strrchr(path, '/'), "/.git")))
         return "git on the host runs what is in there: mount it read-only";
 
+    struct statvfs mount;
+    if (!read_only && (fstatvfs(folder, &mount) < 0 || (mount.f_flag & ST_RDONLY)))
+        return "it is read-only on the host: mount it read-only";
+
     for (size_t at = 0; at < warden->roots.len; at += strlen(warden->roots.data + at) + 1)
         if (is_inside(folder, warden->roots.data + at))
             return NULL;
     if (warden->has_roots)
         return "it is outside the operator's mounts.roots";
 
+    /* A read-only mount does not stop a connection to a socket. */
+    if (is_inside(folder, "/run"))
+        return "the host's services have their sockets there: list it in mounts.roots if you must";
     for (size_t i = 0; i < COUNT(system_trees) && !read_only; i++)
         if (is_inside(folder, system_trees[i]) || holds(status, system_trees[i]))
             return "it is part of the host's system: mount it read-only, or list it in "
@@ -168,6 +176,11 @@ static int pin(int dir, const char *name, bool read_only, struct error *err)
         return errno == ENOENT
                    ? 0
                    : error_system(err, "protecting %s in the folder's repository", name);
+    if (S_ISLNK(status.st_mode))
+        return error_set(err, ERROR_INVALID,
+                         "the folder's %s%s is a link, so what git runs cannot be protected: mount "
+                         "it read-only",
+                         read_only ? ".git/" : "", name);
     unsigned attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
                           (read_only || !S_ISDIR(status.st_mode) ? MOUNT_ATTR_RDONLY : 0);
     auto_fd int mount = mounts_clone(dir, name, attributes, -1, err);
@@ -180,10 +193,6 @@ int folder_guard_git(int folder, struct error *err)
     if (pin(folder, ".git", false, err) < 0)
         return -1;
     auto_fd int git = file_open_beneath(folder, ".git", O_PATH | O_DIRECTORY, 0);
-    if (git < 0 && errno == ELOOP)
-        return error_set(err, ERROR_INVALID,
-                         "the folder's .git is a link, so its hooks cannot be protected: mount it "
-                         "read-only");
     if (git < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0
                                                    : error_system(err, "opening the folder's .git");
