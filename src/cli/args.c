@@ -49,6 +49,15 @@ static int store_pair(struct args *args, const struct cli_option *option, const 
     return 0;
 }
 
+static int store_item(struct args *args, const struct cli_option *option, const char *text,
+                      struct error *err)
+{
+    if (!json_object_get(args->values, option->name))
+        json_object_set_new(args->values, option->name, json_array());
+    json_t *items = json_object_get(args->values, option->name);
+    return json_array_append_new(items, json_string_nocheck(text)) < 0 ? error_no_memory(err) : 0;
+}
+
 static int store(struct args *args, const struct cli_option *option, const char *text,
                  struct error *err)
 {
@@ -58,6 +67,8 @@ static int store(struct args *args, const struct cli_option *option, const char 
     case OPTION_PAIR:
     case OPTION_VARIABLE:
         return store_pair(args, option, text, err);
+    case OPTION_LIST:
+        return store_item(args, option, text, err);
     case OPTION_FLAG:
         value = json_true();
         break;
@@ -177,6 +188,11 @@ bool args_flag(const struct args *args, const char *name)
 const char *args_text(const struct args *args, const char *name)
 {
     return json_string_value(json_object_get(args->values, name));
+}
+
+const char *args_item(const struct args *args, const char *name, size_t index)
+{
+    return json_string_value(json_array_get(json_object_get(args->values, name), index));
 }
 
 int64_t args_number(const struct args *args, const char *name)

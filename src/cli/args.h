@@ -13,6 +13,7 @@
 enum option_kind {
     OPTION_FLAG,
     OPTION_TEXT,
+    OPTION_LIST, /* text, any number of times */
     OPTION_COUNT,
     OPTION_SIZE,     /* in MiB */
     OPTION_DURATION, /* in seconds */
@@ -56,5 +57,6 @@ const struct cli_option *args_option_at(const struct syntax *syntax, size_t inde
 /* An option that was not given is false, NULL or 0. */
 bool args_flag(const struct args *args, const char *name);
 const char *args_text(const struct args *args, const char *name);
+const char *args_item(const struct args *args, const char *name, size_t index);
 int64_t args_number(const struct args *args, const char *name);
 json_t *args_pairs(const struct args *args, const char *name); /* borrowed */

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/dial.h"
+#include "cli/reach.h"
 
 const struct cli_option create_options[] = {
     {"template", 0, OPTION_TEXT, "NAME", "what the sandbox starts from (default base)"},
@@ -9,6 +10,9 @@ const struct cli_option create_options[] = {
     {"memory", 'm', OPTION_SIZE, "SIZE", "how much memory, such as 512m or 2g"},
     {"disk", 0, OPTION_SIZE, "SIZE", "how much disk"},
     {"metadata", 'l', OPTION_PAIR, "KEY=VALUE", "label it"},
+    {"mount", 0, OPTION_LIST, "DIR[:PATH][:ro]", "lend it a local folder (default PATH: /work)"},
+    {"volume", 0, OPTION_LIST, "NAME:PATH", "mount a volume in it"},
+    {"net", 0, OPTION_TEXT, "none|all|HOST,...", "where it may connect (default all)"},
     {0},
 };
 
@@ -31,11 +35,16 @@ int create_sandbox(struct client *client, const struct args *args, int64_t timeo
             return error_no_memory(err);
     }
 
+    json_auto_t *reach = reach_read(args, err);
+    if (!reach)
+        return -1;
+
     const struct remote_spec spec = {
         .template = args_text(args, "template"),
         .timeout_s = timeout_s,
         .metadata = metadata,
         .variables = args_pairs(args, "env"),
+        .reach = reach,
         .auto_pause = args_flag(args, "auto-pause"),
         .auto_resume = args_flag(args, "auto-resume"),
     };

@@ -4,7 +4,7 @@
 #include "cli/args.h"
 #include "client/remote.h"
 
-/* The template, the labels and the limits. */
+/* The template, the labels, the limits, and those that reach.h reads. */
 extern const struct cli_option create_options[];
 
 /* Creates a sandbox from those options, and from those of `hutch create` that were given. */

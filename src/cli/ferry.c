@@ -61,7 +61,6 @@ static int run_tar(const struct ferry *ferry, struct program_spec tar, struct lo
 
     auto_buf struct buf complaints = BUF(4 * KIB);
     auto_fd int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    tar.user = "root";
     const struct relay relay = {.box = ferry->box,
                                 .spec = tar,
                                 .signals = signals,
@@ -106,9 +105,16 @@ int ferry_in(const struct ferry *ferry, struct error *err)
     struct pack pack = {.path = ferry->source, .name = ferry->name};
     if (find_id(ferry, "-u", &pack.uid, err) < 0 || find_id(ferry, "-g", &pack.gid, err) < 0)
         return -1;
+
+    /* In a folder of the host's, root can make no file unless the folder is root's. */
+    char target[PATH_MAX + NAME_MAX + 2];
+    text_format(target, sizeof target, "%s/%s",
+                text_equal(ferry->directory, "/") ? "" : ferry->directory, ferry->name);
+    const char *user = remote_is_lent(ferry->client, ferry->box, target) ? ferry->user : "root";
     const char *const argv[] = {
-        "tar", "-xf-", "--numeric-owner", "--no-overwrite-dir", "--keep-directory-symlink", NULL};
-    return run_tar(ferry, (struct program_spec){.argv = argv, .directory = ferry->directory},
+        "tar", "-xpf-", "--numeric-owner", "--no-overwrite-dir", "--keep-directory-symlink", NULL};
+    return run_tar(ferry,
+                   (struct program_spec){.argv = argv, .directory = ferry->directory, .user = user},
                    (struct local_half){.pack = &pack}, err);
 }
 
@@ -122,6 +128,6 @@ int ferry_out(const struct ferry *ferry, struct error *err)
 
     const struct unpack unpack = {.top = top, .dir = dir, .name = ferry->name};
     const char *const argv[] = {"tar", "-cf-", "--format=gnu", "--no-unquote", top, NULL};
-    return run_tar(ferry, (struct program_spec){.argv = argv, .directory = "/"},
+    return run_tar(ferry, (struct program_spec){.argv = argv, .directory = "/", .user = "root"},
                    (struct local_half){.unpack = &unpack}, err);
 }

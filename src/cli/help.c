@@ -20,7 +20,7 @@ static void describe_option(const struct cli_option *option)
     const char letter[] = {'-', option->letter, ',', '\0'};
     text_format(forms, sizeof forms, "%3s --%s %s", option->letter ? letter : "", option->name,
                 option->placeholder ? option->placeholder : "");
-    printf("  %-26s %s\n", forms, option->help);
+    printf("  %-28s %s\n", forms, option->help);
 }
 
 int help_describe(const struct command *command)

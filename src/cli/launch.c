@@ -10,7 +10,7 @@
 
 const struct cli_option launch_options[] = {
     {"env", 'e', OPTION_VARIABLE, "NAME[=VALUE]", "set a variable, or pass on a local one"},
-    {"workdir", 'w', OPTION_TEXT, "DIR", "start in this directory (default: the user's home)"},
+    {"workdir", 'w', OPTION_TEXT, "DIR", "start here (default: the first folder, or home)"},
     {"user", 'u', OPTION_TEXT, "NAME", "run as this user, such as root"},
     {"timeout", 0, OPTION_DURATION, "DURATION", "kill the command after this, such as 90s or 2h"},
     {0},

@@ -24,7 +24,7 @@ static void format_end(struct buf *cell, json_t *box)
 
 static const struct column columns[] = {
     {"ID", "sandboxID", listing_plain},
-    {"TEMPLATE", "templateID", listing_plain},
+    {"TEMPLATE", "alias", listing_plain},
     {"STATE", NULL, format_state},
     {"CPUS", "cpuCount", listing_plain},
     {"MEMORY", "memoryMB", listing_mib},

@@ -45,6 +45,8 @@ int remote_create(struct client *client, const struct remote_spec *spec, struct 
                   spec->template ? spec->template : "base", "timeout", unless_zero(spec->timeout_s),
                   "metadata", spec->metadata, "envVars", spec->variables, "autoPause",
                   spec->auto_pause, "autoResume", "enabled", spec->auto_resume);
+    if (body && spec->reach && json_object_update(body, spec->reach) < 0)
+        return error_no_memory(err);
     if (!body || call_json(client, "POST", "/v2/sandboxes", body, &reply, err) < 0)
         return error_wrap(err, "creating a sandbox");
     return take_description(reply, box, err);
@@ -168,6 +170,21 @@ bool remote_is_paused(struct client *client, const struct remote *box)
     json_auto_t *reply = NULL;
     return call_json(client, "GET", route_of(box->id, "").text, NULL, &reply, &ignored) == 0 &&
            text_equal(call_text(reply, "state"), "paused");
+}
+
+bool remote_is_lent(struct client *client, const struct remote *box, const char *path)
+{
+    struct error ignored;
+    json_auto_t *reply = NULL;
+    if (call_json(client, "GET", route_of(box->id, "").text, NULL, &reply, &ignored) < 0)
+        return false;
+    const json_t *folders = json_object_get(reply, "hostMounts");
+    for (size_t i = 0; i < json_array_size(folders); i++) {
+        const char *rest = text_after(path, call_text(json_array_get(folders, i), "path"));
+        if (rest && (!*rest || *rest == '/'))
+            return true;
+    }
+    return false;
 }
 
 json_t *remote_log(struct client *client, const struct remote *box, struct error *err)

@@ -16,6 +16,7 @@ struct remote_spec {
     int64_t timeout_s;    /* 0 for the server's default */
     json_t *metadata;     /* these two are objects of strings, or NULL */
     json_t *variables;
+    json_t *reach; /* the request's members for mounts and the network, or NULL */
     bool auto_pause;
     bool auto_resume;
 };
@@ -41,6 +42,10 @@ bool remote_is_paused(struct client *client, const struct remote *box);
 
 /* Fails, saying that it is and what to do about that. */
 int remote_explain_paused(const struct remote *box, struct error *err);
+
+/* Whether an absolute, plain path is in a folder of the host's. False too if the server cannot be
+ * asked. */
+bool remote_is_lent(struct client *client, const struct remote *box, const char *path);
 
 /* Returns the entries of its log, oldest first. */
 json_t *remote_log(struct client *client, const struct remote *box, struct error *err);
