@@ -1,6 +1,6 @@
 """hutch as an operator runs it in the machine: a background job of root's login shell."""
 
-from e2b import Sandbox
+from e2b import Sandbox, Template, Volume
 from machine import PATIENCE_S
 from raw import Client
 from waiting import wait_for
@@ -15,6 +15,8 @@ class Hutch:
         self.machine = machine
         self.sandboxes = []
         self.snapshots = []
+        self.templates = []
+        self.volumes = []
 
     def start(self):
         run = self.machine.run
@@ -44,10 +46,16 @@ class Hutch:
         """For any call of the SDK that is not made on a sandbox."""
         return {"api_key": self.key, "request_timeout": PATIENCE_S}
 
-    def create(self, template=None, lifecycle=None, **limits):
+    def create(self, template=None, lifecycle=None, volume_mounts=None, **limits):
         """Makes a sandbox that is killed after the test. `cpus=1` is the metadata hutch.cpus."""
         metadata = {f"hutch.{name}": str(value) for name, value in limits.items()}
-        sandbox = Sandbox.create(template, metadata=metadata, lifecycle=lifecycle, **self.options())
+        sandbox = Sandbox.create(
+            template,
+            metadata=metadata,
+            lifecycle=lifecycle,
+            volume_mounts=volume_mounts,
+            **self.options(),
+        )
         self.sandboxes.append(sandbox)
         return sandbox
 
@@ -56,11 +64,25 @@ class Hutch:
         self.snapshots.append(sandbox.create_snapshot().snapshot_id)
         return self.snapshots[-1]
 
+    def build(self, template, name):
+        """Builds one that is deleted after the test."""
+        Template.build(template, name, **self.options())
+        self.templates.append(name)
+
+    def volume(self, name):
+        """Makes one that is destroyed after the test."""
+        self.volumes.append(Volume.create(name, **self.options()))
+        return self.volumes[-1]
+
     def clear(self):
         while self.sandboxes:
             self.sandboxes.pop().kill()
         while self.snapshots:
             Sandbox.delete_snapshot(self.snapshots.pop(), **self.options())
+        while self.templates:
+            Template.delete(self.templates.pop(), **self.options())
+        while self.volumes:
+            Volume.destroy(self.volumes.pop().volume_id, **self.options())
 
     def listed(self):
         return [info.sandbox_id for info in Sandbox.list(**self.options()).next_items()]

@@ -6,3 +6,7 @@ storage:
 defaults:
   processes: 64
   timeout_s: 3600
+network:
+  allow_private:
+    - cidr: 127.0.0.1
+      ports: [8123]
