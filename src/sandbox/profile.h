@@ -52,6 +52,9 @@ struct profile {
     /* Makes an empty disk, which is on disk when this returns. */
     int (*make_volume)(const char *id, struct error *err);
 
+    /* See skills.h. */
+    int (*protect_skills)(const char *id, bool read_only, struct error *err);
+
     /* Kills a sandbox, and removes all trace of it in the background. */
     int (*remove)(const char *id, struct error *err);
 

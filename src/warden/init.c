@@ -17,6 +17,7 @@
 
 #include "base/file.h"
 #include "warden/rootfs.h"
+#include "warden/skills.h"
 
 #define HOSTNAME "sandbox"
 #define GUEST_NICE (-10)
@@ -186,7 +187,7 @@ static int run(const struct warden *warden, const struct init_plan *plan, int li
     if (root < 0)
         return error_system(err, "receiving the sandbox's disk");
     if (rootfs_attach(root, err) < 0 || attach_shares(&plan->shares, link, root, err) < 0 ||
-        rootfs_enter(root, &mounts, err) < 0 ||
+        rootfs_enter(root, &mounts, err) < 0 || skills_protect_at_start(err) < 0 ||
         give_up_the_host(plan, user_namespace, sysctl, err) < 0)
         return -1;
     return become_guest(warden, plan, link, err);

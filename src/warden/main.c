@@ -13,6 +13,7 @@
 #include "warden/sandbox.h"
 #include "warden/setup.h"
 #include "warden/share.h"
+#include "warden/skills.h"
 #include "warden/usage.h"
 
 #define GATEWAY_TIMEOUT_MS 30000
@@ -32,6 +33,7 @@ static const struct {
     {WARDEN_REMOVE, sandbox_remove},
     {WARDEN_LIST, sandbox_list},
     {WARDEN_MEASURE, usage_measure},
+    {WARDEN_SKILLS, skills_protect},
     {WARDEN_FIND_LAYER, bootstrap_find},
     {WARDEN_BOOTSTRAP, bootstrap_make},
     {WARDEN_READ_CERTIFICATE, certificate_read},

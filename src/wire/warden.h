@@ -32,6 +32,7 @@ enum warden_frame {
     WARDEN_REMOVE,      /* ID -> KILLED at once; the end follows when nothing of it is left */
     WARDEN_LIST,        /* -> SANDBOX*, for all that have left any trace */
     WARDEN_MEASURE,     /* ID -> USAGE */
+    WARDEN_SKILLS,      /* ID, READ_ONLY */
 
     WARDEN_FIND_LAYER,       /* LAYER; fails if it is missing */
     WARDEN_BOOTSTRAP,        /* LAYER -> FRAME_DATA* of the build's output, if it is missing */

@@ -70,6 +70,14 @@ static int make_volume(const char *id, struct error *err)
     return ask(WARDEN_MAKE_VOLUME, id, FRAME_DONE, err);
 }
 
+static int protect_skills(const char *id, bool read_only, struct error *err)
+{
+    struct frame done;
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_put_int(begin_about(&call, WARDEN_SKILLS, id), WARDEN_READ_ONLY, read_only);
+    return warden_call(&call, FRAME_DONE, &done, err);
+}
+
 static int recapture(const char *id, struct capture *capture, struct error *err)
 {
     struct frame done;
@@ -193,6 +201,7 @@ static struct profile native = {
     .stop = stop,
     .thaw = thaw,
     .copy = copy,
+    .protect_skills = protect_skills,
     .remove = remove_sandbox,
     .measure = measure,
     .survey = survey,
