@@ -22,6 +22,8 @@ const struct command *const command_table[] = {
     &fork_command,
     &rm_command,
     &template_build_command,
+    &template_ls_command,
+    &template_rm_command,
     &key_create_command,
     &key_ls_command,
     &key_rm_command,

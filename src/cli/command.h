@@ -22,6 +22,7 @@ extern const struct command cp_command, create_command, env_command, exec_comman
     pair_create_command, pair_ls_command, pair_rm_command, pause_command, resume_command,
     rm_command, run_command, shell_command, template_build_command, tenant_block_command,
     tenant_erase_command, tenant_ls_command, tenant_unblock_command;
+extern const struct command template_ls_command, template_rm_command;
 
 /* All of them, ending with NULL. */
 extern const struct command *const command_table[];

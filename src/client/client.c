@@ -18,6 +18,9 @@ struct client {
 
     CURL *exchange;
     struct curl_slist *headers;
+    struct source *stream;
+    struct span unsent;
+    struct error stream_failure;
     struct buf received;
     size_t taken;
     int64_t deadline;
@@ -59,7 +62,7 @@ static void drop_exchange(struct client *client)
     curl_easy_cleanup(TAKE(client->exchange));
     curl_slist_free_all(TAKE(client->headers));
     buf_clear(&client->received);
-    client->taken = 0;
+    client->unsent.len = client->taken = 0;
     client->interrupted = client->finished = false;
 }
 
@@ -83,6 +86,33 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     struct buf *received = context;
     buf_add(received, bytes, size * count);
     return received->failed ? 0 : size * count;
+}
+
+static size_t supply(char *out, size_t size, size_t count, void *context)
+{
+    struct client *client = context;
+    struct span *unsent = &client->unsent;
+    int more = unsent->len > 0 ? 1 : source_read(client->stream, unsent, &client->stream_failure);
+    if (more <= 0)
+        return more < 0 ? CURL_READFUNC_ABORT : 0;
+    size_t len = MIN(size * count, unsent->len);
+    memcpy(out, unsent->bytes, len);
+    *unsent = (struct span){unsent->bytes + len, unsent->len - len};
+    return len;
+}
+
+static bool add_body(struct client *client, const struct client_request *request)
+{
+    CURL *curl = client->exchange;
+    client->stream = request->stream;
+    if (request->stream)
+        return !(
+            curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L) ||
+            curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->stream_len) ||
+            curl_easy_setopt(curl, CURLOPT_READFUNCTION, supply) ||
+            curl_easy_setopt(curl, CURLOPT_READDATA, client));
+    return !(curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)request->body->len) ||
+             curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, buf_str(request->body)));
 }
 
 static bool add_header(struct client *client, const char *name, const char *value)
@@ -114,9 +144,7 @@ static bool prepare(struct client *client, const struct client_request *request)
     CURL *curl = client->exchange = curl_easy_init();
     if (!curl || url.failed || !add_headers(client, request))
         return false;
-    if (request->content_type &&
-        (curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)request->body->len) ||
-         curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, buf_str(request->body))))
+    if (request->content_type && !add_body(client, request))
         return false;
     /* A proxy's loopback is not ours, and it would see the key. */
     if (server->local && curl_easy_setopt(curl, CURLOPT_PROXY, ""))
@@ -186,6 +214,8 @@ static int fill(struct client *client, size_t len, struct error *err)
 static int explain_end(const struct client *client, struct error *err)
 {
     const struct address *server = &client->credentials.server;
+    if (client->result == CURLE_ABORTED_BY_CALLBACK)
+        return error_set(err, client->stream_failure.kind, "%s", client->stream_failure.message);
     if (client->result == CURLE_COULDNT_CONNECT)
         return error_set(err, ERROR_UNAVAILABLE,
                          "cannot connect to %s: is `hutch serve` running there?", server->url);

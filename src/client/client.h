@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "base/source.h"
 #include "client/credentials.h"
 
 struct client;
@@ -15,6 +16,8 @@ struct client_request {
     const char *const *headers; /* "Name: value" lines, ending with NULL. May be NULL */
     const char *content_type;   /* NULL when there is no body */
     const struct buf *body;
+    struct source *stream; /* in place of `body`: it is read only as fast as it is sent */
+    int64_t stream_len;
     int64_t timeout_ms; /* for the whole exchange: 0 for the usual, or NEVER */
     bool keyless;
 };

@@ -8,7 +8,7 @@ import pytest
 pytest_plugins = ["cli_fixtures"]
 
 GROUPS = {
-    "template": ["template build"],
+    "template": ["template build", "template ls", "template rm"],
     "key": ["key create", "key ls", "key rm"],
     "pair": ["pair create", "pair ls", "pair rm"],
     "tenant": ["tenant ls", "tenant block", "tenant unblock", "tenant erase"],
