@@ -7,6 +7,7 @@
 
 #define SETTLE_MS 45000 /* SDKs wait for a minute */
 #define STEP_TIMEOUT_MS 20000
+#define FIRST_REST_MS 10
 #define LONGEST_REST_MS 500
 #define SETTLER_STACK (512 * KIB)
 
@@ -27,7 +28,8 @@ static int watch_start(struct operation *start, int64_t ms, const struct process
 }
 
 /* Returns 1 if it passes. */
-static int try_ready(struct sandbox *box, int64_t deadline, struct error *err)
+static int try_ready(struct sandbox *box, int64_t deadline, const struct process_listener *listener,
+                     struct error *err)
 {
     int64_t pid;
     struct process_end end;
@@ -38,7 +40,7 @@ static int try_ready(struct sandbox *box, int64_t deadline, struct error *err)
                                       .is_quiet = true};
     auto_operation struct operation op =
         OPERATION(box, NULL, WAIT_MS(spec.timeout_ms + STEP_TIMEOUT_MS));
-    if (process_start(&op, &spec, &pid, err) < 0 || process_finish(&op, NULL, &end, err) < 0)
+    if (process_start(&op, &spec, &pid, err) < 0 || process_finish(&op, listener, &end, err) < 0)
         return error_wrap(err, "running the ready command");
     return process_check_end(&end, err) == 0;
 }
@@ -56,9 +58,10 @@ int startup_run(struct sandbox *box, int64_t patience_ms, const struct process_l
             return error_wrap(err, "running the start command");
     }
 
-    for (int64_t rest_ms = 10; spec->ready_command;
+    /* The first try is heard, or one that can never pass would be waited for in silence. */
+    for (int64_t rest_ms = FIRST_REST_MS; spec->ready_command;
          rest_ms = MIN(rest_ms * 3 / 2, LONGEST_REST_MS)) {
-        int ready = try_ready(box, deadline, err);
+        int ready = try_ready(box, deadline, rest_ms == FIRST_REST_MS ? listener : NULL, err);
         if (ready > 0)
             break;
         if (ready < 0 || watch_start(&start, rest_ms, listener, err) < 0)

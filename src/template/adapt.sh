@@ -24,8 +24,11 @@ for directory in /code /work /workspace; do
 done
 
 # SDKs run commands by bash, and their checks that a server is ready use the last three.
+dnf=$(command -v dnf || command -v microdnf) || dnf=
+iproute=iproute2 procps=procps
+[ -z "$dnf" ] || iproute=iproute procps=procps-ng
 missing=
-for pair in bash:bash sudo:sudo curl:curl ss:iproute2 pgrep:procps; do
+for pair in bash:bash sudo:sudo curl:curl ss:$iproute pgrep:$procps; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 
@@ -37,6 +40,8 @@ install_missing() {
                 ca-certificates $missing >/dev/null
     elif command -v apk >/dev/null; then
         apk add --quiet --no-cache ca-certificates $missing
+    elif [ -n "$dnf" ]; then
+        "$dnf" -y install ca-certificates $missing >/dev/null
     else
         return 1
     fi
@@ -44,7 +49,8 @@ install_missing() {
 
 if [ -n "$missing" ]; then
     echo "installing$missing"
-    install_missing </dev/null 2>&1 || echo "could not install$missing: going on without"
+    install_missing </dev/null 2>&1 ||
+        echo "could not install$missing: going on without, until a build that skips the cache"
 fi
 
 if [ ! -e /bin/bash ]; then
@@ -56,6 +62,10 @@ fi
 
 echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
 tool chmod 440 /etc/sudoers.d/user
+
+# As in the base template. With no locale, programs take text for ASCII.
+# shellcheck disable=SC2016
+echo 'export LANG="${LANG:-C.UTF-8}"' >/etc/profile.d/00-hutch-lang.sh
 
 # Every command runs in a login shell, and most profiles would replace the image's PATH.
 if [ -f /etc/profile ]; then

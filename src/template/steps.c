@@ -24,6 +24,14 @@ static const char *setting(const json_t *config, const char *name)
     return json_string_value(json_object_get(config, name));
 }
 
+/* Appends an argument with its variables expanded, as a Dockerfile has them in all but RUN. */
+static int expand(const json_t *step, size_t index, const json_t *config, struct buf *out,
+                  struct error *err)
+{
+    variables_expand(argument(step, index) ? argument(step, index) : "", config, out);
+    return buf_check(out, "an argument", err);
+}
+
 static int run(struct builder *builder, const void *step, json_t *config, struct error *err)
 {
     int64_t pid;
@@ -73,13 +81,16 @@ static int copy(struct builder *builder, const void *step, json_t *config, struc
     char source[PATH_MAX], destination[PATH_MAX];
     text_format(source, sizeof source, "%s", argument(step, 0));
     cut_at_pattern(source);
+    auto_buf struct buf path = BUF(PATH_MAX), owner = BUF(KIB);
+    if (expand(step, 1, config, &path, err) < 0 || expand(step, 2, config, &owner, err) < 0)
+        return -1;
     const char *mode = argument(step, 3);
-    const struct file_copy wanted = {source, destination, argument(step, 2),
+    const struct file_copy wanted = {source, destination, owner.len > 0 ? owner.data : NULL,
                                      mode ? strtol(mode, NULL, 8) & ALLPERMS : -1};
 
     auto_upload struct upload_reader archive = UPLOAD_READER;
     auto_operation struct operation op = builder_operation(builder, NULL);
-    if (place(config, argument(step, 1), "~", destination, err) < 0 ||
+    if (place(config, buf_str(&path), "~", destination, err) < 0 ||
         upload_open(builder->template.tenant, setting(step, "filesHash"), &archive, err) < 0 ||
         files_unpack_copy(&op, &wanted, &archive.source, err) < 0)
         return error_wrap(err, "failed to copy '%.200s'", argument(step, 0));
@@ -93,8 +104,7 @@ static int set_variables(struct builder *builder, const void *step, json_t *conf
     json_auto_t *changes = json_object();
     for (size_t i = 0; i < json_array_size(args); i += 2) {
         auto_buf struct buf value = BUF(128 * KIB);
-        variables_expand(json_string_value(json_array_get(args, i + 1)), config, &value);
-        if (buf_check(&value, "the variable", err) < 0)
+        if (expand(step, i + 1, config, &value, err) < 0)
             return -1;
         json_object_set_new(changes, json_string_value(json_array_get(args, i)),
                             json_text(buf_str(&value)));
@@ -118,8 +128,7 @@ int step_set_workdir(struct builder *builder, const char *path, json_t *config, 
 static int set_workdir(struct builder *builder, const void *step, json_t *config, struct error *err)
 {
     auto_buf struct buf path = BUF(PATH_MAX);
-    variables_expand(argument(step, 0), config, &path);
-    return buf_check(&path, "the path", err) < 0
+    return expand(step, 0, config, &path, err) < 0
                ? -1
                : step_set_workdir(builder, buf_str(&path), config, err);
 }
@@ -148,7 +157,10 @@ int step_set_user(struct builder *builder, const char *name, json_t *config, str
 static int set_user(struct builder *builder, const void *step, json_t *config, struct error *err)
 {
     char name[34];
-    text_format(name, sizeof name, "%.*s", (int)strcspn(argument(step, 0), ":"), argument(step, 0));
+    auto_buf struct buf given = BUF(KIB);
+    if (expand(step, 0, config, &given, err) < 0)
+        return -1;
+    text_format(name, sizeof name, "%.*s", (int)strcspn(buf_str(&given), ":"), buf_str(&given));
     if (!text_made_of(name, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "_-.", 32) || strchr("-.", name[0]))
         return error_set(err, ERROR_INVALID, "\"%s\" cannot be the name of a user", name);
     return step_set_user(builder, name, config, err);
