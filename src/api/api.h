@@ -4,6 +4,13 @@
 #include "http/exchange.h"
 #include "sandbox/sandbox.h"
 
+struct ucan_settings {
+    json_t *trusted; /* an array of DIDs. With none, UCAN is off */
+    int64_t max_tenants;
+    char ixo_indexer[300]; /* a URL, or empty */
+    const char *proxy;     /* on the way to that: a URL, or empty */
+};
+
 struct api_settings {
     struct sandbox_limits defaults;
     struct sandbox_limits caps;
@@ -15,6 +22,7 @@ struct api_settings {
     bool behind_proxy; /* whose X-Forwarded- headers can be believed */
     char domain[256];  /* that previews are under, perhaps with a port; or empty */
     char url[300];     /* that links start with */
+    struct ucan_settings ucan;
 };
 
 /* `settings` must last for good. */

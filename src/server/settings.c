@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <libgen.h>
 
+#include "auth/did.h"
 #include "base/text.h"
 #include "egress/guard.h"
 #include "egress/tunnel.h"
@@ -41,6 +42,19 @@ static int check_root(json_t *root, struct error *err)
                : error_set(err, ERROR_INVALID, "each entry must be the absolute path of a folder");
 }
 
+static int check_trusted(json_t *item, struct error *err)
+{
+    const char *did = json_string_value(item);
+    if (!did || !did_is_valid(did) ||
+        !(text_after(did, "did:key:") || text_after(did, "did:web:") ||
+          text_after(did, "did:ixo:")))
+        return error_set(err, ERROR_INVALID,
+                         "each entry must be a did:key, a did:web or a did:ixo");
+    if (text_after(did, "did:key:") && did_read_key(did, &(struct did_keys){0}, err) < 0)
+        return error_wrap(err, "%s", did);
+    return 0;
+}
+
 static int read_file(const char *path, struct settings *settings, struct error *err)
 {
     const struct setting table[] = {
@@ -60,6 +74,9 @@ static int read_file(const char *path, struct settings *settings, struct error *
         TEXT("network.ca_certificates", ca_certificates),
         NUMBER("network.connections", admission.connections, 1, 4096),
         LIST("mounts.roots", mount_roots, check_root),
+        LIST("ucan.trusted", api.ucan.trusted, check_trusted),
+        NUMBER("ucan.max_tenants", api.ucan.max_tenants, 0, INT32_MAX),
+        TEXT("ucan.ixo_indexer", api.ucan.ixo_indexer),
         NUMBER("builds.at_once", builds.at_once, 1, 100),
         NUMBER("builds.timeout_s", builds.timeout_s, 1, MAX_LIFETIME_S),
         NUMBER("builds.uploads_mb", builds.uploads_mb, 1, MAX_MB),
@@ -125,6 +142,19 @@ static int check_public_url(char *url, struct error *err)
                      "public_url must be like https://hutch.example.com, with no path");
 }
 
+static int check_indexer(const struct ucan_settings *ucan, struct error *err)
+{
+    const char *url = ucan->ixo_indexer;
+    if (*url && !text_after(url, "https://") && !text_after(url, "http://"))
+        return error_set(err, ERROR_INVALID,
+                         "ucan.ixo_indexer must be like https://indexer.example.com/graphql");
+    for (size_t i = 0; !*url && i < json_array_size(ucan->trusted); i++)
+        if (text_after(json_string_value(json_array_get(ucan->trusted, i)), "did:ixo:"))
+            return error_set(err, ERROR_INVALID,
+                             "ucan.trusted has a did:ixo, so ucan.ixo_indexer must be set");
+    return 0;
+}
+
 /* The warden reads these, from another directory. Links stay as they are, for
  * renewals move them. */
 static int anchor(char path[PATH_MAX], const char *settings_path, struct error *err)
@@ -156,6 +186,9 @@ static int check(struct settings *settings, const char *path, struct error *err)
         anchor(settings->ca_certificates, path, err) < 0 ||
         (settings->proxy[0] && tunnel_check_url(settings->proxy, err) < 0))
         return -1;
+    settings->api.ucan.proxy = settings->proxy;
+    if (check_indexer(&settings->api.ucan, err) < 0)
+        return -1;
     if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)
         return error_set(err, ERROR_INVALID,
                          "storage.pool_gb is set, but the directory driver has no pool");
@@ -173,6 +206,7 @@ int settings_load(const char *path, struct settings *settings, struct error *err
         .network_enabled = true,
         .builds = {.at_once = 4, .timeout_s = 3600, .uploads_mb = 10240},
         .api.defaults.processes = 1024,
+        .api.ucan.max_tenants = 1000,
         .admission = {.memory_mb = INT64_MAX,
                       .free_memory_mb = 256,
                       .tenant_memory_mb = INT64_MAX,

@@ -46,6 +46,46 @@ bool store_tenant_is(int64_t id, const char *name)
     return sql_step(&rows, &unknown) > 0;
 }
 
+struct newcomer {
+    const char *name;
+    int64_t cap;
+    int64_t id; /* 0 until it is found */
+};
+
+static int find_newcomer(struct newcomer *newcomer, struct error *err)
+{
+    auto_rows struct rows rows =
+        sql_query("SELECT id FROM tenants WHERE name = ?", "t", newcomer->name);
+    int found = sql_step(&rows, err);
+    if (found > 0)
+        newcomer->id = sql_int(&rows, 0);
+    return found;
+}
+
+static int insert_newcomer(void *argument, struct error *err)
+{
+    struct newcomer *newcomer = argument;
+    if (sql_run(err,
+                "INSERT OR IGNORE INTO tenants (name, created_ms) SELECT ?, ? "
+                "WHERE (SELECT count(*) FROM tenants WHERE name GLOB 'did:*') < ?",
+                "tii", newcomer->name, clock_now_ms(), newcomer->cap) < 0)
+        return -1;
+    return find_newcomer(newcomer, err) < 0 ? -1 : 0;
+}
+
+int store_admit_did(const char *name, int64_t cap, int64_t *id, struct error *err)
+{
+    struct newcomer newcomer = {.name = name, .cap = cap};
+    int found = find_newcomer(&newcomer, err);
+    if (found < 0 || (!found && sql_durably(insert_newcomer, &newcomer, err) < 0))
+        return -1;
+    if (!newcomer.id)
+        return error_set(err, ERROR_FORBIDDEN,
+                         "this server takes no more users: it has reached ucan.max_tenants");
+    *id = newcomer.id;
+    return store_check_tenant(*id, err);
+}
+
 static int update_blocked(void *argument, struct error *err)
 {
     const struct tenant *tenant = argument;

@@ -25,6 +25,10 @@ int store_check_tenant(int64_t id, struct error *err);
 
 bool store_tenant_is(int64_t id, const char *name);
 
+/* Finds the tenant that is named after a DID. One that is missing is made, unless there are `cap`
+ * such tenants already: that gives ERROR_FORBIDDEN, as does one that is blocked. */
+int store_admit_did(const char *name, int64_t cap, int64_t *id, struct error *err);
+
 int store_block_tenant(int64_t id, bool blocked, struct error *err);
 
 /* Its keys, pairs, secrets and logs go with it. It must have nothing left that has a disk. */

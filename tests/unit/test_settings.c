@@ -76,6 +76,10 @@ TEST(a_mistake_is_named_with_its_line)
         {"domain: \"*.hutch.example\"", "domain must be a bare name"},
         {"domain: .hutch.example", "domain must be a bare name"},
         {"tls: {certificate: chain.pem}", "both a certificate and a key"},
+        {"ucan: {trusted: [alice]}", "must be a did:key, a did:web or a did:ixo"},
+        {"ucan: {trusted: [\"did:key:z6Mk\"]}", "not an Ed25519 key"},
+        {"ucan: {trusted: [\"did:ixo:ixo1a\"]}", "ucan.ixo_indexer must be set"},
+        {"ucan: {ixo_indexer: indexer.example}", "ucan.ixo_indexer must be like"},
         {"tls: {key: key.pem}", "both a certificate and a key"},
     };
     foreach_case (mistake, mistakes) {
