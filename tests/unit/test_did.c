@@ -28,7 +28,7 @@ TEST(a_key_has_only_one_did)
 {
     static const char *const others[] = {
         "did:key:z16Mkk5J8Z1wDwSrL6goQ97hWkqq3wp5YeBzPWXiLaKxs9krK", "did:key:" MULTIBASE "1",
-        "did:key:z" BASE58, "did:key:z"};
+        ("did:key:z" BASE58), "did:key:z"};
     foreach_case (did, others) {
         struct error err;
         assert_error(did_read_key(*did, &(struct did_keys){0}, &err), err, ERROR_INVALID,
