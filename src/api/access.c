@@ -65,6 +65,15 @@ static int check_upload(struct request *req, struct error *err)
     return store_check_tenant(req->tenant, err);
 }
 
+static int check_artifact_link(struct request *req, struct error *err)
+{
+    if (artifact_follow_link(request_param(req, "version"), request_query(req, "expires"),
+                             request_query(req, "signature"), &req->artifact, err) < 0)
+        return -1;
+    req->tenant = req->artifact.row.tenant;
+    return store_check_tenant(req->tenant, err);
+}
+
 /* A signed URL need not name its sandbox, so each one's token is tried. */
 static struct sandbox *find_signer(const struct signed_url *url, struct error *err)
 {
@@ -156,11 +165,14 @@ int access_check(struct request *req, struct error *err)
         return 0;
     case NEEDS_KEY:
     case NEEDS_OPERATOR:
+    case NEEDS_AGENT:
         return check_key(req, err);
     case NEEDS_PAIR:
         return check_pair(req, err);
     case NEEDS_VOLUME_TOKEN:
         return check_volume(req, err);
+    case NEEDS_ARTIFACT_LINK:
+        return check_artifact_link(req, err);
     case NEEDS_UPLOAD_LINK:
         return check_upload(req, err);
     case NEEDS_SANDBOX_ID:

@@ -18,7 +18,8 @@ static const struct service *const services[] = {
     &e2b_secrets_service,    &e2b_volumes_service, &e2b_volume_content_service,
     &e2b_builds_service,     &e2b_tags_service,    &e2b_templates_service,
     &v1_keys_service,        &v1_pairs_service,    &v1_tenants_service,
-    &v1_templates_service,   &v1_ended_service,    &health_service,
+    &v1_templates_service,   &v1_ended_service,    &v1_artifacts_service,
+    &v1_blobs_service,       &mcp_service,         &health_service,
     &identity_service,       &e2b_envd_service,    &e2b_process_service,
     &e2b_filesystem_service, &e2b_files_service,
 };

@@ -19,9 +19,10 @@ struct api_settings {
     int64_t default_volume_mb;
     int64_t max_volume_mb;
     size_t max_connections;
-    bool behind_proxy; /* whose X-Forwarded- headers can be believed */
-    char domain[256];  /* that previews are under, perhaps with a port; or empty */
-    char url[300];     /* that links start with */
+    bool behind_proxy;   /* whose X-Forwarded- headers can be believed */
+    char domain[256];    /* that previews are under, perhaps with a port; or empty */
+    json_t *mcp_origins; /* an array, or NULL */
+    char url[300];       /* that links start with */
     struct ucan_settings ucan;
 };
 

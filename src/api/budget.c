@@ -16,7 +16,8 @@
 
 static struct ration to_server = REQUESTS, to_sandboxes = REQUESTS;
 
-/* Anyone may visit a preview, and that must not keep its tenant from running commands. */
+/* Anyone may visit a preview or follow a link, and that must not keep its tenant from running
+ * commands. */
 static struct ration visits = {
     .none_left = "the server's previews have too many visitors: try again shortly",
     .none_yours = "this tenant's previews have too many visitors: try again shortly",
@@ -75,9 +76,11 @@ static int read_and_charge(struct source *source, struct span *piece, struct err
 
 static int admit_visitor(struct request *req, struct error *err)
 {
+    req->visit = (struct share){.ration = &visits, .owner = req->tenant};
+    if (req->route->access == NEEDS_ARTIFACT_LINK)
+        return share_resize(&req->visit, 1, err);
     if (req->route->access != NEEDS_TRAFFIC_TOKEN_IF_PRIVATE || req->port == INTERPRETER_PORT)
         return 0;
-    req->visit = (struct share){.ration = &visits, .owner = req->tenant};
     req->process = (struct share){.ration = &processes, .owner = (intptr_t)req->box};
     int64_t one_process = ALL_PROCESSES / sandbox_info(req->box)->spec.limits.processes;
     return share_resize(&req->process, one_process, err) < 0 ? -1
@@ -88,8 +91,7 @@ int budget_admit(struct request *req, struct error *err)
 {
     req->held_body.read = read_and_charge;
     req->memory = (struct share){.ration = &memory, .owner = req->tenant};
-    bool may_last = req->box || req->route->access == NEEDS_VOLUME_TOKEN ||
-                    req->route->access == NEEDS_UPLOAD_LINK;
+    bool may_last = req->route->access >= NEEDS_AGENT;
     req->thread =
         (struct share){.ration = may_last ? &to_sandboxes : &to_server, .owner = req->tenant};
     if (admit_visitor(req, err) < 0 || share_resize(&req->thread, 1, err) < 0)

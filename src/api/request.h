@@ -3,12 +3,14 @@
 
 #include "api/api.h"
 #include "auth/pairs.h"
+#include "auth/ucan.h"
 #include "base/ration.h"
 #include "http/json.h"
 #include "http/query.h"
 #include "sandbox/tether.h"
 #include "store/volumes.h"
 #include "template/upload.h"
+#include "tools/artifacts.h"
 
 #define JSON_BODY_MAX MIB
 
@@ -18,6 +20,9 @@ enum access {
     NEEDS_OPERATOR,
     NEEDS_PAIR, /* a signature, which covers the body: so that has been read */
 
+    /* From here on, a request may last. */
+    NEEDS_AGENT, /* a key or, where the operator trusts any, a UCAN */
+    NEEDS_ARTIFACT_LINK,
     NEEDS_VOLUME_TOKEN, /* of the route's {volume} */
     NEEDS_UPLOAD_LINK,  /* the route's {link} */
 
@@ -50,6 +55,9 @@ struct request {
     struct pair pair;
     struct volume volume;
     struct upload upload;
+    struct artifact artifact;
+    char root_did[DID_SIZE]; /* these two are empty unless it came with a UCAN */
+    char invoker_did[DID_SIZE];
     struct sandbox *box;
 
     json_t *body;         /* once it has been read */

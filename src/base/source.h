@@ -24,3 +24,23 @@ static inline int source_read(struct source *source, struct span *piece, struct 
  * ends first. `what` names the contents, should they not fit. */
 int source_fill(struct source *source, struct buf *out, size_t wanted, const char *what,
                 struct error *err);
+
+struct span_source {
+    struct source source;
+    struct span rest;
+};
+
+int span_source_read(struct source *source, struct span *piece, struct error *err);
+#define SPAN_SOURCE(bytes, len) ((struct span_source){{span_source_read}, {bytes, len}})
+
+struct file_source {
+    struct source source;
+    int fd;
+    char *bytes;
+};
+
+#define auto_file_source AUTO(file_source_close)
+
+/* Takes the descriptor, which may be -1. */
+struct file_source file_source_new(int fd);
+void file_source_close(struct file_source *file);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
 
 const char *text_after(const char *text, const char *prefix)
@@ -13,6 +14,16 @@ bool text_made_of(const char *text, const char *allowed, size_t max_len)
 {
     size_t len = strspn(text, allowed);
     return len > 0 && len <= max_len && text[len] == '\0';
+}
+
+bool text_is_plain_path(const char *text)
+{
+    if (*text != '/' || strlen(text) >= PATH_MAX)
+        return false;
+    for (size_t len; *text++ == '/'; text += len)
+        if ((len = strcspn(text, "/")) <= 2 && strspn(text, ".") == len)
+            return false;
+    return true;
 }
 
 bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *value)

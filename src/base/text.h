@@ -21,6 +21,9 @@ bool text_made_of(const char *text, const char *allowed, size_t max_len);
 #define TEXT_LOWER "abcdefghijklmnopqrstuvwxyz"
 #define TEXT_UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
+/* Whether it starts with '/', fits in PATH_MAX, and has no part that is empty, "." or "..". */
+bool text_is_plain_path(const char *text);
+
 /* Parses a whole decimal number from `min` to `max`, with nothing around it. */
 bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *value);
 

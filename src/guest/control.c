@@ -4,6 +4,8 @@
 
 #include "guest/command.h"
 #include "guest/poller.h"
+#include "guest/tracker.h"
+#include "guest/workload.h"
 
 #define KILL_PATIENCE_MS 1000
 
@@ -19,6 +21,13 @@ int control_attach(const struct frame *request, struct client *client, struct er
 int control_list(const struct frame *request, struct client *client, struct error *err)
 {
     commands_describe(&client->channel.out);
+    return 0;
+}
+
+int control_census(const struct frame *request, struct client *client, struct error *err)
+{
+    frame_put_int(frame_begin(&client->channel.out, GUEST_FOUND), GUEST_SIZE,
+                  workload_process_count() - tracker_is_alive());
     return 0;
 }
 

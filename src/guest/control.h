@@ -7,7 +7,7 @@
 typedef int control_handler(const struct frame *request, struct client *client, struct error *err);
 
 control_handler control_attach, control_list, control_input, control_close_stdin, control_signal,
-    control_resize;
+    control_resize, control_census;
 
 /* The two halves of a round of the poller, for a client that is feeding or killing. */
 void control_prepare(const struct client *client);

@@ -7,6 +7,8 @@
 #include "guest/command.h"
 #include "guest/poller.h"
 #include "guest/port.h"
+#include "guest/survey.h"
+#include "guest/tracker.h"
 #include "guest/transfer.h"
 #include "guest/tree.h"
 #include "guest/trust.h"
@@ -46,6 +48,10 @@ static const struct {
     {GUEST_UNPACK_LAYER, .in_child = unpack_layer},
     {GUEST_UNPACK_COPY, .in_child = unpack_copy},
     {GUEST_TRUST, .in_child = trust_add},
+    {GUEST_CHANGES, .here = tracker_ask},
+    {GUEST_READ_MANY, .in_child = survey_read_many},
+    {GUEST_RESOLVE, .in_child = tree_resolve},
+    {GUEST_CENSUS, .here = control_census},
     {GUEST_DIAL, .in_child = port_relay},
 };
 

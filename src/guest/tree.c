@@ -116,3 +116,32 @@ int tree_list(struct job *job, struct error *err)
     auto_fd int dir = path_open_directory(&job->path, err);
     return dir < 0 ? -1 : list_directory(job, dir, frame_int(job->request, GUEST_DEPTH, 1), err);
 }
+
+/* Returns 1 if it has put a link's target in place of the first link in the path. */
+static int follow_first_link(struct path *path, struct error *err)
+{
+    for (size_t end = 1; end <= strlen(path->text); end++) {
+        char link[PATH_MAX], target[PATH_MAX] = "", joined[3 * PATH_MAX];
+        if (path->text[end] != '/' && path->text[end] != '\0')
+            continue;
+        text_format(link, sizeof link, "%.*s", (int)end, path->text);
+        if (readlink(link, target, sizeof target - 1) < 0)
+            continue;
+        *strrchr(link, '/') = '\0';
+        text_format(joined, sizeof joined, "%s/%s%s", target[0] == '/' ? "" : link, target,
+                    path->text + end);
+        return path_resolve(&(struct account){0}, joined, path, err) < 0 ? -1 : 1;
+    }
+    return 0;
+}
+
+int tree_resolve(struct job *job, struct error *err)
+{
+    int result;
+    for (int links = 0; (result = follow_first_link(&job->path, err)) > 0; links++)
+        if (links == MAXSYMLINKS)
+            return error_set(err, ERROR_INVALID, "the path leads through too many links");
+    if (result == 0)
+        frame_put_str(frame_begin(&job->gateway->out, GUEST_FOUND), GUEST_NAME, job->path.text);
+    return result;
+}

@@ -37,6 +37,11 @@ static int64_t read_counter(int fd, const char *label)
     return at ? strtoll(at + strlen(label), NULL, 10) : 0;
 }
 
+int64_t workload_process_count(void)
+{
+    return read_counter(workload.process_count, "");
+}
+
 int64_t workload_oom_kills(void)
 {
     return read_counter(workload.memory_events, "oom_kill ");
@@ -94,7 +99,7 @@ static void confine(enum workload_kind kind, bool in_cgroup, const int *keep, si
 pid_t workload_fork(enum workload_kind kind, const int *keep, size_t keep_count, struct error *err)
 {
     /* The kernel lets a process join a cgroup that is full, so the counting falls to us. */
-    if (read_counter(workload.process_count, "") >= workload.process_limit + RESCUE_PROCESSES)
+    if (workload_process_count() >= workload.process_limit + RESCUE_PROCESSES)
         return error_set(err, ERROR_LIMIT,
                          "the sandbox has reached its limit of %jd processes: kill a command first",
                          (intmax_t)workload.process_limit);

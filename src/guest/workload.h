@@ -26,5 +26,7 @@ int workload_init(const struct workload *workload, struct error *err);
  * descriptor but those in `keep`. */
 pid_t workload_fork(enum workload_kind kind, const int *keep, size_t keep_count, struct error *err);
 
+int64_t workload_process_count(void);
+
 /* How many processes the kernel has killed so far to keep to the memory limit. */
 int64_t workload_oom_kills(void);

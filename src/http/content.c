@@ -49,20 +49,32 @@ static const char *type_of(const char *name)
     return "application/octet-stream";
 }
 
-void content_begin_untrusted(struct http_exchange *http, int status, const char *path,
-                             int64_t length)
+static void begin(struct http_exchange *http, int status, const char *disposition, const char *path,
+                  int64_t length)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     auto_buf struct buf encoded = BUF(KIB);
     text_percent_encode(&encoded, name);
 
-    http_add_header(http, "Content-Disposition", "inline; filename*=UTF-8''%s", buf_str(&encoded));
+    http_add_header(http, "Content-Disposition", "%s; filename*=UTF-8''%s", disposition,
+                    buf_str(&encoded));
     http_add_header(http, "Content-Security-Policy",
                     "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'");
     http_add_header(http, "X-Content-Type-Options", "nosniff");
     http_add_header(http, "Referrer-Policy", "no-referrer"); /* the address may hold a signature */
     http_add_header(http, "Cache-Control", "no-store");
     http_begin(http, status, type_of(name), length);
+}
+
+void content_begin_untrusted(struct http_exchange *http, int status, const char *path,
+                             int64_t length)
+{
+    begin(http, status, "inline", path, length);
+}
+
+void content_begin_download(struct http_exchange *http, const char *path, int64_t length)
+{
+    begin(http, 200, "attachment", path, length);
 }
 
 int content_send(struct http_exchange *http, struct source *contents, struct error *err)

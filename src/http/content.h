@@ -11,5 +11,8 @@ bool content_read_range(const struct http_exchange *http, int64_t *offset, int64
 void content_begin_untrusted(struct http_exchange *http, int status, const char *path,
                              int64_t length);
 
+/* The same, for a browser to save. */
+void content_begin_download(struct http_exchange *http, const char *path, int64_t length);
+
 /* Sends all of a source as the body, and ends the reply. */
 int content_send(struct http_exchange *http, struct source *contents, struct error *err);

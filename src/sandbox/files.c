@@ -1,6 +1,9 @@
 #include "sandbox/files.h"
 
+#include "base/text.h"
+
 #include "http/json.h"
+#include <limits.h>
 
 #define TRANSFER_PATIENCE_MS 60000
 
@@ -59,6 +62,16 @@ int files_stat(struct operation *op, const char *path, struct file_entry *entry,
 {
     begin_at(op, GUEST_STAT, path);
     return expect_entry(op, entry, err);
+}
+
+int files_resolve(struct operation *op, const char *path, char *real, struct error *err)
+{
+    struct frame found;
+    begin_at(op, GUEST_RESOLVE, path);
+    if (operation_expect(op, GUEST_FOUND, &found, err) < 0)
+        return -1;
+    const char *name = frame_str(&found, GUEST_NAME);
+    return name && text_format(real, PATH_MAX, "%s", name) ? 0 : operation_unexpected(err);
 }
 
 int files_make_dir(struct operation *op, const char *path, struct file_entry *entry,

@@ -13,6 +13,7 @@ int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result 
     auto_policy struct policy *policy = sandbox_policy(source);
     struct sandbox_spec spec = source->info.spec;
     spec.policy = policy;
+    spec.workspace = NULL;
     spec.lifetime_s = lifetime_s;
     spec.source_disk = source->info.id;
 

@@ -21,6 +21,7 @@ static const struct {
 } reasons[] = {
     [ENDED_KILLED] = {"killed", "it was killed"},
     [ENDED_EXPIRED] = {"expired", "it expired"},
+    [ENDED_IDLE] = {"idle", "it was idle"},
     [ENDED_OUT_OF_MEMORY] = {"out of memory",
                              "its guest was killed when it or the host ran out of memory"},
     [ENDED_OUT_OF_DISK] = {"out of disk", "it went over its limit on disk"},
@@ -191,7 +192,7 @@ static int word_ending(const struct ending *ending, void *context, struct error 
     size_t i = 0;
     while (i + 1 < COUNT(reasons) && !text_equal(reasons[i].name, ending->reason))
         i++;
-    bool usual = i == ENDED_KILLED || i == ENDED_EXPIRED;
+    bool usual = i == ENDED_KILLED || i == ENDED_EXPIRED || i == ENDED_IDLE;
     text_format(last->text, sizeof last->text, "ended: %s%s%s%s", ending->reason, usual ? "" : " (",
                 usual ? "" : reasons[i].sentence, usual ? "" : ")");
     last->event =

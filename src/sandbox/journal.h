@@ -8,6 +8,7 @@
 enum ending_reason {
     ENDED_KILLED,
     ENDED_EXPIRED,
+    ENDED_IDLE,
     ENDED_OUT_OF_MEMORY,
     ENDED_OUT_OF_DISK,
     ENDED_HOST_RESTARTED,

@@ -155,7 +155,7 @@ int lifecycle_end(struct sandbox *box, enum ending_reason reason, struct error *
 {
     if (box->status.state == SANDBOX_ENDED)
         return sandbox_not_running(err);
-    if (reason != ENDED_KILLED && reason != ENDED_EXPIRED)
+    if (reason != ENDED_KILLED && reason != ENDED_EXPIRED && reason != ENDED_IDLE)
         log_info("sandbox %s has ended: %s", box->info.id, ending_sentence(reason));
 
     /* A full disk must not keep a sandbox alive. A row without one is dropped at the next start. */
@@ -163,6 +163,12 @@ int lifecycle_end(struct sandbox *box, enum ending_reason reason, struct error *
         store_end_sandbox(box->info.id, ending_name(reason), err) < 0)
         log_warning("forgetting sandbox %s: %s", box->info.id, err->message);
     return lifecycle_remove(box, err);
+}
+
+int sandbox_end_idle(struct sandbox *box, struct error *err)
+{
+    HOLD(&box->changing);
+    return lifecycle_end(box, ENDED_IDLE, err);
 }
 
 int sandbox_kill(struct sandbox *box, struct error *err)

@@ -14,9 +14,11 @@
 #define MAX_ATTENDANTS 64
 #define RETRY_THREAD_MS 50
 #define RETRY_PAUSE_MS 5000
+#define REPRIEVE_MS 10000
 
 static int events = -1;
 static int timer = -1;
+static int (*before_expiry)(struct sandbox *box, struct error *err);
 
 /* Under registry_lock. */
 static int64_t timer_due = NEVER;
@@ -87,9 +89,30 @@ static void look_after(struct sandbox *box)
     }
 }
 
+void sandboxes_before_expiry(int (*hook)(struct sandbox *box, struct error *err))
+{
+    before_expiry = hook;
+}
+
+/* The hook may wait for those who are changing the sandbox, so it is called with no lock. */
+static void offer_reprieve(struct sandbox *box)
+{
+    struct error err;
+    const struct sandbox_status status = sandbox_status(box);
+    if (box->info.spec.workspace && box->info.spec.at_deadline == SANDBOX_ENDED &&
+        status.state == SANDBOX_RUNNING && status.deadline_ms <= clock_now_ms() &&
+        before_expiry(box, &err) < 0) {
+        HOLD(&box->changing);
+        struct sandbox_status later = box->status;
+        later.deadline_ms = MAX(later.deadline_ms, clock_now_ms() + REPRIEVE_MS);
+        lifecycle_set_status(box, later);
+    }
+}
+
 static void *attend(void *argument)
 {
     auto_sandbox struct sandbox *box = argument;
+    offer_reprieve(box);
     look_after(box);
 
     HOLD(&registry_lock);

@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 #define MOUNTS_MAX 16
+#define MOUNT_USUAL_PATH "/work" /* for a folder */
 
 struct mount {
     const char *path;   /* in the sandbox */

@@ -16,6 +16,11 @@ struct policy *sandbox_policy(const struct sandbox *box)
     return policy_retain(box->policy);
 }
 
+bool sandbox_has_network(const struct sandbox *box)
+{
+    return box->profile->has_network;
+}
+
 int network_start(const struct admission_caps *caps, struct error *err)
 {
     const struct uplink_settings settings = {caps->connections, caps->all_connections,

@@ -7,6 +7,8 @@
 /* The present one, for the caller to release. */
 struct policy *sandbox_policy(const struct sandbox *box);
 
+bool sandbox_has_network(const struct sandbox *box);
+
 /* It must be running. The change is on disk, and binds, when this returns. */
 int sandbox_set_policy(struct sandbox *box, struct policy *policy, struct error *err);
 

@@ -38,8 +38,8 @@ static json_t *write_settings(const struct sandbox_spec *spec, const char *profi
 {
     const struct sandbox_limits *limits = &spec->limits;
     return json_pack(
-        "{ss ss ss s{sI sI sI sI} so so sI ss sb sb ss* ss* ss* ss* ss* ss* ss* sI sI}", "profile",
-        profile, "template", spec->template_name, "layer", spec->layer, "limits", "cpus",
+        "{ss ss ss s{sI sI sI sI} so so sI ss sb sb ss* ss* ss* ss* ss* ss* ss* sI sI so*}",
+        "profile", profile, "template", spec->template_name, "layer", spec->layer, "limits", "cpus",
         limits->cpus, "memory_mb", limits->memory_mb, "processes", limits->processes, "disk_mb",
         limits->disk_mb, "metadata", copy_of(spec->metadata), "mounts",
         spec->mounts ? json_deep_copy(spec->mounts) : json_array(), "lifetime_s", spec->lifetime_s,
@@ -47,7 +47,7 @@ static json_t *write_settings(const struct sandbox_spec *spec, const char *profi
         "private_traffic", spec->private_traffic, "host_mask", spec->host_mask, "image",
         spec->image, "user", spec->user, "workdir", spec->workdir, "start_command",
         spec->start_command, "ready_command", spec->ready_command, "alias", spec->alias, "uid",
-        spec->uid, "gid", spec->gid);
+        spec->uid, "gid", spec->gid, "workspace", json_deep_copy(spec->workspace));
 }
 
 int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct error *err)
@@ -55,17 +55,18 @@ int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct er
     struct sandbox_limits *limits = &spec->limits;
     const char *at_deadline = state_names[SANDBOX_ENDED];
     int wakes = false, is_private = false;
-    if (json_unpack(
-            settings,
-            "{ss ss ss s{sI sI sI sI} so s?o s?I s?s s?b s?b s?s s?s s?s s?s s?s s?s s?s s?I s?I}",
-            "profile", &spec->profile, "template", &spec->template_name, "layer", &spec->layer,
-            "limits", "cpus", &limits->cpus, "memory_mb", &limits->memory_mb, "processes",
-            &limits->processes, "disk_mb", &limits->disk_mb, "metadata", &spec->metadata, "mounts",
-            &spec->mounts, "lifetime_s", &spec->lifetime_s, "at_deadline", &at_deadline,
-            "wakes_on_traffic", &wakes, "private_traffic", &is_private, "host_mask",
-            &spec->host_mask, "image", &spec->image, "user", &spec->user, "workdir", &spec->workdir,
-            "start_command", &spec->start_command, "ready_command", &spec->ready_command, "alias",
-            &spec->alias, "uid", &spec->uid, "gid", &spec->gid) < 0)
+    if (json_unpack(settings,
+                    "{ss ss ss s{sI sI sI sI} so s?o s?I s?s s?b s?b s?s s?s s?s s?s s?s s?s s?s "
+                    "s?I s?I s?o}",
+                    "profile", &spec->profile, "template", &spec->template_name, "layer",
+                    &spec->layer, "limits", "cpus", &limits->cpus, "memory_mb", &limits->memory_mb,
+                    "processes", &limits->processes, "disk_mb", &limits->disk_mb, "metadata",
+                    &spec->metadata, "mounts", &spec->mounts, "lifetime_s", &spec->lifetime_s,
+                    "at_deadline", &at_deadline, "wakes_on_traffic", &wakes, "private_traffic",
+                    &is_private, "host_mask", &spec->host_mask, "image", &spec->image, "user",
+                    &spec->user, "workdir", &spec->workdir, "start_command", &spec->start_command,
+                    "ready_command", &spec->ready_command, "alias", &spec->alias, "uid", &spec->uid,
+                    "gid", &spec->gid, "workspace", &spec->workspace) < 0)
         return error_set(err, ERROR_INTERNAL, "a sandbox's settings are damaged");
 
     spec->at_deadline = state_named(at_deadline);

@@ -121,6 +121,7 @@ int process_start(struct operation *op, const struct process_spec *spec, int64_t
     if (network_needs_trust(op->box))
         put_trust(request);
     put_env(request, GUEST_BASE_ENV, info->spec.env);
+    put_env(request, GUEST_BASE_ENV, spec->hidden_env);
     put_env(request, GUEST_ENV, spec->env);
     if (await_start(op, pid, err) < 0)
         return -1;
@@ -232,6 +233,15 @@ int process_resize(struct operation *op, struct process_selector which, struct t
 {
     put_size(begin_about(op, GUEST_RESIZE, which), size);
     return operation_complete(op, err);
+}
+
+int64_t process_count(struct operation *op, struct error *err)
+{
+    struct frame found;
+    operation_begin(op, GUEST_CENSUS);
+    return operation_expect(op, GUEST_FOUND, &found, err) < 0
+               ? -1
+               : MAX(frame_int(&found, GUEST_SIZE, 0), 0);
 }
 
 void process_begin_list(struct operation *op)

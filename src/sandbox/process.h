@@ -11,8 +11,9 @@ struct terminal_size {
 
 struct process_spec {
     const char *program;
-    json_t *args; /* an array of strings, or NULL */
-    json_t *env;  /* an object of strings, or NULL */
+    json_t *args;       /* an array of strings, or NULL */
+    json_t *env;        /* an object of strings, or NULL */
+    json_t *hidden_env; /* the same, but never listed */
     const char *cwd;
     const char *tag;
     bool with_stdin;
@@ -79,6 +80,9 @@ int process_signal(struct operation *op, struct process_selector which, int numb
                    struct error *err);
 int process_resize(struct operation *op, struct process_selector which, struct terminal_size size,
                    struct error *err);
+
+/* How many processes and threads there are, whoever started them. */
+int64_t process_count(struct operation *op, struct error *err);
 
 /* Each call of the second returns 1 and a running command, whose JSON the
  * caller then owns; or 0. */

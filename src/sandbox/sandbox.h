@@ -16,6 +16,7 @@
 #define MIN_DISK_MB 16
 #define SANDBOX_ID_SIZE 24
 #define DEFAULT_USER "user"
+#define ENVD_PORT 49983 /* where SDKs expect a sandbox's commands and files */
 
 struct policy;
 struct sandbox;
@@ -61,7 +62,8 @@ struct sandbox_spec {
     struct sandbox_limits limits;
     json_t *metadata; /* objects of strings, or NULL */
     json_t *env;
-    json_t *mounts; /* see mount.h; or NULL */
+    json_t *workspace; /* the label that the tools know it by, or NULL. No copy has it */
+    json_t *mounts;    /* see mount.h; or NULL */
 
     int64_t lifetime_s;
     enum sandbox_state at_deadline; /* ended, frozen or stopped */
@@ -151,6 +153,13 @@ int sandbox_wake(struct sandbox *box, struct error *err);
 
 /* Its processes have been killed when this returns. What it held is freed soon after. */
 int sandbox_kill(struct sandbox *box, struct error *err);
+
+/* The same, for one that nobody has been using. */
+int sandbox_end_idle(struct sandbox *box, struct error *err);
+
+/* `hook` is called before a sandbox that has a workspace is ended at its deadline. While it fails,
+ * that is put off. Set it before sandboxes_start. */
+void sandboxes_before_expiry(int (*hook)(struct sandbox *box, struct error *err));
 
 #define ANY_TENANT (-1)
 

@@ -17,9 +17,11 @@
 #include "http/server.h"
 #include "http/tls.h"
 #include "sandbox/profiles/native.h"
+#include "server/address.h"
 #include "server/settings.h"
 #include "server/state.h"
 #include "template/builtin.h"
+#include "tools/tools.h"
 #include <curl/curl.h>
 
 #define MAX_CONNECTIONS 4096
@@ -249,36 +251,6 @@ static int watch_signals(struct error *err)
     return thread_start(await_signals, NULL, err);
 }
 
-/* Commands on this machine find the server by these files. */
-static int publish_address(const char *address, struct error *err)
-{
-    auto_buf struct buf url = BUF(KIB), domain = BUF(KIB);
-    const char *name = settings.api.domain;
-    const char *port = strrchr(settings.public_url[0] ? settings.public_url : address, ':');
-    bool secure = settings.public_url[0] ? text_after(settings.public_url, "https") != NULL
-                                         : settings.tls_chain[0];
-    bool port_matters = !strchr(name, ':') && text_made_of(port + 1, TEXT_DIGITS, 5) &&
-                        !text_equal(port, secure ? ":443" : ":80");
-    buf_printf(&domain, "%s%s\n", name, port_matters ? port : "");
-    if (!*name)
-        unlink("domain");
-    else if (file_replace(AT_FDCWD, "domain", domain.data, domain.len, err) < 0)
-        return -1;
-
-    if (settings.public_url[0])
-        buf_printf(&url, "%s\n", settings.public_url);
-    else
-        buf_printf(&url, "http://%s\n", address);
-
-    /* Other machines must speak HTTPS to a server that has a certificate, and by its name. */
-    if (!settings.public_url[0] && *name && secure)
-        text_format(settings.api.url, sizeof settings.api.url, "https://api.%.*s",
-                    (int)domain.len - 1, domain.data);
-    else
-        text_format(settings.api.url, sizeof settings.api.url, "%.*s", (int)url.len - 1, url.data);
-    return file_replace(AT_FDCWD, "url", url.data, url.len, err);
-}
-
 static int start(struct error *err)
 {
     prepare_process();
@@ -290,9 +262,10 @@ static int start(struct error *err)
     const struct http_server server = {start_as_root(&address, err), settings.api.max_connections,
                                        api_handle};
     if (server.listener < 0 || watch_signals(err) < 0 || load_certificate(err) < 0 ||
-        store_open(err) < 0 || keys_prepare(err) < 0 ||
-        sandboxes_start(&settings.admission, err) < 0 || builds_start(&settings.builds, err) < 0 ||
-        publish_address(address.data, err) < 0 || http_serve(&server, err) < 0 ||
+        store_open(err) < 0 || keys_prepare(err) < 0 || tools_prepare(&settings.tools, err) < 0 ||
+        sandboxes_start(&settings.admission, err) < 0 || tools_start(err) < 0 ||
+        builds_start(&settings.builds, err) < 0 ||
+        address_publish(&settings, address.data, err) < 0 || http_serve(&server, err) < 0 ||
         builtins_prepare(err) < 0)
         return -1;
     log_info("ready at http://%s%s", address.data,

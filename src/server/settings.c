@@ -55,6 +55,15 @@ static int check_trusted(json_t *item, struct error *err)
     return 0;
 }
 
+static int check_origin(json_t *origin, struct error *err)
+{
+    const char *host = json_is_string(origin) ? strstr(json_string_value(origin), "://") : NULL;
+    return host && host[3] && !strchr(host + 3, '/')
+               ? 0
+               : error_set(err, ERROR_INVALID,
+                           "each entry must be like https://app.example.com, with no path");
+}
+
 static int read_file(const char *path, struct settings *settings, struct error *err)
 {
     const struct setting table[] = {
@@ -80,6 +89,18 @@ static int read_file(const char *path, struct settings *settings, struct error *
         NUMBER("builds.at_once", builds.at_once, 1, 100),
         NUMBER("builds.timeout_s", builds.timeout_s, 1, MAX_LIFETIME_S),
         NUMBER("builds.uploads_mb", builds.uploads_mb, 1, MAX_MB),
+        NUMBER("mcp.idle_s", tools.idle_s, 1, MAX_LIFETIME_S),
+        NUMBER("mcp.background_s", tools.background_s, 1, MAX_LIFETIME_S),
+        LIST("mcp.origins", api.mcp_origins, check_origin),
+        NUMBER("artifacts.quota_mb", tools.quota_mb, 1, MAX_MB),
+        NUMBER("artifacts.file_mb", tools.file_mb, 1, 5120),
+        NUMBER("artifacts.history_s", tools.kept_s, 1, MAX_LIFETIME_S),
+        TEXT("artifacts.s3.endpoint", tools.s3.endpoint),
+        TEXT("artifacts.s3.bucket", tools.s3.bucket),
+        TEXT("artifacts.s3.region", tools.s3.region),
+        TEXT("artifacts.s3.prefix", tools.s3.prefix),
+        TEXT("artifacts.s3.access_key", tools.s3.access_key),
+        TEXT("artifacts.s3.secret_key", tools.s3.secret_key),
         NUMBER("defaults.cpus", api.defaults.cpus, 1, MAX_CPUS),
         NUMBER("defaults.memory_mb", api.defaults.memory_mb, MIN_MEMORY_MB, MAX_MB),
         NUMBER("defaults.processes", api.defaults.processes, 8, 1 << 22),
@@ -204,6 +225,11 @@ int settings_load(const char *path, struct settings *settings, struct error *err
         .storage_driver = STORAGE_AUTO,
         .reserve_mb = 512,
         .network_enabled = true,
+        .tools = {.idle_s = 300,
+                  .background_s = 14400,
+                  .quota_mb = 10240,
+                  .file_mb = 1024,
+                  .kept_s = 604800},
         .builds = {.at_once = 4, .timeout_s = 3600, .uploads_mb = 10240},
         .api.defaults.processes = 1024,
         .api.ucan.max_tenants = 1000,
@@ -216,5 +242,9 @@ int settings_load(const char *path, struct settings *settings, struct error *err
     };
     if (path && read_file(path, settings, err) < 0)
         return -1;
-    return check(settings, path, err) < 0 ? error_wrap(err, "%s", path) : 0;
+    if (check(settings, path, err) < 0)
+        return error_wrap(err, "%s", path);
+    settings->tools.limits = settings->api.defaults;
+    settings->tools.max_lifetime_s = settings->api.max_lifetime_s;
+    return 0;
 }

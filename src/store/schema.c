@@ -170,6 +170,73 @@ static const char *const migrations[] = {
     "  message BLOB NOT NULL,"
     "  PRIMARY KEY (build, number)"
     ") STRICT, WITHOUT ROWID;",
+
+    /* A blob outlasts its tenant until its object has been removed. Each version of an artifact
+     * counts for a little, so that empty ones are not free. */
+    "ALTER TABLE tenants ADD COLUMN stored_bytes INTEGER NOT NULL DEFAULT 0;"
+
+    "CREATE TABLE blobs ("
+    "  object TEXT PRIMARY KEY,"
+    "  is_remote INTEGER NOT NULL,"
+    "  tenant INTEGER NOT NULL,"
+    "  digest TEXT,"
+    "  size INTEGER NOT NULL,"
+    "  used_ms INTEGER NOT NULL,"
+    "  UNIQUE (tenant, digest)"
+    ") STRICT;"
+    "CREATE INDEX blobs_to_remove ON blobs (is_remote) WHERE used_ms = 0;"
+    "CREATE TRIGGER blob_added AFTER INSERT ON blobs BEGIN"
+    "  UPDATE tenants SET stored_bytes = stored_bytes + new.size WHERE id = new.tenant; END;"
+    "CREATE TRIGGER blob_resized AFTER UPDATE OF size ON blobs BEGIN"
+    "  UPDATE tenants SET stored_bytes = stored_bytes + new.size - old.size WHERE id = new.tenant; "
+    "END;"
+
+    "CREATE TABLE artifacts ("
+    "  version INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "  key TEXT NOT NULL,"
+    "  path TEXT NOT NULL,"
+    "  mode INTEGER NOT NULL,"
+    "  digest TEXT,"
+    "  size INTEGER NOT NULL,"
+    "  created_ms INTEGER NOT NULL,"
+    "  ended_ms INTEGER NOT NULL DEFAULT 0,"
+    "  FOREIGN KEY (tenant, digest) REFERENCES blobs (tenant, digest)"
+    ") STRICT;"
+    "CREATE UNIQUE INDEX artifacts_present ON artifacts (tenant, key, path) WHERE ended_ms = 0;"
+    "CREATE INDEX artifacts_by_key ON artifacts (tenant, key);"
+    "CREATE INDEX artifacts_by_digest ON artifacts (tenant, digest);"
+    "CREATE INDEX artifacts_by_end ON artifacts (ended_ms) WHERE ended_ms > 0;"
+    "CREATE TRIGGER artifact_added AFTER INSERT ON artifacts BEGIN"
+    "  UPDATE tenants SET stored_bytes = stored_bytes + 256 WHERE id = new.tenant; END;"
+    "CREATE TRIGGER artifact_removed AFTER DELETE ON artifacts BEGIN"
+    "  UPDATE tenants SET stored_bytes = stored_bytes - 256 WHERE id = old.tenant; END;"
+
+    "CREATE TABLE notes ("
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  kind INTEGER NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  value BLOB NOT NULL,"
+    "  PRIMARY KEY (sandbox, kind, name)"
+    ") STRICT, WITHOUT ROWID;"
+
+    "CREATE TABLE bindings ("
+    "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "  key TEXT NOT NULL,"
+    "  sandbox TEXT NOT NULL,"
+    "  PRIMARY KEY (tenant, key)"
+    ") STRICT, WITHOUT ROWID;"
+    "CREATE INDEX bindings_by_sandbox ON bindings (sandbox);"
+    "CREATE TRIGGER bindings_go_with_ending AFTER DELETE ON endings"
+    "  BEGIN DELETE FROM bindings WHERE sandbox = old.id; END;"
+
+    "CREATE TABLE left_values ("
+    "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
+    "  id TEXT NOT NULL,"
+    "  expires_ms INTEGER NOT NULL,"
+    "  value BLOB NOT NULL,"
+    "  PRIMARY KEY (tenant, id)"
+    ") STRICT;",
 };
 
 static int read_version(int64_t *version, struct error *err)

@@ -68,15 +68,14 @@ static int unpack_layer(struct builder *builder, const struct pull *pull, size_t
                         struct error *err)
 {
     const json_t *layer = json_array_get(pull->layers, index);
-    auto_upload struct upload_reader upload = UPLOAD_READER;
+    int64_t size = json_integer_value(json_object_get(layer, "size"));
+    auto_file_source struct file_source upload = file_source_new(-1);
     struct source *archive = &upload.source;
-    if (pull->registry
-            ? !(archive = registry_open_blob(pull->registry, layer, err))
-            : upload_open(builder->template.tenant, json_string_value(layer), &upload, err) < 0)
+    if (pull->registry ? !(archive = registry_open_blob(pull->registry, layer, err))
+                       : (upload.fd = upload_open(builder->template.tenant,
+                                                  json_string_value(layer), &size, err)) < 0)
         return -1;
 
-    int64_t size =
-        pull->registry ? json_integer_value(json_object_get(layer, "size")) : upload.size;
     builder_log(builder, "info", "unpacking layer %zu of %zu, %.1f MiB", index + 1,
                 json_array_size(pull->layers), (double)size / (double)MIB);
     auto_operation struct operation op = builder_operation(builder, "root");

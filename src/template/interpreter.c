@@ -12,20 +12,6 @@
 
 EMBED(archive, "interpreter.zip");
 
-struct archive_reader {
-    struct source source;
-    const char *at;
-};
-
-static int read_archive(struct source *source, struct span *piece, struct error *err)
-{
-    struct archive_reader *reader = (struct archive_reader *)source;
-    *piece =
-        (struct span){reader->at, MIN((uintptr_t)archive_end - (uintptr_t)reader->at, FRAME_CHUNK)};
-    reader->at += piece->len;
-    return piece->len > 0;
-}
-
 /* It exits with 0 once the port is being listened on, by its own child or by a rival starter's. */
 static int run_starter(struct operation *op, const char *path, struct error *err)
 {
@@ -63,7 +49,7 @@ int interpreter_connect(struct operation *op, struct error *err)
     text_format(path, sizeof path, "/run/hutch/interpreter-%s.zip", name);
 
     struct file_entry written;
-    struct archive_reader reader = {{read_archive}, archive};
+    struct span_source reader = SPAN_SOURCE(archive, (uintptr_t)archive_end - (uintptr_t)archive);
     op->user = "root";
     if (files_write(op, path, NULL, &reader.source, &written, err) < 0 ||
         run_starter(op, path, err) < 0)

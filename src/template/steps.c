@@ -88,10 +88,11 @@ static int copy(struct builder *builder, const void *step, json_t *config, struc
     const struct file_copy wanted = {source, destination, owner.len > 0 ? owner.data : NULL,
                                      mode ? strtol(mode, NULL, 8) & ALLPERMS : -1};
 
-    auto_upload struct upload_reader archive = UPLOAD_READER;
+    auto_file_source struct file_source archive = file_source_new(-1);
     auto_operation struct operation op = builder_operation(builder, NULL);
     if (place(config, buf_str(&path), "~", destination, err) < 0 ||
-        upload_open(builder->template.tenant, setting(step, "filesHash"), &archive, err) < 0 ||
+        (archive.fd = upload_open(builder->template.tenant, setting(step, "filesHash"),
+                                  &(int64_t){0}, err)) < 0 ||
         files_unpack_copy(&op, &wanted, &archive.source, err) < 0)
         return error_wrap(err, "failed to copy '%.200s'", argument(step, 0));
     return 0;

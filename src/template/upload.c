@@ -17,7 +17,6 @@
 #define HOUR_S 3600
 #define KEPT_S (7 * 24 * HOUR_S)
 #define HOST_RESERVE (512 * MIB)
-#define READ_SIZE (128 * KIB)
 
 static int64_t cap_bytes;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over making room and taking it */
@@ -157,30 +156,14 @@ int upload_store(const struct upload *upload, struct source *contents, int64_t s
     return result;
 }
 
-static int read_piece(struct source *source, struct span *piece, struct error *err)
-{
-    struct upload_reader *reader = (struct upload_reader *)source;
-    ssize_t len = read(reader->fd, reader->bytes, READ_SIZE);
-    *piece = (struct span){reader->bytes, (size_t)MAX(len, 0)};
-    return len < 0 ? error_system(err, "reading an upload") : len > 0;
-}
-
-int upload_open(int64_t tenant, const char *hash, struct upload_reader *reader, struct error *err)
+int upload_open(int64_t tenant, const char *hash, int64_t *size, struct error *err)
 {
     struct stat status;
-    *reader = (struct upload_reader){{read_piece},
-                                     open(path_of(tenant, hash).text, O_RDONLY | O_CLOEXEC),
-                                     .bytes = malloc(READ_SIZE)};
-    if (reader->fd < 0 || fstat(reader->fd, &status) < 0)
+    auto_fd int fd = open(path_of(tenant, hash).text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &status) < 0)
         return error_set(err, ERROR_INVALID, "the files with the hash %s have not been uploaded",
                          hash);
-    reader->size = status.st_size;
-    (void)futimens(reader->fd, NULL);
-    return reader->bytes ? 0 : error_no_memory(err);
-}
-
-void upload_close(struct upload_reader *reader)
-{
-    fd_close(&reader->fd);
-    free(TAKE(reader->bytes));
+    *size = status.st_size;
+    (void)futimens(fd, NULL);
+    return fd_take(&fd);
 }

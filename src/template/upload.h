@@ -30,15 +30,5 @@ int upload_read_link(const char *link, struct upload *upload, struct error *err)
 int upload_store(const struct upload *upload, struct source *contents, int64_t size,
                  struct error *err);
 
-struct upload_reader {
-    struct source source;
-    int fd;
-    int64_t size;
-    char *bytes;
-};
-
-#define UPLOAD_READER ((struct upload_reader){.fd = -1})
-#define auto_upload AUTO(upload_close)
-
-int upload_open(int64_t tenant, const char *hash, struct upload_reader *reader, struct error *err);
-void upload_close(struct upload_reader *reader);
+/* Returns a file to read, and its size. */
+int upload_open(int64_t tenant, const char *hash, int64_t *size, struct error *err);

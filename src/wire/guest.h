@@ -54,6 +54,12 @@ enum guest_frame {
     /* Ports. */
     GUEST_DIAL = 64, /* PORT -> STARTED, and from then on bare bytes both ways */
 
+    /* Whole trees, at PATH. */
+    GUEST_CHANGES = 72, /* NAME* to skip, FORCE -> (SCOPE, FOUND*)* */
+    GUEST_READ_MANY, /* NAME* -> for each, CONTENT with MODE and STAMP, FRAME_DATA*, CONTENT_END */
+    GUEST_RESOLVE,   /* -> FOUND, with the real path as its NAME */
+    GUEST_CENSUS,    /* no PATH -> FOUND, with the number of the workload's processes as its SIZE */
+
     /* Answers. */
     GUEST_STARTED = 128, /* PID, for a command */
     GUEST_EXITED,        /* EXIT_CODE or SIGNAL; TIMED_OUT, OUT_OF_MEMORY */
@@ -62,6 +68,9 @@ enum guest_frame {
                       TARGET and TARGET_MODE */
     GUEST_CONTENT, /* SIZE, MODIFIED_MS, OFFSET, and LENGTH if it is known ahead */
     GUEST_EVENT,   /* NAME, CHANGE, and perhaps the fields of an ENTRY */
+    GUEST_SCOPE,   /* NAME */
+    GUEST_FOUND,   /* NAME, MODE, SIZE, STAMP */
+    GUEST_CONTENT_END,
 };
 
 enum guest_field {
@@ -107,6 +116,7 @@ enum guest_field {
     GUEST_ACCESSED_MS,
     GUEST_CHANGED_MS,
     GUEST_FORCE,
+    GUEST_STAMP,
 };
 
 enum stream {

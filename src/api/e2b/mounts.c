@@ -3,8 +3,6 @@
 #include "sandbox/mount.h"
 #include "store/volumes.h"
 
-#define DEFAULT_PATH "/work"
-
 static int read_volume(const struct request *req, json_t *given, json_t *mounts, struct error *err)
 {
     struct volume volume;
@@ -23,7 +21,7 @@ static int read_volume(const struct request *req, json_t *given, json_t *mounts,
 static int read_folder(const struct sandbox_spec *spec, json_t *given, struct error *err)
 {
     static const char *const known[] = {"source", "path", "readOnly", "asRoot", NULL};
-    struct mount mount = {.path = DEFAULT_PATH};
+    struct mount mount = {.path = MOUNT_USUAL_PATH};
     bool as_root = false;
     if (member_check_known(given, known, err) < 0 ||
         member_str(given, "source", &mount.folder, err) < 0 ||

@@ -1,6 +1,7 @@
 /* The operator's management of tenants. */
 #include "api/services.h"
 #include "sandbox/tenant.h"
+#include "tools/tools.h"
 
 static void add_to(const struct tenant *tenant, void *array)
 {
@@ -49,14 +50,16 @@ static int unblock(struct request *req, struct error *err)
     return change(req, tenant_unblock, err);
 }
 
-static int erase_with_uploads(int64_t tenant, struct error *err)
+static int erase_with_files(int64_t tenant, struct error *err)
 {
-    return tenant_erase(tenant, err) < 0 ? -1 : uploads_erase(tenant, err);
+    return tenant_erase(tenant, err) < 0 || uploads_erase(tenant, err) < 0
+               ? -1
+               : tools_erase_tenant(tenant, err);
 }
 
 static int erase(struct request *req, struct error *err)
 {
-    return change(req, erase_with_uploads, err);
+    return change(req, erase_with_files, err);
 }
 
 static const struct route routes[] = {

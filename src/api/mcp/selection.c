@@ -1,0 +1,136 @@
+#include "api/mcp/selection.h"
+
+#include "base/text.h"
+#include "sandbox/mount.h"
+#include "sandbox/profile.h"
+
+#define DEFAULT_KEY "default"
+
+void choice_free(struct choice *choice)
+{
+    json_decref(choice->selection.folders);
+    release_policy(&choice->selection.policy);
+}
+
+static int index_of(const char *word, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (text_equal(word, words[i]))
+            return i;
+    return -1;
+}
+
+static int check_names(const struct request *req, const char *const *others, struct error *err)
+{
+    static const char *const ours[] = {"key",    "template", "profile", "persistent",
+                                       "create", "mount",    "net",     NULL};
+    for (const struct query_pair *pair = req->query.pairs;
+         pair < req->query.pairs + req->query.count; pair++) {
+        json_auto_t *text = json_string(pair->value);
+        if (index_of(pair->name, ours) < 0 && index_of(pair->name, others) < 0)
+            return error_set(err, ERROR_INVALID,
+                             "the query has \"%.100s\": it takes key, template, profile, "
+                             "persistent, create, mount and net",
+                             pair->name);
+        if (index_of(pair->name, ours) >= 0 && (!text || !*pair->value))
+            return error_set(err, ERROR_INVALID, "%s in the query is empty, or is not UTF-8",
+                             pair->name);
+    }
+    return 0;
+}
+
+/* DIR[:PATH][:ro] */
+static int read_folder(const char *given, json_t *folders, struct error *err)
+{
+    char copy[2 * PATH_MAX];
+    text_format(copy, sizeof copy, "%s", given);
+    char *colon = strrchr(copy, ':');
+    struct mount mount = {
+        .path = MOUNT_USUAL_PATH, .folder = copy, .read_only = colon && text_equal(colon, ":ro")};
+    if (mount.read_only || (colon && text_equal(colon, ":rw")))
+        *colon = '\0';
+    if ((colon = strrchr(copy, ':')) && colon[1] == '/') {
+        *colon = '\0';
+        mount.path = colon + 1;
+    }
+    return mounts_add(folders, &mount, err);
+}
+
+static int read_folders(const struct request *req, struct selection *selection, struct error *err)
+{
+    for (const struct query_pair *pair = req->query.pairs;
+         pair < req->query.pairs + req->query.count; pair++) {
+        if (!text_equal(pair->name, "mount"))
+            continue;
+        selection->folders = selection->folders ? selection->folders : json_array();
+        if (request_check_may_mount(req, err) < 0 ||
+            read_folder(pair->value, selection->folders, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* none, all or HOST,... */
+static int read_policy(const char *net, struct selection *selection, struct error *err)
+{
+    if (!net)
+        return 0;
+    json_auto_t *allowed = json_array();
+    for (const char *at = net; *at; at += strcspn(at, ","), at += *at == ',')
+        json_array_append_new(allowed, json_stringn(at, strcspn(at, ",")));
+    json_auto_t *network = text_equal(net, "all") ? json_object()
+                           : text_equal(net, "none")
+                               ? json_pack("{sb}", "allow_internet_access", false)
+                               : json_pack("{sO}", "allowOut", allowed);
+    if (!network)
+        return error_no_memory(err);
+    return (selection->policy = policy_read(network, err)) ? 0 : error_wrap(err, "in net");
+}
+
+/* Two agents of one user share no sandbox unless they name the same key. */
+static int read_key(const struct request *req, struct choice *choice, struct error *err)
+{
+    struct mount first;
+    const char *given = request_query(req, "key");
+    bool has_folder = mounts_get(choice->selection.folders, 0, &first);
+    const char *kind = given ? "" : has_folder ? "folder:" : req->invoker_did[0] ? "agent:" : "";
+    const char *name = given                 ? given
+                       : has_folder          ? first.folder
+                       : req->invoker_did[0] ? req->invoker_did
+                                             : DEFAULT_KEY;
+    choice->selection.key = choice->key;
+    return text_format(choice->key, sizeof choice->key, "%s%s", kind, name)
+               ? 0
+               : error_set(err, ERROR_INVALID, "a key has up to %d bytes", WORKSPACE_KEY_MAX);
+}
+
+int choice_read(const struct request *req, const char *const *others, struct choice *choice,
+                struct error *err)
+{
+    static const char *const modes[] = {
+        [CREATE_AUTO] = "auto", [CREATE_EXPLICIT] = "explicit", [CREATE_NEVER] = "never", NULL};
+    const char *create = request_query(req, "create"),
+               *persistent = request_query(req, "persistent");
+    int mode = create ? index_of(create, modes) : CREATE_AUTO;
+    int truth =
+        persistent ? index_of(persistent, (const char *[]){"false", "true", "0", "1", NULL}) : 1;
+    if (check_names(req, others, err) < 0)
+        return -1;
+    if (mode < 0 || truth < 0)
+        return error_set(err, ERROR_INVALID, "%s",
+                         mode < 0 ? "create must be auto, explicit or never"
+                                  : "persistent must be true or false");
+    if (mode == CREATE_EXPLICIT && req->root_did[0])
+        return error_set(err, ERROR_INVALID,
+                         "create=explicit needs sandbox_create, which a UCAN does not give");
+
+    struct selection *selection = &choice->selection;
+    *selection = (struct selection){req->tenant, .template_name = request_query(req, "template"),
+                                    .profile = request_query(req, "profile"),
+                                    .is_persistent = truth % 2, .create = mode};
+    if ((selection->profile && !profile_find(selection->profile, err)) ||
+        read_folders(req, selection, err) < 0 ||
+        read_policy(request_query(req, "net"), selection, err) < 0)
+        return -1;
+    return read_key(req, choice, err);
+}

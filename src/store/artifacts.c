@@ -1,0 +1,105 @@
+#include "store/artifacts.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/sql.h"
+
+#define SELECT                                                                                     \
+    "SELECT version, tenant, key, path, mode, digest, size, created_ms, ended_ms FROM artifacts "  \
+    "WHERE "
+#define AND_THE_REST                                                                               \
+    " AND (?4 IS NULL OR " UNDER(                                                                  \
+        "?4") ") AND (?5 IS NULL OR digest = ?5) AND version > ?7 "                                \
+              "AND (?8 OR ended_ms = 0) AND (?9 OR digest IS NOT NULL) ORDER BY version LIMIT ?10"
+
+/* '0' is the character after '/'. */
+#define UNDER(path) "(path = " path " OR (path > " path " || '/' AND path < " path " || '0'))"
+
+int store_each_artifact(const struct artifact_query *query, artifact_visitor *visit, void *context,
+                        struct error *err)
+{
+    /* A condition that may be absent can use no index. */
+    const char *sql =
+        query->version ? SELECT
+            "version = ?6 AND ?1 IN (0, tenant) AND key = coalesce(?2, key)" AND_THE_REST
+        : query->path && !query->ended_too ? SELECT
+            "tenant = ?1 AND key = ?2 AND path = ?3 AND ended_ms = 0" AND_THE_REST
+        : query->path ? SELECT "tenant = ?1 AND key = ?2 AND path = ?3" AND_THE_REST
+                      : SELECT "tenant = ?1 AND key = ?2" AND_THE_REST;
+    auto_rows struct rows rows =
+        sql_query(sql, "ittttiibbi", query->tenant, query->key, query->path, query->under,
+                  query->digest, query->version, query->after, query->ended_too,
+                  query->directories_too, query->limit ? query->limit : -1);
+    int result;
+    while ((result = sql_step(&rows, err)) > 0) {
+        struct artifact_row row = {
+            sql_int(&rows, 0), sql_int(&rows, 1),           sql_text(&rows, 2), sql_text(&rows, 3),
+            sql_int(&rows, 4), {.size = sql_int(&rows, 6)}, sql_int(&rows, 7),  sql_int(&rows, 8)};
+        text_format(row.blob.digest, sizeof row.blob.digest, "%s", sql_text(&rows, 5));
+        if (visit(&row, context, err) < 0)
+            return -1;
+    }
+    return result;
+}
+
+int store_durably(int (*body)(void *context, struct error *err), void *context, struct error *err)
+{
+    return sql_durably(body, context, err);
+}
+
+int store_put_artifact(const struct artifact_row *row, struct error *err)
+{
+    const char *digest = row->blob.digest[0] ? row->blob.digest : NULL;
+    if (sql_run(err,
+                "UPDATE artifacts SET ended_ms = ? WHERE tenant = ? AND key = ? AND path = ? "
+                "AND ended_ms = 0 AND NOT (digest IS ? AND mode = ?)",
+                "iittti", clock_now_ms(), row->tenant, row->key, row->path, digest, row->mode) < 0)
+        return -1;
+    int added = sql_run(
+        err,
+        "INSERT OR IGNORE INTO artifacts (tenant, key, path, mode, digest, size, created_ms) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "ittitii", row->tenant, row->key, row->path, row->mode, digest, row->blob.size,
+        clock_now_ms());
+    return added > 0 ? blobs_check_quota(row->tenant, err) : added;
+}
+
+int store_end_artifact(int64_t tenant, const char *key, const char *path, const char *digest,
+                       struct error *err)
+{
+    return sql_run(err,
+                   "UPDATE artifacts SET ended_ms = ? WHERE tenant = ? AND key = ? AND path = ? "
+                   "AND ended_ms = 0 AND coalesce(digest, '') = ?",
+                   "iittt", clock_now_ms(), tenant, key, path, digest);
+}
+
+struct deletion {
+    struct artifact_query which;
+    int count;
+};
+
+static int delete_rows(void *argument, struct error *err)
+{
+    struct deletion *deletion = argument;
+    const struct artifact_query *which = &deletion->which;
+    return deletion->count = sql_run(
+               err,
+               which->ended_too
+                   ? "DELETE FROM artifacts WHERE ?4 AND tenant = ?1 AND key = ?2 AND " UNDER("?3")
+                   : "UPDATE artifacts SET ended_ms = ?4 WHERE tenant = ?1 AND key = ?2 AND "
+                     "ended_ms = 0 AND " UNDER("?3"),
+               "itti", which->tenant, which->key, which->under, clock_now_ms());
+}
+
+int store_delete_artifacts(int64_t tenant, const char *key, const char *path, bool purge,
+                           struct error *err)
+{
+    struct deletion deletion = {.which = {tenant, key, .under = path, .ended_too = purge}};
+    return sql_durably(delete_rows, &deletion, err) < 0 ? -1 : deletion.count;
+}
+
+int store_prune_artifacts(int64_t ended_before_ms, struct error *err)
+{
+    return sql_run(err, "DELETE FROM artifacts WHERE ended_ms > 0 AND ended_ms < ?", "i",
+                   ended_before_ms);
+}

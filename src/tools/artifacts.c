@@ -1,0 +1,181 @@
+#include "tools/artifacts.h"
+
+#include "auth/digest.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "http/json.h"
+#include "store/seal.h"
+#include "tools/settings.h"
+#include "tools/workspace.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+struct cid {
+    char text[64];
+};
+
+/* Version 1, of raw bytes, by SHA-256. */
+static struct cid cid_of(const struct blob *blob)
+{
+    uint8_t bytes[36] = {0x01, 0x55, 0x12, 0x20};
+    for (size_t i = 0; i < 32; i++)
+        bytes[4 + i] = (uint8_t)strtoul(
+            (char[]){blob->digest[2 * i], blob->digest[2 * i + 1], '\0'}, NULL, 16);
+    auto_buf struct buf text = BUF(KIB);
+    text_add_base32(&text, bytes, sizeof bytes);
+    struct cid cid;
+    text_format(cid.text, sizeof cid.text, "b%s", buf_str(&text));
+    return cid;
+}
+
+/* `digest` is left empty if it is not one that cid_of could have made. */
+static void read_cid(const char *cid, char digest[65])
+{
+    static const char alphabet[] = TEXT_LOWER "234567";
+    uint8_t bytes[38] = {0};
+    bool sound = strlen(cid) == 59 && text_after(cid, "bafkrei") && text_made_of(cid, alphabet, 59);
+    for (size_t i = 0; sound && i < 58; i++) {
+        unsigned pair = (unsigned)(strchr(alphabet, cid[1 + i]) - alphabet) << (11 - 5 * i % 8);
+        bytes[5 * i / 8] |= (uint8_t)(pair >> 8);
+        bytes[5 * i / 8 + 1] |= (uint8_t)pair;
+    }
+    text_hex(bytes + 4, sound ? 32 : 0, digest);
+}
+
+int artifact_read_path(const char *given, char out[PATH_MAX], struct error *err)
+{
+    const char *in_data = text_after(given, WORKSPACE_DATA),
+               *in_output = text_after(given, "/workspace/output");
+    const char *rest = in_data && (!*in_data || *in_data == '/') ? in_data
+                       : in_output && (!*in_output || *in_output == '/')
+                           ? given + strlen("/workspace")
+                           : given;
+    rest += text_after(rest, "./") ? 2 : *rest == '/';
+    bool fits = text_format(out, PATH_MAX, "%s%s", *rest ? "/" : "", rest);
+    if (*out && out[strlen(out) - 1] == '/')
+        out[strlen(out) - 1] = '\0';
+    if (fits && (!*out || text_is_plain_path(out)))
+        return 0;
+    return error_set(err, ERROR_INVALID, "\"%.200s\" is not a path beneath " WORKSPACE_DATA, given);
+}
+
+/* A present version beats any that has ended, and a later one an earlier. */
+static int keep_best(const struct artifact_row *row, void *context, struct error *err)
+{
+    struct artifact *best = context;
+    if (best->row.version && !best->row.ended_ms && row->ended_ms)
+        return 0;
+    best->row = *row;
+    best->row.key = NULL;
+    best->row.path = best->path;
+    text_format(best->path, sizeof best->path, "%s", row->path);
+    return 0;
+}
+
+int artifact_find(int64_t tenant, const char *key, const char *path, const char *cid,
+                  struct artifact *found, struct error *err)
+{
+    char stored[PATH_MAX], digest[65];
+    if (!path && !cid)
+        return error_set(err, ERROR_INVALID, "give the artifact's \"path\" or its \"cid\"");
+    if (path && artifact_read_path(path, stored, err) < 0)
+        return -1;
+    read_cid(cid ? cid : "", digest);
+
+    found->row.version = 0;
+    const struct artifact_query query = {tenant, key, path ? stored : NULL,
+                                         .digest = cid ? digest : NULL, .ended_too = cid};
+    if (store_each_artifact(&query, keep_best, found, err) < 0)
+        return -1;
+    return found->row.version
+               ? 0
+               : error_set(err, ERROR_NOT_FOUND,
+                           "artifact %.300s not found: artifact_list shows what there is, and "
+                           "with include_history what can be recovered",
+                           cid ? cid : path);
+}
+
+static int put_row(void *row, struct error *err)
+{
+    return store_put_artifact(row, err);
+}
+
+int artifact_put(int64_t tenant, const char *key, const char *path, const struct blob *blob,
+                 struct artifact *made, struct error *err)
+{
+    char stored[PATH_MAX];
+    if (artifact_read_path(path, stored, err) < 0)
+        return -1;
+    if (!*stored)
+        return error_set(err, ERROR_INVALID,
+                         "the path must name a file, as /workspace/output/report.pdf does");
+    struct artifact_row row = {
+        .tenant = tenant, .key = key, .path = stored, .mode = S_IFREG | 0644, .blob = *blob};
+    return store_durably(put_row, &row, err) < 0
+               ? -1
+               : artifact_find(tenant, key, path, cid_of(blob).text, made, err);
+}
+
+int artifact_delete(int64_t tenant, const char *key, const char *path, bool purge,
+                    struct error *err)
+{
+    char stored[PATH_MAX];
+    int count = artifact_read_path(path, stored, err) < 0
+                    ? -1
+                    : store_delete_artifacts(tenant, key, stored, purge, err);
+    if (count <= 0)
+        return count ? -1 : error_set(err, ERROR_NOT_FOUND, "artifact %.300s not found", path);
+    return purge ? blobs_collect(tenant, 0, err) : 0;
+}
+
+json_t *artifact_describe(const struct artifact_row *row)
+{
+    return json_pack("{so so sI ss ss ss* so*}", "path", json_text(row->path), "filename",
+                     json_text(strrchr(row->path, '/') + 1), "size", row->blob.size, "cid",
+                     cid_of(&row->blob).text, "storedAt", clock_format(row->created_ms).text,
+                     "endedAt", row->ended_ms ? clock_format(row->ended_ms).text : NULL, "isLink",
+                     S_ISLNK(row->mode) ? json_true() : NULL);
+}
+
+static struct seal_signature sign(int64_t version, int64_t expires_s)
+{
+    char claim[48];
+    text_format(claim, sizeof claim, "%" PRId64 " %" PRId64, version, expires_s);
+    return seal_sign("artifact", claim);
+}
+
+/* The name in a link is only for whoever saves the file. */
+json_t *artifact_describe_with_links(const struct artifact_row *row, int64_t lifetime_s)
+{
+    int64_t expires_s = clock_now_ms() / 1000 + lifetime_s;
+    auto_buf struct buf url = BUF(4 * KIB);
+    buf_printf(&url, "%s/artifacts/%" PRId64 "/", tools_settings->url, row->version);
+    text_percent_encode(&url, strrchr(row->path, '/') + 1);
+    buf_printf(&url, "?expires=%" PRId64 "&signature=%s", expires_s,
+               sign(row->version, expires_s).hex);
+
+    json_auto_t *description = artifact_describe(row);
+    json_t *links = json_pack("{ss ss ss+ sI}", "url", buf_str(&url), "previewUrl", buf_str(&url),
+                              "downloadUrl", buf_str(&url), "&download=1", "expiresIn", lifetime_s);
+    return json_object_update_new(description, links) < 0 ? NULL : TAKE(description);
+}
+
+int artifact_follow_link(const char *version, const char *expires, const char *signature,
+                         struct artifact *found, struct error *err)
+{
+    int64_t number, expires_s;
+    if (!version || !expires || !text_to_int(version, 1, INT64_MAX, &number) ||
+        !text_to_int(expires, 0, INT64_MAX, &expires_s) ||
+        !secret_equal(signature, sign(number, expires_s).hex))
+        return error_set(err, ERROR_FORBIDDEN, "this link is not one that the server gave");
+    if (expires_s < clock_now_ms() / 1000)
+        return error_set(err, ERROR_FORBIDDEN, "this link has expired: ask for another");
+
+    found->row.version = 0;
+    if (store_each_artifact(&(struct artifact_query){.version = number, .ended_too = true},
+                            keep_best, found, err) < 0)
+        return -1;
+    return found->row.version ? 0
+                              : error_set(err, ERROR_NOT_FOUND, "the artifact is no longer kept");
+}

@@ -1,0 +1,18 @@
+/* Finding how a sandbox's files differ from those that it is noted to hold. For this folder. */
+#pragma once
+
+#include "sandbox/bulk.h"
+
+/* Objects by name, which need not be UTF-8. They start empty. */
+struct changes {
+    json_t *changed; /* for changes_read */
+    json_t *gone;    /* the digests that they had */
+};
+
+int changes_gather(struct sandbox *box, bool afresh, int caller, struct changes *changes,
+                   struct error *err);
+
+struct finding changes_read(const json_t *changed);
+
+int changes_note_held(const char *sandbox, const char *name, int64_t stamp, const char *digest,
+                      struct error *err);

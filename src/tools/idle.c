@@ -1,0 +1,123 @@
+#include "tools/idle.h"
+
+#include "base/thread.h"
+#include "sandbox/journal.h"
+#include "sandbox/process.h"
+#include "tools/roster.h"
+#include "tools/settings.h"
+#include "tools/sync.h"
+
+#define LONGEST_ROUND_MS 15000
+#define CENSUS_TIMEOUT_MS 10000
+#define TURN_TIMEOUT_MS 60000
+
+static struct workspace *workspace_of(const struct sandbox *box, struct error *err)
+{
+    const struct sandbox_info *info = sandbox_info(box);
+    return roster_find(info->spec.tenant, json_string_value(roster_label(info, "key")), err);
+}
+
+/* One that cannot be synced for long is stopped, so that it keeps its files and not its memory. */
+static int sync_before_removal(struct workspace *workspace, struct error *err)
+{
+    workspace->is_tracked = false; /* nothing that a watch can miss is to be lost */
+    if (sync_workspace(workspace, -1, err) == 0) {
+        workspace->failing_since_ms = 0;
+        return 0;
+    }
+    if (!workspace->failing_since_ms) {
+        workspace->failing_since_ms = clock_steady_ms();
+        journal_warn(workspace->box, "kept, since its files could not be stored: %s", err->message);
+    }
+    if (clock_steady_ms() - workspace->failing_since_ms > tools_settings->background_s * 1000)
+        (void)sandbox_pause(workspace->box, SANDBOX_STOPPED, &(struct error){0});
+    return -1;
+}
+
+int idle_before_expiry(struct sandbox *box, struct error *err)
+{
+    auto_workspace struct workspace *workspace = workspace_of(box, err);
+    auto_turn struct workspace *turn =
+        workspace ? roster_take_turn(workspace, WAIT_MS(TURN_TIMEOUT_MS), err) : NULL;
+    if (!turn || roster_find_sandbox(workspace, err) < 0)
+        return -1;
+    return workspace->box == box ? sync_before_removal(workspace, err) : 0;
+}
+
+static bool has_processes(struct sandbox *box)
+{
+    struct error err;
+    auto_operation struct operation op = OPERATION(box, "root", WAIT_MS(CENSUS_TIMEOUT_MS));
+    return process_count(&op, &err) > 0;
+}
+
+/* Work that has just finished gets a whole period of idleness too, for its agent to come and see.
+ */
+static bool is_at_work(struct workspace *workspace, int64_t idle_ms)
+{
+    bool was_busy = workspace->was_busy;
+    workspace->was_busy = has_processes(workspace->box);
+    return idle_ms < tools_settings->background_s * 1000 && (was_busy || workspace->was_busy);
+}
+
+/* A call that comes meanwhile waits for its turn, and then finds it stopped or gone. */
+static void rest(struct workspace *workspace)
+{
+    struct error err;
+    struct sandbox *box = workspace->box;
+    if (!json_is_true(roster_label(sandbox_info(box), "persistent"))) {
+        if (sync_before_removal(workspace, &err) == 0 && roster_idle_ms(workspace) >= 0)
+            (void)sandbox_end_idle(box, &err);
+        return;
+    }
+    workspace->is_tracked = false;
+    if (sync_workspace(workspace, -1, &err) < 0)
+        journal_warn(box, "its files could not be stored: %s", err.message);
+    if (roster_idle_ms(workspace) >= 0 && sandbox_pause(box, SANDBOX_STOPPED, &err) == 0)
+        sync_note_stop(workspace);
+}
+
+static void look_at(struct sandbox *box)
+{
+    struct error err;
+    int64_t period_ms = tools_settings->idle_s * 1000;
+    auto_workspace struct workspace *workspace = workspace_of(box, &err);
+    auto_turn struct workspace *turn =
+        workspace ? roster_take_turn(workspace, WAIT_MS(0), &err) : NULL;
+    if (!turn || roster_find_sandbox(workspace, &err) < 0 || workspace->box != box)
+        return;
+
+    int64_t idle_ms = roster_idle_ms(workspace);
+    if (idle_ms < period_ms || clock_steady_ms() < workspace->look_again_ms)
+        return;
+    workspace->look_again_ms = clock_steady_ms() + period_ms;
+    if (!is_at_work(workspace, idle_ms))
+        rest(workspace);
+}
+
+static bool can_be_idle(const struct sandbox_info *info, struct sandbox_status status,
+                        const void *unused)
+{
+    return info->spec.workspace && status.state == SANDBOX_RUNNING &&
+           !json_is_true(roster_label(info, "timed"));
+}
+
+static void *run(void *unused)
+{
+    for (;; clock_sleep_ms((int)MIN(LONGEST_ROUND_MS, tools_settings->idle_s * 250))) {
+        struct error err;
+        auto_sandbox_list struct sandbox_list all = {0};
+        (void)sandbox_search(
+            &(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX, .wants = can_be_idle},
+            &all, &err);
+        for (size_t i = 0; i < all.count; i++)
+            look_at(all.items[i]);
+        roster_tidy();
+    }
+    return NULL;
+}
+
+int idle_start(struct error *err)
+{
+    return thread_start(run, NULL, err);
+}

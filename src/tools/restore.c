@@ -1,0 +1,164 @@
+#include "tools/restore.h"
+
+#include "base/text.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <sys/stat.h>
+
+/* The files travel as one tar, which keeps their modes and takes one process in the sandbox. */
+struct shipment {
+    int64_t tenant;
+    struct operation op;
+    struct archive *archive;
+    bool is_begun;
+    struct error failure; /* of the connection */
+    bool is_short;        /* of a file, for the reason that follows */
+    struct error reason;
+};
+
+DEFINE_RELEASE(release_entry, struct archive_entry *, archive_entry_free)
+
+static void release_shipment(struct shipment *shipment)
+{
+    archive_write_fail(shipment->archive);
+    archive_write_free(shipment->archive);
+    operation_close(&shipment->op);
+}
+
+#define auto_shipment AUTO(release_shipment)
+
+static la_ssize_t send_bytes(struct archive *archive, void *context, const void *bytes, size_t len)
+{
+    struct shipment *shipment = context;
+    return bulk_write(&shipment->op, (struct span){bytes, len}, &shipment->failure) < 0
+               ? -1
+               : (la_ssize_t)len;
+}
+
+static int begin(struct shipment *shipment, struct sandbox *box, int caller, struct error *err)
+{
+    *shipment = (struct shipment){
+        sandbox_info(box)->spec.tenant, OPERATION(box, NULL, ((struct wait){NEVER, caller})),
+        archive_write_new(), .failure = {ERROR_INTERNAL, "packing the files failed"}};
+    if (!shipment->archive)
+        abort();
+    bulk_begin_archive(&shipment->op, WORKSPACE_DATA);
+    archive_write_set_format_gnutar(shipment->archive);
+    archive_write_set_bytes_per_block(shipment->archive, FRAME_CHUNK);
+    archive_write_set_bytes_in_last_block(shipment->archive, 1);
+    return archive_write_open(shipment->archive, shipment, NULL, send_bytes, NULL) == ARCHIVE_OK
+               ? 0
+               : error_no_memory(err);
+}
+
+static int broken(const struct shipment *shipment, struct error *err)
+{
+    *err = shipment->failure;
+    return -1;
+}
+
+static int add(struct shipment *shipment, const struct artifact_row *row, struct error *err)
+{
+    auto_file_source struct file_source contents = file_source_new(
+        S_ISDIR(row->mode) ? -1 : blob_open(shipment->tenant, row->blob.digest, err));
+    if (contents.fd < 0 && !S_ISDIR(row->mode)) {
+        shipment->is_short = true;
+        shipment->reason = *err;
+        error_prefix(&shipment->reason, "%s", row->path + 1);
+        return err->kind == ERROR_UNAVAILABLE ? -1 : 0;
+    }
+
+    char target[PATH_MAX] = "";
+    AUTO(release_entry) struct archive_entry *entry = archive_entry_new();
+    if (!entry || (S_ISLNK(row->mode) && read(contents.fd, target, sizeof target - 1) < 0))
+        return error_system(err, "reading %s", row->path + 1);
+    archive_entry_copy_pathname(entry, row->path + 1);
+    archive_entry_set_mode(entry, (mode_t)row->mode);
+    archive_entry_set_size(entry, S_ISREG(row->mode) ? row->blob.size : 0);
+    archive_entry_set_mtime(entry, row->created_ms / 1000, 0);
+    archive_entry_copy_symlink(entry, S_ISLNK(row->mode) ? target : NULL);
+    if (archive_write_header(shipment->archive, entry) < ARCHIVE_WARN)
+        return broken(shipment, err);
+    shipment->is_begun = true;
+
+    struct span piece;
+    int more = 0;
+    while (S_ISREG(row->mode) && (more = source_read(&contents.source, &piece, err)) > 0)
+        if (archive_write_data(shipment->archive, piece.bytes, piece.len) < 0)
+            return broken(shipment, err);
+    return more;
+}
+
+static int end(struct shipment *shipment, struct error *err)
+{
+    if (shipment->is_begun && archive_write_close(shipment->archive) != ARCHIVE_OK)
+        return broken(shipment, err);
+    if (shipment->is_begun && bulk_end(&shipment->op, err) < 0)
+        return -1;
+    *err = shipment->reason;
+    return shipment->is_short ? -1 : 0;
+}
+
+int restore_one(struct sandbox *box, const struct artifact_row *row, int caller, struct error *err)
+{
+    auto_shipment struct shipment shipment;
+    return begin(&shipment, box, caller, err) < 0 || add(&shipment, row, err) < 0
+               ? -1
+               : end(&shipment, err);
+}
+
+/* The store cannot be used while its rows are being visited, so they are copied, a page at a time.
+ */
+struct page {
+    struct artifact_row rows[64];
+    size_t count;
+};
+
+static void clear_page(struct page *page)
+{
+    while (page->count > 0)
+        free((char *)page->rows[--page->count].path);
+}
+
+static int add_to_page(const struct artifact_row *row, void *context, struct error *err)
+{
+    struct page *page = context;
+    page->rows[page->count] = *row;
+    return (page->rows[page->count++].path = strdup(row->path)) ? 0 : error_no_memory(err);
+}
+
+static bool was_lost(struct changes *changes, const struct artifact_row *row)
+{
+    const json_t *changed = json_object_get(changes->changed, row->path);
+    if (changed && changes_read(changed).size == 0 && S_ISREG(row->mode) && row->blob.size > 0)
+        return json_object_del(changes->changed, row->path) == 0;
+    return json_object_del(changes->gone, row->path) == 0;
+}
+
+/* Given no changes, it restores them all. */
+int restore_lost(struct workspace *workspace, struct changes *changes, int caller,
+                 struct error *err)
+{
+    AUTO(clear_page) struct page page = {0};
+    struct artifact_query query = {workspace->tenant, workspace->key, .directories_too = true,
+                                   .limit = COUNT(page.rows)};
+    auto_shipment struct shipment shipment;
+    if (begin(&shipment, workspace->box, caller, err) < 0)
+        return -1;
+    do {
+        clear_page(&page);
+        if (store_each_artifact(&query, add_to_page, &page, err) < 0)
+            return -1;
+        for (size_t i = 0; i < page.count; query.after = page.rows[i++].version)
+            if ((!changes || was_lost(changes, &page.rows[i])) &&
+                add(&shipment, &page.rows[i], err) < 0)
+                return -1;
+    } while (page.count > 0);
+    return end(&shipment, err);
+}
+
+int restore_all(struct workspace *workspace, int caller, struct error *err)
+{
+    return restore_lost(workspace, NULL, caller, err);
+}

@@ -1,0 +1,44 @@
+#include "tools/tool.h"
+
+#define STEP_TIMEOUT_MS 60000
+
+const char *call_string(const struct call *call, const char *name)
+{
+    return json_string_value(json_object_get(call->arguments, name));
+}
+
+int64_t call_number(const struct call *call, const char *name, int64_t absent)
+{
+    const json_t *value = json_object_get(call->arguments, name);
+    return value ? json_integer_value(value) : absent;
+}
+
+bool call_flag(const struct call *call, const char *name)
+{
+    return json_is_true(json_object_get(call->arguments, name));
+}
+
+int call_answer(struct call *call, json_t *members, struct error *err)
+{
+    return json_object_update_new(call->result, members) < 0 ? error_no_memory(err) : 0;
+}
+
+struct wait call_wait(const struct call *call, int64_t ms)
+{
+    return (struct wait){clock_steady_ms() + ms, call->caller->socket};
+}
+
+struct operation call_operation(const struct call *call)
+{
+    return OPERATION(call->visit.box, NULL, call_wait(call, STEP_TIMEOUT_MS));
+}
+
+size_t call_cap(const struct call *call)
+{
+    return call->caller->root_did ? UCAN_CAP : MODEL_CAP;
+}
+
+int call_reserve(const struct call *call, size_t bytes, struct error *err)
+{
+    return call->caller->reserve(call->caller->context, bytes, err);
+}

@@ -1,0 +1,34 @@
+/* The tools that agents call, whatever protocol brings the call. */
+#pragma once
+
+#include "tools/settings.h"
+#include "tools/workspace.h"
+
+/* Call this before sandboxes_start, and the next after. `settings` must last for good. */
+int tools_prepare(const struct tools_settings *settings, struct error *err);
+int tools_start(struct error *err);
+
+/* Removes the contents of the artifacts of a tenant that has been erased. */
+int tools_erase_tenant(int64_t tenant, struct error *err);
+
+/* Who is calling, and how to reach them meanwhile. */
+struct caller {
+    struct selection selection;
+    const char *root_did; /* these two are NULL unless it came with a UCAN */
+    const char *invoker_did;
+    const char *skills_invocation; /* or NULL */
+    json_t *secrets;               /* by the names of the variables that a skill gets them in */
+
+    int socket;                                           /* whose hanging up cancels the call */
+    void (*progress)(void *context, const char *message); /* or NULL */
+    int (*reserve)(void *context, size_t bytes, struct error *err); /* memory */
+    void *context;
+};
+
+/* As MCP lists them. */
+json_t *tools_describe(const struct caller *caller);
+
+/* Returns an object with `success`, also when the tool has failed. It fails only with
+ * ERROR_NOT_FOUND if there is no such tool, with ERROR_CANCELED, or for want of memory. */
+json_t *tools_call(const struct caller *caller, const char *name, json_t *arguments,
+                   struct error *err);

@@ -1,0 +1,336 @@
+#include "tools/workspace.h"
+
+#include "base/text.h"
+#include "sandbox/mount.h"
+#include "sandbox/network.h"
+#include "sandbox/process.h"
+#include "store/notes.h"
+#include "template/builtin.h"
+#include "template/template.h"
+#include "tools/restore.h"
+#include "tools/roster.h"
+#include "tools/settings.h"
+#include "tools/sync.h"
+
+#define NO_DEADLINE_S ((int64_t)100 * 365 * 24 * 3600)
+#define TURN_TIMEOUT_MS 600000
+#define FURNISH_TIMEOUT_MS 30000
+
+static struct note_name readiness(const struct sandbox *box)
+{
+    return (struct note_name){sandbox_info(box)->id, NOTE_STATE, "ready"};
+}
+
+const char *workspace_directory(const struct sandbox *box)
+{
+    const struct sandbox_spec *spec = &sandbox_info(box)->spec;
+    return mounts_have_folder(spec->mounts) ? spec->workdir : WORKSPACE_DATA;
+}
+
+int workspace_furnish(struct sandbox *box, struct error *err)
+{
+    static const char script[] =
+        "mkdir -p " WORKSPACE_DATA "/output && chown \"$0\" " WORKSPACE_DATA " " WORKSPACE_DATA
+        "/output && "
+        "{ [ -e /workspace/output ] || ln -sfn data/output /workspace/output; }";
+    const struct sandbox_spec *spec = &sandbox_info(box)->spec;
+    if (mounts_have_folder(spec->mounts))
+        return 0;
+
+    int64_t pid;
+    struct process_end end;
+    json_auto_t *args = json_pack(
+        "[sso]", "-c", script, json_sprintf("%jd:%jd", (intmax_t)spec->uid, (intmax_t)spec->gid));
+    const struct process_spec shell = {
+        .program = "/bin/sh", .args = args, .cwd = "/", .is_quiet = true};
+    auto_operation struct operation op = OPERATION(box, "root", WAIT_MS(FURNISH_TIMEOUT_MS));
+    if (process_start(&op, &shell, &pid, err) < 0 || process_finish(&op, NULL, &end, err) < 0 ||
+        process_check_end(&end, err) < 0)
+        return error_wrap(err, "making " WORKSPACE_DATA);
+    return 0;
+}
+
+static void warn(struct visit *visit, const char *what, const struct error *err)
+{
+    if (!visit->warning[0])
+        text_format(visit->warning, sizeof visit->warning, "%s: %s", what, err->message);
+}
+
+static void sync_in_turn(struct visit *visit)
+{
+    struct error err;
+    if (sync_workspace(visit->workspace, visit->caller, &err) < 0)
+        warn(visit, "changes in " WORKSPACE_DATA " are not yet stored as artifacts", &err);
+}
+
+/* Until it is noted as ready no call has used it, so this can be done again after any failure. One
+ * that trying again cannot mend must not lock the caller out for good. */
+static int make_ready(struct visit *visit, struct error *err)
+{
+    struct workspace *workspace = visit->workspace;
+    struct sandbox *box = workspace->box;
+    const struct sandbox_info *info = sandbox_info(box);
+    int ready = workspace->is_ready ? 1 : store_get_note(readiness(box), NULL, err);
+    if (ready < 0 || (!ready && workspace_furnish(box, err) < 0))
+        return -1;
+
+    bool gets_files = !ready && json_is_true(roster_label(info, "restored"));
+    if (gets_files && restore_all(workspace, visit->caller, err) < 0) {
+        if (err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_CANCELED ||
+            err->kind == ERROR_NOT_RUNNING)
+            return error_wrap(
+                err, "bringing back the workspace's files, which the next call will try again");
+        warn(visit, "not all of the workspace's files came back, though artifact_list has them",
+             err);
+    }
+    if (!ready && (store_bind_key(workspace->tenant, workspace->key, info->id, err) < 0 ||
+                   store_set_note(readiness(box), "", err) < 0))
+        return -1;
+    if (!workspace->is_ready)
+        sync_in_turn(visit);
+    workspace->is_ready = true;
+    return 0;
+}
+
+/* The label is what a later caller's wishes are held against. */
+static int start_sandbox(struct visit *visit, const char *template_name, int64_t lifetime_s,
+                         bool is_restored, struct error *err)
+{
+    const struct selection *selection = visit->selection;
+    bool is_kept = !lifetime_s && selection->is_persistent;
+    json_auto_t *metadata = json_pack("{ss}", "hutch.key", selection->key), *mounts = json_array();
+    json_auto_t *label = json_pack("{ss ss sb sb sb}", "key", selection->key, "template",
+                                   template_name, "persistent", is_kept, "timed", lifetime_s > 0,
+                                   "restored", is_restored && !selection->folders);
+    struct sandbox_spec spec = {
+        .tenant = selection->tenant,
+        .limits = tools_settings->limits,
+        .metadata = metadata,
+        .workspace = label,
+        .mounts = mounts,
+        .lifetime_s = lifetime_s ? lifetime_s : NO_DEADLINE_S,
+        .at_deadline = is_kept ? SANDBOX_STOPPED : SANDBOX_ENDED,
+        .policy = selection->policy,
+    };
+    auto_origin struct origin origin = {0};
+    if (!label || template_apply(template_name, &spec, &origin, err) < 0)
+        return label ? -1 : error_no_memory(err);
+    spec.profile = selection->profile ? selection->profile : spec.profile;
+
+    struct mount folder;
+    for (size_t i = 0; mounts_get(selection->folders, i, &folder); i++) {
+        folder.user = spec.uid;
+        folder.group = spec.gid;
+        spec.workdir = i == 0 ? folder.path : spec.workdir;
+        if (mounts_add(mounts, &folder, err) < 0)
+            return -1;
+    }
+    return (visit->workspace->box = sandbox_create(&spec, err)) ? 0 : -1;
+}
+
+static bool same_template(const char *a, const char *b)
+{
+    size_t len = strcspn(a, ":");
+    return len == strcspn(b, ":") && strncmp(a, b, len) == 0 &&
+           text_equal(a[len] ? a + len + 1 : DEFAULT_TAG, b[len] ? b + len + 1 : DEFAULT_TAG);
+}
+
+static bool same_folders(const json_t *wanted, const json_t *mounted)
+{
+    struct mount a, b;
+    for (size_t i = 0; mounts_get(wanted, i, &a); i++)
+        if (!mounts_get(mounted, i, &b) || !b.folder || !text_equal(a.folder, b.folder) ||
+            !text_equal(a.path, b.path) || a.read_only != b.read_only)
+            return false;
+    return json_array_size(wanted) == json_array_size(mounted);
+}
+
+/* One who only attaches need not know what is mounted. */
+static int check_match(const struct selection *wanted, const struct sandbox_info *info,
+                       struct error *err)
+{
+    const char *template_name = json_string_value(roster_label(info, "template"));
+    const char *differing =
+        wanted->template_name && !same_template(wanted->template_name, template_name) ? "template"
+        : wanted->profile && !text_equal(wanted->profile, info->spec.profile)         ? "profile"
+        : (wanted->folders || wanted->create != CREATE_NEVER) &&
+                !same_folders(wanted->folders, info->spec.mounts)
+            ? "mount"
+            : NULL;
+    if (!differing)
+        return 0;
+    return error_set(
+        err, ERROR_EXISTS,
+        "the key \"%.200s\" already names the sandbox %s, which has another %s: use another "
+        "key, or remove that one with `hutch rm %s`",
+        wanted->key, info->id, differing, info->id);
+}
+
+static int explain_absence(struct visit *visit, struct error *err)
+{
+    const struct selection *selection = visit->selection;
+    if (selection->create == CREATE_NEVER) {
+        visit->code = "no_sandbox";
+        return error_set(
+            err, ERROR_UNAVAILABLE,
+            "there is no sandbox to attach to, and this connection cannot make one: its "
+            "owner must use it first");
+    }
+    int had_one = store_unbind_key(selection->tenant, selection->key, err);
+    if (had_one < 0)
+        return -1;
+    visit->code = had_one ? "sandbox_gone" : "no_sandbox";
+    return error_set(
+        err, ERROR_NOT_FOUND,
+        had_one ? "the sandbox is gone, and its contents with it: it expired or was killed. "
+                  "Call sandbox_create for a new one, which starts empty; artifact_list "
+                  "shows the files that were kept"
+                : "there is no sandbox yet: call sandbox_create first");
+}
+
+static int wake(struct visit *visit, struct sandbox *box, struct error *err)
+{
+    const struct sandbox_info *info = sandbox_info(box);
+    if (sandbox_status(box).state == SANDBOX_RUNNING)
+        return 0;
+    if (visit->selection->create == CREATE_EXPLICIT || json_is_true(roster_label(info, "timed"))) {
+        visit->code = "sandbox_paused";
+        return error_set(
+            err, ERROR_EXISTS,
+            "the sandbox %s is paused: ask the user to run `hutch resume %s`, or give it up "
+            "with sandbox_kill and then call sandbox_create",
+            info->id, info->id);
+    }
+    visit->workspace->is_ready = false;
+    return sandbox_resume(box, clock_now_ms() + NO_DEADLINE_S * 1000, false, err) < 0 ? -1 : 0;
+}
+
+static int follow_policy(const struct selection *selection, struct sandbox *box, struct error *err)
+{
+    if (!selection->policy || selection->create == CREATE_NEVER)
+        return 0;
+    auto_policy struct policy *present = sandbox_policy(box);
+    json_auto_t *has = policy_write(present), *wanted = policy_write(selection->policy);
+    return json_equal(has, wanted) ? 0 : sandbox_set_policy(box, selection->policy, err);
+}
+
+static int provide(struct visit *visit, struct error *err)
+{
+    const struct selection *selection = visit->selection;
+    struct workspace *workspace = visit->workspace;
+    if (!workspace->box && selection->create != CREATE_AUTO)
+        return explain_absence(visit, err);
+    if (!workspace->box &&
+        start_sandbox(visit, selection->template_name ? selection->template_name : BASE_TEMPLATE, 0,
+                      true, err) < 0)
+        return -1;
+    if (wake(visit, workspace->box, err) < 0 || follow_policy(selection, workspace->box, err) < 0)
+        return -1;
+    return make_ready(visit, err);
+}
+
+struct workspace *workspace_take_turn(const struct visit *visit, struct error *err)
+{
+    return roster_take_turn(visit->workspace,
+                            (struct wait){clock_steady_ms() + TURN_TIMEOUT_MS, visit->caller}, err);
+}
+
+int workspace_enter(const struct selection *selection, enum workspace_need need, int caller,
+                    struct visit *visit, struct error *err)
+{
+    *visit = (struct visit){selection, roster_find(selection->tenant, selection->key, err),
+                            .caller = caller};
+    struct workspace *workspace = visit->workspace;
+    if (!workspace)
+        return -1;
+    roster_count_visitor(workspace, 1);
+
+    auto_turn struct workspace *turn = workspace_take_turn(visit, err);
+    if (!turn || roster_find_sandbox(workspace, err) < 0 ||
+        (workspace->box && check_match(selection, sandbox_info(workspace->box), err) < 0) ||
+        (need == NEEDS_SANDBOX && provide(visit, err) < 0))
+        return -1;
+    visit->box = workspace->box ? sandbox_retain(workspace->box) : NULL;
+    if (need == NEEDS_FILES)
+        sync_in_turn(visit);
+    return 0;
+}
+
+void workspace_leave(struct visit *visit)
+{
+    if (visit->workspace)
+        roster_count_visitor(visit->workspace, -1);
+    roster_release(&visit->workspace);
+    release_sandbox(&visit->box);
+}
+
+void workspace_sync(struct visit *visit)
+{
+    struct error err;
+    auto_turn struct workspace *turn = workspace_take_turn(visit, &err);
+    if (turn)
+        sync_in_turn(visit);
+    else
+        warn(visit, "changes in " WORKSPACE_DATA " are not yet stored as artifacts", &err);
+}
+
+static int check_owner(const struct visit *visit, struct error *err)
+{
+    if (visit->selection->create != CREATE_NEVER)
+        return 0;
+    return error_set(
+        err, ERROR_FORBIDDEN,
+        "this connection attaches to another's sandbox, and can neither create nor kill it");
+}
+
+int workspace_create(struct visit *visit, const char *template_name, int64_t lifetime_s,
+                     struct error *err)
+{
+    const char *fixed = visit->selection->template_name;
+    struct workspace *workspace = visit->workspace;
+    if (check_owner(visit, err) < 0)
+        return -1;
+    if (fixed && template_name && !same_template(fixed, template_name))
+        return error_set(err, ERROR_INVALID,
+                         "this connection's template is %s: leave \"template\" out", fixed);
+
+    auto_turn struct workspace *turn = workspace_take_turn(visit, err);
+    if (!turn || roster_find_sandbox(workspace, err) < 0)
+        return -1;
+    if (workspace->box)
+        return error_set(
+            err, ERROR_EXISTS,
+            "there is a sandbox already, %s: go on using it, or call sandbox_kill first",
+            sandbox_info(workspace->box)->id);
+    if (start_sandbox(visit,
+                      template_name ? template_name
+                      : fixed       ? fixed
+                                    : BASE_TEMPLATE,
+                      lifetime_s, false, err) < 0)
+        return -1;
+    release_sandbox(&visit->box);
+    visit->box = sandbox_retain(workspace->box);
+    return make_ready(visit, err);
+}
+
+int workspace_kill(struct visit *visit, struct error *err)
+{
+    struct workspace *workspace = visit->workspace;
+    auto_turn struct workspace *turn =
+        check_owner(visit, err) < 0 ? NULL : workspace_take_turn(visit, err);
+    if (!turn || roster_find_sandbox(workspace, err) < 0)
+        return -1;
+    if (!workspace->box) {
+        visit->code = "no_sandbox";
+        return error_set(err, ERROR_NOT_FOUND, "there is no sandbox to kill");
+    }
+    struct error failure;
+    if (sync_workspace(workspace, visit->caller, &failure) < 0)
+        warn(visit, "the last changes in " WORKSPACE_DATA " could not be stored, and are lost",
+             &failure);
+    if (io_ready(visit->caller, POLLRDHUP))
+        return error_set(err, ERROR_CANCELED, "the client has gone");
+    return sandbox_kill(workspace->box, err) < 0
+               ? -1
+               : store_unbind_key(workspace->tenant, workspace->key, err);
+}
