@@ -1,7 +1,9 @@
 #include "api/access.h"
 
+#include "api/resolver.h"
 #include "auth/digest.h"
 #include "auth/signature.h"
+#include "auth/ucan.h"
 #include "base/text.h"
 #include "template/interpreter.h"
 
@@ -26,6 +28,58 @@ static int check_key(struct request *req, struct error *err)
         return error_set(err, ERROR_FORBIDDEN,
                          "only the operator's key may do this (`hutch env --operator` prints it)");
     return 0;
+}
+
+static int resolve_did(const char *did, struct did_keys *keys, void *req, struct error *err)
+{
+    return resolver_find(&((const struct request *)req)->settings->ucan, did, keys, err);
+}
+
+/* The tenant has the root's name. A key's tenant can have no ':' in its own, and a DID no '~'. */
+static int admit_root(struct request *req, const struct ucan_caller *caller, struct error *err)
+{
+    const char *did = caller->root.text;
+    char name[TENANT_NAME_SIZE];
+    if (!text_format(name, sizeof name, "%s", did))
+        text_format(name, sizeof name, "%.38s~%.40s", did, digest_of(did, strlen(did)).hex);
+    int64_t cap = caller->root_is_trusted ? INT64_MAX : req->settings->ucan.max_tenants;
+    return store_admit_did(name, cap, &req->tenant, err);
+}
+
+static int check_ucan(struct request *req, const char *token, struct error *err)
+{
+    const struct did server = did_of_server(req->settings->url);
+    const struct ucan_policy policy = {
+        .audience = server.text,
+        .ability = "sandbox/*",
+        .resource = "ixo:sandbox",
+        .trusted = req->settings->ucan.trusted,
+        .now_s = clock_now_ms() / 1000,
+        .resolve = resolve_did,
+        .context = req,
+    };
+    struct ucan_caller caller;
+    if (ucan_verify(token, &policy, &caller, err) < 0 || admit_root(req, &caller, err) < 0)
+        return -1;
+    text_format(req->root_did, sizeof req->root_did, "%s", caller.root.text);
+    text_format(req->invoker_did, sizeof req->invoker_did, "%s", caller.invoker.text);
+    return 0;
+}
+
+static int check_agent(struct request *req, struct error *err)
+{
+    const char *token = bearer_token(req), *type = http_header(req->http, "X-Auth-Type");
+    bool ucan_is_on = json_array_size(req->settings->ucan.trusted) > 0;
+    bool says_ucan = type && strcasecmp(type, "ucan") == 0;
+    bool seems_ucan = token && !key_has_our_shape(token) && !http_header(req->http, "X-API-Key");
+    if (says_ucan && !ucan_is_on)
+        return error_set(err, ERROR_UNAUTHENTICATED,
+                         "UCAN is off until the operator sets ucan.trusted");
+    if (says_ucan && !token)
+        return error_set(err, ERROR_UNAUTHENTICATED,
+                         "send the invocation as Authorization: Bearer TOKEN");
+    return says_ucan || (ucan_is_on && seems_ucan) ? check_ucan(req, token, err)
+                                                   : check_key(req, err);
 }
 
 static int check_pair(struct request *req, struct error *err)
@@ -165,8 +219,9 @@ int access_check(struct request *req, struct error *err)
         return 0;
     case NEEDS_KEY:
     case NEEDS_OPERATOR:
-    case NEEDS_AGENT:
         return check_key(req, err);
+    case NEEDS_AGENT:
+        return check_agent(req, err);
     case NEEDS_PAIR:
         return check_pair(req, err);
     case NEEDS_VOLUME_TOKEN:

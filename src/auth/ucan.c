@@ -11,7 +11,8 @@ struct search {
     const struct car *car;
     const char *ability;                /* that the invocation claims */
     struct grant chain[UCAN_MAX_CHAIN]; /* from the invocation towards the root */
-    int steps_left;
+    int steps;
+    bool lookup_failed; /* which ends the search, as each further chain could wait as long */
 };
 
 static bool is_trusted(const struct ucan_policy *policy, const struct did *did)
@@ -32,7 +33,7 @@ static int check_signature(struct search *search, const struct grant *grant, str
                     : policy->resolve(issuer, &keys, policy->context, err);
     if (found == 0)
         return grant_check_signature(grant, &keys, err);
-    search->steps_left = 0; /* a failure is not cached, so each further chain could wait as long */
+    search->lookup_failed = true;
     return error_wrap(err, "finding the keys of %s", issuer);
 }
 
@@ -80,10 +81,13 @@ static int find_root(struct search *search, size_t last, struct error *err)
         return error_set(err, ERROR_UNAUTHENTICATED, "its chain has more than %d links",
                          UCAN_MAX_CHAIN);
 
-    int root = error_set(err, ERROR_UNAUTHENTICATED, "it has too many proofs to try");
-    for (size_t i = 0; root < 0 && i < json_array_size(proofs) && search->steps_left-- > 0; i++)
+    int root = -1;
+    for (size_t i = 0; root < 0 && i < json_array_size(proofs) && !search->lookup_failed; i++) {
+        if (++search->steps > UCAN_MAX_STEPS)
+            return error_set(err, ERROR_UNAUTHENTICATED, "it has too many proofs to try");
         if (add_proof(search, last + 1, json_array_get(proofs, i), err) == 0)
             root = find_root(search, last + 1, err);
+    }
     return root;
 }
 
@@ -124,7 +128,7 @@ int ucan_verify(const char *token, const struct ucan_policy *policy, struct ucan
                 struct error *err)
 {
     auto_car struct car car = {0};
-    struct search search = {.policy = policy, .car = &car, .steps_left = UCAN_MAX_STEPS};
+    struct search search = {.policy = policy, .car = &car};
     int root = read_archive(token, &car, err) < 0 || read_invocation(&search, err) < 0
                    ? -1
                    : find_root(&search, 0, err);
