@@ -7,8 +7,7 @@ OLDEST_NODE=22.19.0 # the E2B SDK's minimum
 SEAWEEDFS=4.18
 
 need_test_packages() {
-    "$root/scripts/setup" busybox-static docker-registry iproute2 libcmocka-dev openssl python3 \
-        python3-venv zstd
+    "$root/scripts/setup" busybox-static iproute2 libcmocka-dev openssl python3 python3-venv zstd
 }
 
 need_browser() {
@@ -120,4 +119,21 @@ install_seaweedfs() {
 need_seaweedfs() {
     local dir=$root/build/seaweedfs
     unless_current "$dir/.installed" "$SEAWEEDFS" install_seaweedfs "$dir"
+}
+
+unpack_registry() (
+    local dir=$1
+    rm -rf "$dir"
+    mkdir -p "$dir"
+    cd "$dir"
+    local download=(apt-get -qq -o APT::Sandbox::User=root download docker-registry)
+    "${download[@]}" || { apt-get -qq update && "${download[@]}"; }
+    dpkg-deb --extract docker-registry_*.deb .
+)
+
+# Puts Debian's image registry on PATH. Installing its package would start it as a service.
+use_registry() {
+    local dir=$root/build/registry
+    unless_current "$dir/.installed" unpacked unpack_registry "$dir"
+    PATH=$PATH:$dir/usr/bin
 }

@@ -6,6 +6,7 @@ import socket
 import socketserver
 import struct
 import threading
+import urllib.parse
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -194,7 +195,7 @@ class Exchange(http.server.BaseHTTPRequestHandler):
             page(self)
         elif page is not None or not site.folder:
             self.reply(b"hello" if page is None else page)
-        elif (file := site.folder / path.lstrip("/")).is_file():
+        elif (file := site.folder / urllib.parse.unquote(path).lstrip("/")).is_file():
             self.reply(file.read_bytes())
         else:
             self.reply(status=404)
