@@ -20,8 +20,9 @@ struct command {
 extern const struct command cp_command, create_command, env_command, exec_command, fork_command,
     help_command, key_create_command, key_ls_command, key_rm_command, logs_command, ls_command,
     pair_create_command, pair_ls_command, pair_rm_command, pause_command, resume_command,
-    rm_command, run_command, shell_command, template_build_command, tenant_block_command,
-    tenant_erase_command, tenant_ls_command, tenant_unblock_command;
+    rm_command, run_command, shell_command, skill_add_command, skill_ls_command, skill_rm_command,
+    template_build_command, tenant_block_command, tenant_erase_command, tenant_ls_command,
+    tenant_unblock_command;
 extern const struct command template_ls_command, template_rm_command;
 
 /* All of them, ending with NULL. */

@@ -12,9 +12,9 @@
 #define HELD_MAX MIB   /* in memory */
 #define SYNCED_ALONE 8 /* of a batch; the rest are synced as one */
 
-#define UNREFERENCED                                                                               \
-    "NOT EXISTS (SELECT 1 FROM artifacts a WHERE a.tenant = blobs.tenant AND a.digest = "          \
-    "blobs.digest) "
+#define UNREFERENCED_BY(table)                                                                     \
+    "NOT EXISTS (SELECT 1 FROM " table " WHERE tenant = blobs.tenant AND digest = blobs.digest) "
+#define UNREFERENCED UNREFERENCED_BY("artifacts") "AND " UNREFERENCED_BY("skills")
 
 struct addition {
     struct object object;

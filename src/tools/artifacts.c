@@ -11,12 +11,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-struct cid {
-    char text[64];
-};
-
-/* Version 1, of raw bytes, by SHA-256. */
-static struct cid cid_of(const struct blob *blob)
+struct cid cid_of(const struct blob *blob)
 {
     uint8_t bytes[36] = {0x01, 0x55, 0x12, 0x20};
     for (size_t i = 0; i < 32; i++)

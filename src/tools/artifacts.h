@@ -7,6 +7,13 @@
 #include <jansson.h>
 #include <limits.h>
 
+struct cid {
+    char text[64];
+};
+
+/* Version 1, of raw bytes, by SHA-256. */
+struct cid cid_of(const struct blob *blob);
+
 /* A version, which owns its path. */
 struct artifact {
     struct artifact_row row;

@@ -142,7 +142,6 @@ static int copy_file(struct repacking *repacking, const char *path, struct error
         if (is_manifest)
             buf_add(&text, bytes, (size_t)len);
     }
-    repacking->capsule->file_count++;
     if (!is_manifest)
         return 0;
     return buf_check(&text, "SKILL.md", err) < 0

@@ -3,13 +3,12 @@
 
 #include "tools/manifest.h"
 
-#define CAPSULE_MAX (25 * MIB) /* as it comes, and its files once unpacked */
+#define CAPSULE_MAX (25 * MIB) /* of files, once unpacked */
 #define CAPSULE_ENTRIES_MAX 2000
 #define CAPSULE_TAR_MAX (CAPSULE_MAX + 4 * KIB * CAPSULE_ENTRIES_MAX)
 
 struct capsule {
     struct manifest manifest;
-    int64_t file_count;
 
     /* The same files, written afresh: they are root's, readable by all, and have no times. Nothing
      * in it leads out of the skill's folder. */

@@ -1,6 +1,7 @@
 /* sandbox_fetch_url. The gateway makes the request, under the sandbox's policy. */
 #include "base/text.h"
 #include "egress/fetch.h"
+#include "http/charset.h"
 #include "http/json.h"
 #include "sandbox/journal.h"
 #include "sandbox/network.h"
@@ -35,6 +36,9 @@ static int answer(struct call *call, const struct fetch *fetch, const struct buf
                               fetch->status, "contentType", type ? json_text(type) : NULL),
                     err) < 0)
         return -1;
+    auto_buf struct buf decoded = BUF((size_t)3 * BODY_MAX);
+    if (charset_decode(type, text, &decoded))
+        text = (struct span){buf_str(&decoded), decoded.len};
     if (memchr(text.bytes, '\0', MIN(text.len, 8 * KIB)))
         return error_set(err, ERROR_INVALID,
                          "it is not text: download it with curl, through sandbox_run");

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tools/background.h"
 #include "tools/output.h"
+#include "tools/skills.h"
 #include <signal.h>
 
 #define USUAL_TIMEOUT_MS 120000
@@ -15,6 +16,11 @@
 int run_start(struct call *call, struct operation *op, struct process_spec spec, const char *cid,
               int64_t *pid, struct error *err)
 {
+    json_auto_t *variables = cid ? skill_prepare_run(call, cid, err) : NULL;
+    if (cid && !variables)
+        return -1;
+    op->wait.deadline = call_operation(call).wait.deadline; /* loading may have taken long */
+    spec.hidden_env = variables;
     spec.cwd = workspace_directory(op->box);
     if (process_start(op, &spec, pid, err) == 0)
         return 0;

@@ -11,6 +11,8 @@ struct tools_settings {
     int64_t file_mb;
     int64_t kept_s; /* a version that has been replaced or deleted */
     struct s3_settings s3;
+    char skills_registry[300]; /* a URL, or empty */
+    char skills_network[64];
 
     /* These follow from the server's other settings. */
     struct sandbox_limits limits;

@@ -43,7 +43,7 @@ struct tool {
 
 /* Each is at the foot of the file that has its handlers, and ends with an empty one. */
 extern const struct tool run_tools[], read_tools[], write_tools[], fetch_tools[], sandbox_tools[],
-    process_tools[], artifact_tools[];
+    process_tools[], artifact_tools[], skill_tools[];
 
 /* An argument that was not given is NULL, `absent` or false. */
 const char *call_string(const struct call *call, const char *name);

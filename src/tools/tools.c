@@ -9,13 +9,15 @@
 #include "tools/idle.h"
 #include "tools/mask.h"
 #include "tools/parameters.h"
+#include "tools/skill_registry.h"
 
 #define COLLECT_EVERY_S 600
 
 const struct tools_settings *tools_settings;
 
-static const struct tool *const families[] = {
-    run_tools, read_tools, write_tools, fetch_tools, sandbox_tools, process_tools, artifact_tools};
+static const struct tool *const families[] = {run_tools,      read_tools,    write_tools,
+                                              fetch_tools,    sandbox_tools, process_tools,
+                                              artifact_tools, skill_tools};
 
 static const char *const codes[ERROR_KIND_COUNT] = {
     [ERROR_INVALID] = "invalid",     [ERROR_FORBIDDEN] = "refused",
@@ -30,7 +32,7 @@ int tools_prepare(const struct tools_settings *settings, struct error *err)
     tools_settings = settings;
     bool use_s3 = settings->s3.endpoint[0] || settings->s3.bucket[0];
     sandboxes_before_expiry(idle_before_expiry);
-    return use_s3 && s3_prepare(&settings->s3, err) < 0
+    return (use_s3 && s3_prepare(&settings->s3, err) < 0) || skill_registry_prepare(err) < 0
                ? -1
                : blobs_prepare(settings->quota_mb, use_s3, err);
 }
