@@ -21,6 +21,7 @@ const struct command *const command_table[] = {
     &resume_command,
     &fork_command,
     &rm_command,
+    &mcp_command,
     &template_build_command,
     &template_ls_command,
     &template_rm_command,

@@ -105,7 +105,7 @@ static json_t *answer_all(struct mcp_exchange *exchange, json_t *body)
 /* The text is wrapped in an object, so that an array is read within the same limits. */
 static json_t *read_body(struct request *req, struct error *err)
 {
-    auto_buf struct buf text = BUF(BODY_MAX);
+    auto_buf struct buf text = BUF(BODY_MAX + strlen("{\"\":}"));
     buf_add_str(&text, "{\"\":");
     text.failed |= req->http->request->length > (int64_t)BODY_MAX;
     if (buf_check(&text, "the request's body", err) < 0 ||

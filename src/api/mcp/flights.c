@@ -32,6 +32,8 @@ void flights_cancel(const struct mcp_exchange *asker, const json_t *id)
 {
     const struct selection *wanted = &asker->caller.selection;
     const struct flight *flight;
+    if (!*session_of(asker))
+        return; /* the id could be any client's, and one with no session cancels by hanging up */
     HOLD(&lock);
     LIST_FOREACH (flight, &flights, link) {
         const struct caller *caller = &flight->exchange->caller;
