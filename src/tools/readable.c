@@ -1,21 +1,17 @@
 #include "tools/readable.h"
 
 #include "base/text.h"
+#include "tools/html.h"
 #include "tools/prose.h"
 
 #include <curl/curl.h>
-#include <libxml/HTMLparser.h>
-#include <pthread.h>
-#include <time.h>
 
-#define PARSING_MAX_MS 2000
 #define DEPTH_MAX 256 /* what is nested deeper keeps its words, but not its form */
 #define TITLE_MAX 500
 #define CELL_MAX 400 /* a longer cell is taken to lay out the page, and keeps its paragraphs */
 #define CUT_NOTE "\n\n[The rest of the page was left out.]"
 
 DEFINE_RELEASE(release_url, CURLU *, curl_url_cleanup)
-DEFINE_RELEASE(release_parser, htmlParserCtxtPtr, htmlFreeParserCtxt)
 
 enum role {
     INLINE,
@@ -75,8 +71,6 @@ struct range {
 };
 
 struct page {
-    struct span unread;
-    int64_t deadline;
     CURLU *base;
     struct prose title, body;
     struct range main, articles;
@@ -85,25 +79,18 @@ struct page {
     struct element open[DEPTH_MAX];
 };
 
-static const char *attribute(const xmlChar **attributes, const char *name)
-{
-    for (; attributes && attributes[0]; attributes += 2)
-        if (text_equal((const char *)attributes[0], name))
-            return attributes[1] ? (const char *)attributes[1] : "";
-    return NULL;
-}
-
 static bool is_among(const char *word, const char *words)
 {
     char padded[24];
     return word && text_format(padded, sizeof padded, " %s ", word) && strstr(words, padded);
 }
 
-static enum role role_of(const char *tag, const xmlChar **attributes)
+static enum role role_of(const char *tag, const char **attributes)
 {
-    const char *stated = attribute(attributes, "role"), *style = attribute(attributes, "style");
-    if (attribute(attributes, "hidden") ||
-        is_among(attribute(attributes, "aria-hidden"), " true ") ||
+    const char *stated = html_attribute(attributes, "role"),
+               *style = html_attribute(attributes, "style");
+    if (html_attribute(attributes, "hidden") ||
+        is_among(html_attribute(attributes, "aria-hidden"), " true ") ||
         is_among(stated, " navigation search contentinfo complementary ") ||
         (style && (strstr(style, "display:none") || strstr(style, "display: none"))))
         return is_among(tag, " html body ") ? INLINE : HIDDEN; /* a script would reveal those */
@@ -191,14 +178,14 @@ static void add_fence(struct page *page, int breaks_before, int breaks_after)
 }
 
 static void begin(struct page *page, struct element *element, const char *tag,
-                  const xmlChar **attributes)
+                  const char **attributes)
 {
     struct prose *body = &page->body;
     struct element *row;
     const char *value;
     switch (element->role) {
     case BASE:
-        if ((element->url = resolve(page, attribute(attributes, "href"))))
+        if ((element->url = resolve(page, html_attribute(attributes, "href"))))
             curl_url_set(page->base, CURLUPART_URL, element->url, 0);
         break;
     case LINE:
@@ -218,7 +205,7 @@ static void begin(struct page *page, struct element *element, const char *tag,
     case LIST:
         separate(page, 2);
         element->count = text_equal(tag, "ol");
-        if (element->count && (value = attribute(attributes, "start")))
+        if (element->count && (value = html_attribute(attributes, "start")))
             text_to_int(value, 1, 1000000, &element->count);
         break;
     case ITEM:
@@ -232,11 +219,11 @@ static void begin(struct page *page, struct element *element, const char *tag,
         prose_open(body, "`");
         break;
     case LINK:
-        if ((element->url = resolve(page, attribute(attributes, "href"))))
+        if ((element->url = resolve(page, html_attribute(attributes, "href"))))
             prose_open(body, "[");
         break;
     case IMAGE:
-        if ((value = attribute(attributes, "alt"))) {
+        if ((value = html_attribute(attributes, "alt"))) {
             prose_open(body, "(image: ");
             say(page, value);
             prose_close(body, "(image: ", ")");
@@ -310,32 +297,25 @@ static void end(struct page *page, const struct element *element)
     }
 }
 
-static struct page *page_of(void *parser)
+static void on_start(void *context, const char *tag, const char **attributes)
 {
-    return ((htmlParserCtxtPtr)parser)->_private;
-}
-
-static void on_start(void *parser, const xmlChar *tag, const xmlChar **attributes)
-{
-    struct page *page = page_of(parser);
-    struct element element = {page->hidden_from ? INLINE : role_of((const char *)tag, attributes),
+    struct page *page = context;
+    struct element element = {page->hidden_from ? INLINE : role_of(tag, attributes),
                               page->body.text.len, .margin = strlen(page->body.margin)};
     if (element.role == HIDDEN || (element.role == TITLE && page->title.text.len > 0))
         page->hidden_from = page->depth + 1;
     if (element.role != BREAK && inside(page, LISTING))
         element.role = INLINE;
     if (page->depth < DEPTH_MAX) {
-        begin(page, &element, (const char *)tag, attributes);
+        begin(page, &element, tag, attributes);
         page->open[page->depth] = element;
     }
     page->depth++;
 }
 
-static void on_end(void *parser, const xmlChar *tag)
+static void on_end(void *context)
 {
-    struct page *page = page_of(parser);
-    if (page->depth == 0)
-        return;
+    struct page *page = context;
     if (page->depth == page->hidden_from)
         page->hidden_from = 0;
     if (--page->depth < DEPTH_MAX) {
@@ -344,10 +324,9 @@ static void on_end(void *parser, const xmlChar *tag)
     }
 }
 
-static void on_text(void *parser, const xmlChar *bytes, int len)
+static void on_text(void *context, struct span text)
 {
-    struct page *page = page_of(parser);
-    const struct span text = {(const char *)bytes, (size_t)len};
+    struct page *page = context;
     const struct element *listing = inside(page, LISTING);
     if (page->hidden_from)
         return;
@@ -355,63 +334,8 @@ static void on_text(void *parser, const xmlChar *bytes, int len)
         prose_add_words(inside(page, TITLE) ? &page->title : &page->body, text);
         return;
     }
-    size_t skipped = len > 0 && *bytes == '\n' && listing->start == page->body.text.len;
+    size_t skipped = text.len > 0 && *text.bytes == '\n' && listing->start == page->body.text.len;
     prose_add_verbatim(&page->body, (struct span){text.bytes + skipped, text.len - skipped});
-}
-
-static int64_t processor_ms(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
-}
-
-/* Some markup takes the parser quadratic time, such as a tag with a million attributes. It asks for
- * a few kilobytes at once, so to stop feeding it bounds them all. */
-static int feed(void *context, char *bytes, int wanted)
-{
-    struct page *page = context;
-    if (page->body.text.failed || processor_ms() > page->deadline)
-        return 0;
-    size_t len = MIN(page->unread.len, (size_t)wanted);
-    if (len > 0) {
-        memcpy(bytes, page->unread.bytes, len);
-        page->unread = (struct span){page->unread.bytes + len, page->unread.len - len};
-    }
-    return (int)len;
-}
-
-/* Its last character may have been cut in two. */
-static bool is_utf8(struct span text)
-{
-    for (size_t at = 0; at + 4 <= text.len;) {
-        int len = 4;
-        if (xmlGetUTF8Char((const xmlChar *)text.bytes + at, &len) < 0)
-            return false;
-        at += (size_t)len;
-    }
-    return true;
-}
-
-static void parse(struct page *page)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, xmlInitParser);
-    AUTO(release_parser) htmlParserCtxtPtr parser = htmlNewParserCtxt();
-    if (!parser)
-        return;
-    parser->_private = page;
-    *parser->sax = (htmlSAXHandler){.startElement = on_start,
-                                    .endElement = on_end,
-                                    .characters = on_text,
-                                    .ignorableWhitespace = on_text};
-    int options = HTML_PARSE_RECOVER | HTML_PARSE_NONET | HTML_PARSE_NOERROR | HTML_PARSE_NOWARNING;
-    if (is_utf8(page->unread)) /* whatever it declares */
-        htmlCtxtReadIO(parser, feed, NULL, page, NULL, "UTF-8", options | HTML_PARSE_IGNORE_ENC);
-    else
-        htmlCtxtReadIO(parser, feed, NULL, page, NULL, NULL, options);
-    while (page->depth > 0)
-        on_end(parser, NULL);
 }
 
 /* Articles that are a small part of a page are teasers for other pages. */
@@ -440,26 +364,20 @@ static void compose(struct page *page, struct buf *out)
         buf_add_str(out, *content ? "\n\n" : "");
     }
     text_add_utf8(out, content);
-    if (page->unread.len > 0 || page->body.text.failed)
-        buf_add_str(out, CUT_NOTE);
 }
 
 void readable_text(struct span html, const char *base_url, struct buf *out)
 {
     AUTO(release_url) CURLU *base = curl_url();
     size_t room = out->limit - out->len, reserved = TITLE_MAX + 2 * sizeof CUT_NOTE;
-    struct page page = {.unread = html,
-                        .deadline = processor_ms() + PARSING_MAX_MS,
-                        .base = base,
-                        .title.text = BUF(TITLE_MAX),
-                        .body.text = BUF(room - MIN(room, reserved))};
-    if (html.len >= 3 && memcmp(html.bytes, "\ufeff", 3) == 0)
-        page.unread = (struct span){html.bytes + 3, html.len - 3};
-    if (base) {
-        curl_url_set(base, CURLUPART_URL, base_url, 0);
-        parse(&page);
-    }
+    struct page page = {
+        .base = base, .title.text = BUF(TITLE_MAX), .body.text = BUF(room - MIN(room, reserved))};
+    const struct html_listener listener = {on_start, on_end, on_text, &page,
+                                           &page.body.text.failed};
+    curl_url_set(base, CURLUPART_URL, base_url, 0);
+    bool is_whole = base && html_parse(html, &listener) && !page.body.text.failed;
     compose(&page, out);
+    buf_add_str(out, is_whole ? "" : CUT_NOTE);
     buf_free(&page.title.text);
     buf_free(&page.body.text);
 }
