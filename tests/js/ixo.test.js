@@ -2,8 +2,12 @@
 import { startServer } from "./private-server.js";
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import http from "node:http";
+import { tmpdir } from "node:os";
 import { after, test } from "node:test";
 
 import { build } from "esbuild";
@@ -180,4 +184,73 @@ test("the oracle_* controls manage the caller's own background processes", async
     processes.map((listed) => `${listed.id} ${listed.status}`),
     [`${id} exited`, `${next} exited`],
   );
+});
+
+function capsuleOf(t, name, script) {
+  const cwd = mkdtempSync(`${tmpdir()}/hutch-skill-`);
+  t.after(() => rmSync(cwd, { recursive: true }));
+  mkdirSync(`${cwd}/${name}`);
+  writeFileSync(`${cwd}/${name}/SKILL.md`, `---\nname: ${name}\ndescription: A test\n---\n`);
+  writeFileSync(`${cwd}/${name}/run.sh`, script);
+  return execFileSync("tar", ["cz", name], { cwd });
+}
+
+test("a private skill is loaded from the registry, and run with secrets and context", async (t) => {
+  const user = await someone("did:ixo:ixo1user");
+  const key = { type: "Ed25519", publicKeyMultibase: user.toDIDKey().slice("did:key:".length) };
+  const script = "env | grep -e _SECRET_ -e _CONTEXT_USER | sort; echo ${#_USER_SECRET_TOKEN}";
+  const pages = {
+    "/.well-known/did.json": JSON.stringify({ id: "did:web:registry.test" }),
+    "/graphql": JSON.stringify({
+      data: { iids: { nodes: [{ id: user.did(), verificationMethod: [key] }] } },
+    }),
+    "/capsules/QmDiary": capsuleOf(t, "diary", script),
+  };
+
+  // The registry, which is the indexer too, gives capsules only for an invocation that is its own.
+  const minted = new Map();
+  const site = http.createServer(({ url, headers }, response) => {
+    const isOwner = headers.authorization === `Bearer ${minted.get("ixo:skills")}`;
+    response.writeHead(isOwner || !url.startsWith("/capsules") ? 200 : 404).end(pages[url]);
+  });
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  t.after(() => site.close());
+  const registry = `http://127.0.0.1:${site.address().port}`;
+  const settings = {
+    ucan: { trusted: [oracle.did()], ixo_indexer: `${registry}/graphql` },
+    network: { allow_private: ["127.0.0.1"] },
+    skills: { registry },
+  };
+  const config = {
+    SANDBOX_MCP_URL: `${(await startServer(settings, (stop) => t.after(stop))).url}/mcp`,
+    SKILLS_CAPSULES_BASE_URL: registry,
+    ORACLE_SECRETS: "API_KEY=the-oracles-key",
+  };
+
+  const context = { ...turn(t, user), config };
+  const secrets = async () => ({ TOKEN: "the-users-token" });
+  context.secrets = { getIndex: secrets, getValues: secrets };
+  const mint = context.ucan.mintInvocation;
+  context.ucan.mintInvocation = async (target, ability) =>
+    minted.set(target.capability, await mint(target, ability)).get(target.capability);
+
+  const tools = await toolsFor(context);
+  const { skillFiles } = await tools.load_skill({ cid: "QmDiary" });
+  const run = "/workspace/skills/diary/run.sh";
+  assert.deepEqual(skillFiles.sort(), ["/workspace/skills/diary/SKILL.md", run]);
+  assert.equal(await output(tools, `bash ${run}`), "0\n");
+  const result = await tools.sandbox_run({ code: `bash ${run}`, cid: "QmDiary" });
+  assert.deepEqual(result.output.trim().split("\n"), [
+    "_ORACLE_SECRET_API_KEY=[secret]",
+    "_SKILL_CONTEXT_USER_ADDRESS=ixo1user",
+    "_SKILL_CONTEXT_USER_DID=did:ixo:ixo1user",
+    "_USER_SECRET_TOKEN=[secret]",
+    "15",
+  ]);
+
+  const stranger = await toolsFor({
+    ...turn(t, await someone()),
+    config: { SANDBOX_MCP_URL: config.SANDBOX_MCP_URL },
+  });
+  assert.match((await stranger.load_skill({ cid: "QmDiary" })).error, /not found/);
 });

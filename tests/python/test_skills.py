@@ -104,6 +104,12 @@ def test_a_loaded_skill_is_under_its_name_and_its_cid(agent):
     assert agent.artifacts() == []
 
 
+def test_the_largest_skill_arrives_whole(agent):
+    table = "1,2,3,4\n" * ((25 << 17) - 100)
+    cid = add_skill(agent, gzip.decompress(capsule("greet", (member("greet/a.csv"), table))))
+    assert agent.sh(f"uniq -c {SKILLS}/greet/a.csv", cid=cid) == f"{len(table) // 8} 1,2,3,4"
+
+
 def test_a_new_version_replaces_the_old_and_its_cid(agent):
     other = add_skill(agent, capsule("other"))
     old = add_skill(agent, capsule("greet", member("greet/gone")))
