@@ -99,6 +99,16 @@ def test_a_refusal_is_reported_with_no_credential(setting, store):
             assert credential not in warning + server.log()
 
 
+def test_a_passing_failure_is_tried_again_on_the_same_connection(setting, store):
+    site, statuses = setting.world.site("busy.test"), [503, 500, 200]
+    site.pages = SimpleNamespace(get=lambda _: lambda each: each.reply(status=statuses.pop(0)))
+    busy = store.settings | {"endpoint": "http://busy.test"}
+    with setting.world.hutch(artifacts={"s3": busy}) as server:
+        Agent(server.api).sh("printf note >a")
+    assert [request.body for request in site.requests] == [b"note"] * 3
+    assert site.connections == 1
+
+
 def test_settings_that_cannot_work_stop_the_server(make_server):
     sound = {"endpoint": "http://s3.test", "bucket": "b", "access_key": "a", "secret_key": "s"}
     server = make_server(start=False)
