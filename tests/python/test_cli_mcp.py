@@ -221,13 +221,17 @@ def test_a_reply_that_is_not_mcp_stays_off_the_output(hutch, stand_in):
         assert complaint in relay.ask(request(id, "ping"))["error"]["message"]
 
 
-def test_it_outlives_a_restart_on_another_port(hutch, own):
+@pytest.mark.parametrize("cleanly", [True, False])
+def test_it_outlives_a_restart_on_another_port(hutch, own, cleanly):
     relay = Relay(hutch, "--state", own.state)
     lingerer = Lingerer(Agent(own.operator))
     relay.sh("echo kept >note")
     relay.send(run(1, lingerer.code))
     lingerer.wait_until_running()
-    own.kill(warden_too=False)
+    if cleanly:
+        own.stop()
+    else:
+        own.kill(warden_too=False)
     answer = relay.receive()
     assert answer["id"] == 1 and answer["error"]["code"] == -32603
     assert "hutch serve" in relay.ask(run(2, "true"))["error"]["message"]

@@ -4,12 +4,15 @@
 #include "api/mcp/protocol.h"
 #include "api/mcp/selection.h"
 #include "api/services.h"
+#include "base/random.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <strings.h>
 
 #define BODY_MAX (24 * MIB) /* a file of 16 MiB, in base64 */
+#define BATCH_MAX 32
+#define LAST_WITH_BATCHES "2025-03-26"
 
 /* A preview's origin is beneath localhost and is a sandbox's, so only localhost itself will do. */
 static int check_origin(const struct request *req, struct error *err)
@@ -90,11 +93,32 @@ static int reserve(void *context, size_t bytes, struct error *err)
     return budget_charge(((struct mcp_exchange *)context)->req, bytes, err);
 }
 
-/* The revision 2025-03-26 allows several messages at once. */
+/* Returns why a batch is refused, or NULL. The answers to one are all held at once. */
+static const char *check_batch(const struct http_exchange *http, const json_t *batch)
+{
+    const char *version = http_header(http, "MCP-Protocol-Version");
+    if (version && strcmp(version, LAST_WITH_BATCHES) > 0)
+        return "revisions after " LAST_WITH_BATCHES " have no batches: send one message at a time";
+    if (json_array_size(batch) > BATCH_MAX)
+        return "the batch has too many messages: send it in parts";
+    for (size_t i = 0; i < json_array_size(batch); i++) {
+        const char *method = json_string_value(json_object_get(json_array_get(batch, i), "method"));
+        if (method && text_equal(method, "initialize"))
+            return "initialize must not be part of a batch";
+    }
+    return NULL;
+}
+
 static json_t *answer_all(struct mcp_exchange *exchange, json_t *body)
 {
     if (json_array_size(body) == 0)
         return mcp_answer(exchange, body);
+    const char *objection = check_batch(exchange->req->http, body);
+    if (objection) {
+        exchange->status = 400;
+        return mcp_error(NULL, RPC_INVALID_REQUEST, objection);
+    }
+
     json_auto_t *responses = json_array();
     for (size_t i = 0; i < json_array_size(body); i++)
         json_array_append_new(responses, mcp_answer(exchange, json_array_get(body, i)));
@@ -102,32 +126,53 @@ static json_t *answer_all(struct mcp_exchange *exchange, json_t *body)
     return json_array_size(responses) > 0 ? TAKE(responses) : NULL;
 }
 
-/* The text is wrapped in an object, so that an array is read within the same limits. */
+/* A batch is read as an object's member, to be held to the same limits. The member's name is
+ * random, so that text which is not one value cannot pass by naming it again. */
+static json_t *read_wrapped(const struct buf *text, struct error *err)
+{
+    char name[37];
+    random_uuid(name);
+    auto_buf struct buf wrapped = BUF(BODY_MAX + KIB);
+    buf_printf(&wrapped, "{\"%s\":", name);
+    buf_add(&wrapped, buf_str(text), text->len);
+    buf_add_str(&wrapped, "}");
+    if (buf_check(&wrapped, "the request's body", err) < 0)
+        return NULL;
+    json_auto_t *object = json_read_object(wrapped.data, wrapped.len, err);
+    if (json_object_size(object) == 1)
+        return json_incref(json_object_get(object, name));
+    error_fill(err, ERROR_INVALID, "the body is not a message or a batch of them, in JSON");
+    return NULL;
+}
+
 static json_t *read_body(struct request *req, struct error *err)
 {
-    auto_buf struct buf text = BUF(BODY_MAX + strlen("{\"\":}"));
-    buf_add_str(&text, "{\"\":");
-    text.failed |= req->http->request->length > (int64_t)BODY_MAX;
+    auto_buf struct buf text = BUF(BODY_MAX);
+    text.failed = req->http->request->length > (int64_t)BODY_MAX;
     if (buf_check(&text, "the request's body", err) < 0 ||
         source_fill(&req->held_body, &text, SIZE_MAX, "the request's body", err) < 0)
         return NULL;
-    buf_add_str(&text, "}");
-    if (!(req->body = json_read_object(buf_str(&text), text.len, err)))
-        return NULL;
-    return json_object_get(req->body, "");
+    const char *start = buf_str(&text);
+    req->body = start[strspn(start, " \t\r\n")] == '{' ? json_read_object(start, text.len, err)
+                                                       : read_wrapped(&text, err);
+    return req->body;
 }
 
 static int post(struct request *req, struct error *err)
 {
     struct http_exchange *http = req->http;
-    auto_choice struct choice choice = {0};
-    if (check_origin(req, err) < 0 || choice_read(req, (const char *[]){NULL}, &choice, err) < 0)
+    if (check_origin(req, err) < 0)
         return -1;
     json_t *body = read_body(req, err);
     if (!body)
         return err->kind == ERROR_INVALID && !http->stalled
                    ? reply_json(req, 400, mcp_error(NULL, RPC_PARSE_ERROR, err->message))
                    : -1;
+
+    /* After the body, so that a refusal can bear the request's id. */
+    auto_choice struct choice choice = {0};
+    if (choice_read(req, (const char *[]){NULL}, &choice, err) < 0)
+        return -1;
 
     json_auto_t *secrets = read_secrets(http->request);
     struct mcp_exchange exchange = {req, .status = 200};
@@ -160,9 +205,10 @@ static void refuse(struct request *req, const struct error *err)
         http_add_header(req->http, "WWW-Authenticate", "Bearer");
     if (status == 429 || status == 503)
         http_add_header(req->http, "Retry-After", "1");
-    reply_json(
-        req, status,
-        mcp_error(NULL, status < 500 ? RPC_INVALID_REQUEST : RPC_INTERNAL_ERROR, err->message));
+    json_t *id = json_object_get(req->body, "id");
+    reply_json(req, status,
+               mcp_error(json_is_string(id) || json_is_number(id) ? id : NULL,
+                         status < 500 ? RPC_INVALID_REQUEST : RPC_INTERNAL_ERROR, err->message));
 }
 
 static const struct route routes[] = {

@@ -167,9 +167,12 @@ static bool header_says(const struct mcp_exchange *exchange, const char *header,
     const char *encoded = given ? text_after(given, "=?base64?") : NULL,
                *end = encoded ? strstr(encoded, "?=") : NULL;
     auto_buf struct buf decoded = BUF(HTTP_HEAD_MAX);
-    if (end && !end[2])
-        given = text_decode_base64(&decoded, encoded, (size_t)(end - encoded)) ? buf_str(&decoded)
-                                                                               : NULL;
+    if (end && !end[2]) {
+        if (!text_decode_base64(&decoded, encoded, (size_t)(end - encoded)) ||
+            strlen(buf_str(&decoded)) != decoded.len)
+            return false;
+        given = buf_str(&decoded);
+    }
     return given && expected && text_equal(given, expected);
 }
 
