@@ -50,6 +50,11 @@ void flows_cut(struct uplink *link)
         cut(flow);
 }
 
+static bool same_proxy(struct socks a, struct socks b)
+{
+    return a.port == b.port && (!a.host || text_equal(a.host, b.host));
+}
+
 static bool is_outdated(const struct flow *flow)
 {
     const struct policy *now = flow->link->policy, *then = flow->policy;
@@ -57,12 +62,11 @@ static bool is_outdated(const struct flow *flow)
     const struct address *address = flow->to.has_address ? &flow->to.address : NULL;
     const json_t *headers[] = {rules_for(policy_rules(now), name),
                                rules_for(policy_rules(then), name)};
-    const char *proxies[] = {policy_proxy(now).host, policy_proxy(then).host};
 
     return dial_judge(&flow->to, now) == VERDICT_DENIED ||
            policy_judge(now, name, address) == VERDICT_DENIED ||
            (headers[0] != headers[1] && !json_equal(headers[0], headers[1])) ||
-           !text_equal(proxies[0] ? proxies[0] : "", proxies[1] ? proxies[1] : "");
+           !same_proxy(policy_proxy(now), policy_proxy(then));
 }
 
 /* One that has yet to say what it is for could go on to ask for anything, so it cannot stay. */
@@ -146,6 +150,7 @@ static int reach_server(struct flow *flow, struct error *err)
     int server = dial_out(&to, flow->policy, link_wait(flow->link, DIAL_TIMEOUT_MS), err);
     if (server < 0)
         return -1;
+    reset_on_close(server, true);
 
     HOLD(&flow->link->lock);
     flow->to = to;
@@ -197,9 +202,9 @@ static void carry(struct flow *flow)
         lookup_serve_stream(flow->link, flow->client);
     } else if (inspect_and_carry(&passage, &err) < 0) {
         report(flow->link, &flow->to, &err);
-        reset_on_close(flow->server, true);
         return;
     }
+    reset_on_close(flow->server, false);
     reset_on_close(flow->client, false);
 }
 

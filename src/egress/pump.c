@@ -10,6 +10,7 @@ struct direction {
     int from, to;
     size_t start, end; /* of what is waiting in `bytes` */
     bool finished;
+    bool closed; /* and `to` has been told */
     bool broken;
     char *bytes;
 };
@@ -24,8 +25,6 @@ static bool advance(struct direction *way)
         way->finished = len == 0;
         way->start = 0;
         way->end = (size_t)MAX(len, 0);
-        if (way->finished)
-            shutdown(way->to, SHUT_WR);
     }
     if (way->start < way->end) {
         ssize_t len = send(way->to, way->bytes + way->start, way->end - way->start,
@@ -77,6 +76,13 @@ int pump(int a, int b, struct error *err)
         if (hung_up || ways[0].broken || ways[1].broken ||
             (ends[0].revents | ends[1].revents) & POLLERR)
             return give_up(ways, err);
+
+        /* Only now, since a socket whose reset a send has reported reads as if it had ended. */
+        for (size_t i = 0; i < 2; i++) {
+            if (ways[i].finished && !ways[i].closed)
+                shutdown(ways[i].to, SHUT_WR);
+            ways[i].closed = ways[i].finished;
+        }
     }
     return 0;
 }

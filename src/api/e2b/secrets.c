@@ -22,11 +22,21 @@ static int write_out(const struct secret_row *row, void *context, struct error *
     return 0;
 }
 
+/* The parser's complaint ends by quoting the body, and errors end up in callers' logs. */
+static int read_body(struct request *req, struct error *err)
+{
+    if (request_read_json(req, JSON_BODY_MAX, err) >= 0)
+        return 0;
+    char *quotation = strstr(err->message, " near '");
+    if (quotation)
+        *quotation = '\0';
+    return -1;
+}
+
 static int read_spec(struct request *req, const char *const *known, struct secret_spec *spec,
                      struct error *err)
 {
-    if (request_read_json(req, JSON_BODY_MAX, err) < 0 ||
-        member_check_known(req->body, known, err) < 0 ||
+    if (read_body(req, err) < 0 || member_check_known(req->body, known, err) < 0 ||
         member_str(req->body, "name", &spec->name, err) < 0 ||
         member_str(req->body, "value", &spec->value, err) < 0 ||
         member_strings(req->body, "metadata", JSON_OBJECT, &spec->metadata, err) < 0)
