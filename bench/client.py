@@ -1,6 +1,8 @@
 """A client of hutch on one kept-alive connection. An SDK would cost more than what is measured."""
 
+import base64
 import json
+import re
 import socket
 import struct
 from dataclasses import dataclass
@@ -68,14 +70,19 @@ class Hutch:
     def kill(self, sandbox: Sandbox) -> None:
         self._request(f"DELETE /sandboxes/{sandbox.id}", self.key, b"", 204)
 
-    def run(self, sandbox: Sandbox, program: str, *arguments: str) -> None:
-        """Starts `program` with no shell, and reads its stream to the end."""
+    def run(self, sandbox: Sandbox, program: str, *arguments: str) -> bytes:
+        """Starts `program` with no shell, and returns its whole stream."""
         process = {"cmd": program, "args": arguments}
         message = json.dumps({"process": process, "stdin": False}).encode()
         body = FRAME.pack(0, len(message)) + message
         stream = self._request("POST /process.Process/Start", sandbox.headers + STREAM, body, 200)
         if b'"exit status 0"' not in stream or not stream.endswith(FRAME.pack(2, 2) + b"{}"):
             raise RuntimeError(f"{program} failed in the sandbox: {stream!r}")
+        return stream
+
+    def output(self, sandbox: Sandbox, program: str, *arguments: str) -> bytes:
+        pieces = re.findall(rb'"stdout":"([^"]*)"', self.run(sandbox, program, *arguments))
+        return b"".join(map(base64.b64decode, pieces))
 
     def _request(self, line: str, headers: str, body: bytes, status: int) -> bytes:
         head = f"{line} HTTP/1.1\r\n{self.host}{headers}Content-Length: {len(body)}\r\n\r\n"

@@ -1,8 +1,10 @@
 """What every measure works with: a server, a client of it, and the rivals."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from client import Hutch
 from rivals import LIMITS, Rivals, open_rivals
@@ -13,16 +15,27 @@ from server import Server
 class Lab:
     server: Server
     hutch: Hutch
-    rivals: Rivals
     runs: int
+    cleanup: ExitStack
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        """They rearrange our cgroups for crun, after which no other server can start."""
+        layer = max(self.server.state.glob("layers/base-*[0-9]"))
+        return self.cleanup.enter_context(open_rivals(layer))
+
+
+@contextmanager
+def open_hutch(**settings: Any) -> Iterator[tuple[Server, Hutch]]:
+    # Naming the driver rules out a quiet fallback on plain directories, which have less to do.
+    with (
+        Server(storage={"driver": "btrfs", "pool_gb": 4}, defaults=LIMITS, **settings) as server,
+        closing(Hutch(server.url, server.key)) as hutch,
+    ):
+        yield server, hutch
 
 
 @contextmanager
 def open_lab(runs: int) -> Iterator[Lab]:
-    # Naming the driver rules out a quiet fallback on plain directories, which have less to do.
-    with (
-        Server(storage={"driver": "btrfs", "pool_gb": 4}, defaults=LIMITS) as server,
-        closing(Hutch(server.url, server.key)) as hutch,
-        open_rivals(max(server.state.glob("layers/base-*[0-9]"))) as rivals,
-    ):
-        yield Lab(server, hutch, rivals, runs)
+    with open_hutch() as (server, hutch), ExitStack() as cleanup:
+        yield Lab(server, hutch, runs, cleanup)

@@ -12,10 +12,14 @@ from pathlib import Path
 
 import latency
 import lifecycle
+import network
 from lab import Lab, open_lab
 from result import Result
 
+# They run in this order. Those that start servers come before those that use `Lab.rivals`.
 MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
+    "download": network.download,
+    "network": network.cost_to_create,
     "create": latency.create,
     "command": latency.command,
     "fork": lifecycle.fork,
@@ -55,7 +59,7 @@ def main() -> int:
 
     verdicts = []
     with open_lab(arguments.runs) as lab:
-        for name in arguments.measures or MEASURES:
+        for name in sorted(arguments.measures or MEASURES, key=list(MEASURES).index):
             for result in MEASURES[name](lab):
                 print(f"\n{result}", flush=True)
                 if result.target:

@@ -8,10 +8,13 @@ PERCENTILES = (50, 95, 99)
 
 @dataclass(frozen=True)
 class Target:
-    """The median of `contender` is at most `ratio` times the baseline's."""
+    """The median of `contender` is at most `bound` times the baseline's, or at least that if
+    `is_floor`. If `is_margin`, the bound is on their difference instead."""
 
     contender: str
-    ratio: float
+    bound: float
+    is_floor: bool = False
+    is_margin: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,14 @@ class Result:
     def ratio(self, contender: str) -> float:
         return self.percentile(contender, 50) / self.percentile(self.baseline, 50)
 
+    def figure(self, target: Target) -> float:
+        if target.is_margin:
+            return self.percentile(target.contender, 50) - self.percentile(self.baseline, 50)
+        return self.ratio(target.contender)
+
     def meets(self, target: Target) -> bool:
-        return self.ratio(target.contender) <= target.ratio
+        figure = self.figure(target)
+        return figure >= target.bound if target.is_floor else figure <= target.bound
 
     def __str__(self) -> str:
         rows = [[self.unit, *(f"p{percent}" for percent in PERCENTILES), "p50 ratio"]]
@@ -40,10 +49,11 @@ class Result:
             rows.append([name, *(f"{figure:.2f}" for figure in figures)])
         parts = [f"### {self.title}", markdown_table(rows)]
         if target := self.target:
+            relation = f"{self.unit} more than" if target.is_margin else "of"
             parts.append(
                 f"Target {'met' if self.meets(target) else 'MISSED'}: "
-                f"{self.ratio(target.contender):.3f} of `{self.baseline}`, "
-                f"against at most {target.ratio}."
+                f"{self.figure(target):.3f} {relation} `{self.baseline}`, "
+                f"against at {'least' if target.is_floor else 'most'} {target.bound}."
             )
         return "\n\n".join(parts)
 
