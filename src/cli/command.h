@@ -24,6 +24,7 @@ extern const struct command cp_command, create_command, env_command, exec_comman
     template_build_command, tenant_block_command, tenant_erase_command, tenant_ls_command,
     tenant_unblock_command;
 extern const struct command mcp_command, template_ls_command, template_rm_command;
+extern const struct command artifact_get_command, artifact_ls_command, artifact_rm_command;
 
 /* All of them, ending with NULL. */
 extern const struct command *const command_table[];

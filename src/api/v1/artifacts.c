@@ -107,7 +107,7 @@ static int delete (struct request *req, struct error *err)
     const char *path = request_query(req, "path");
     if (choice_read(req, (const char *[]){"path", "purge", NULL}, &choice, err) < 0)
         return -1;
-    if (!path)
+    if (!path || !*path)
         return error_set(err, ERROR_INVALID, "the query must give a path, which is / for all");
     return artifact_delete(req->tenant, choice.key, path, is_true(req, "purge"), err) < 0
                ? -1
