@@ -45,6 +45,15 @@ static void watch_directory(struct survey *survey, int dir, const char *name)
     survey->is_blind |= !made || !tsearch(made, &survey->directories, compare_watches);
 } /* NOLINT(clang-analyzer-unix.Malloc) */
 
+/* A change is reported only in the directory of the name that it was made through. */
+static void watch_linked_file(struct survey *survey, int dir, const char *last)
+{
+    auto_fd int file = file_open_beneath(dir, last, O_PATH | O_NOFOLLOW, 0);
+    survey->has_linked_change = true;
+    survey->is_blind |= inotify_add_watch(survey->watches, file_fd_path(file, NULL).text,
+                                          IN_MODIFY | IN_ATTRIB | IN_MASK_ADD) < 0;
+}
+
 /* Only this may pass for a file's being gone. After any other failure, it could still be there. */
 static bool is_gone(void)
 {
@@ -64,25 +73,45 @@ int survey_open_root(struct survey *survey, struct error *err)
     return 0;
 }
 
-/* The stamp changes whenever a file does. A directory is only there or not. */
+/* The stamp changes whenever a file does, or another takes its place: two that were written in one
+ * tick of the clock differ only in their inodes. A directory has only its mode. */
 static void put_status(struct frame_writer frame, const struct stat *status)
 {
-    const uint64_t parts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec,
+    const uint64_t parts[] = {status->st_ino,         status->st_size,
+                              status->st_mtim.tv_sec, status->st_mtim.tv_nsec,
                               status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
-    uint64_t stamp = 0;
+    uint64_t stamp = status->st_mode;
     for (size_t i = 0; i < COUNT(parts) && !S_ISDIR(status->st_mode); i++)
         stamp = (stamp ^ parts[i]) * 0x9e3779b97f4a7c15U;
     frame_put_int(frame, GUEST_MODE, status->st_mode);
     frame_put_int(frame, GUEST_SIZE, status->st_size);
+    frame_put_int(frame, GUEST_CHANGED_MS,
+                  status->st_ctim.tv_sec * 1000 + status->st_ctim.tv_nsec / 1000000);
     frame_put_int(frame, GUEST_STAMP, (int64_t)stamp);
+}
+
+/* Whether the first part of a path is the name of a directory that is skipped. */
+static bool is_skipped(const struct survey *survey, const char *path)
+{
+    for (size_t i = 0; i < survey->skipped_count; i++) {
+        const char *rest = text_after(path, survey->skipped[i]);
+        if (rest && (!*rest || *rest == '/'))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_skipped(const struct survey *survey, const char *name)
+{
+    for (const char *next; (next = strchr(name + 1, '/')); name = next)
+        if (is_skipped(survey, name + 1))
+            return true;
+    return false;
 }
 
 static bool is_reported(const struct survey *survey, const char *last, mode_t mode)
 {
-    for (size_t i = 0; i < survey->skipped_count && S_ISDIR(mode); i++)
-        if (text_equal(last, survey->skipped[i]))
-            return false;
-    return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode);
+    return S_ISDIR(mode) ? !is_skipped(survey, last) : S_ISREG(mode) || S_ISLNK(mode);
 }
 
 static int report_entry(struct survey *survey, int dir, struct path *name, struct error *err);
@@ -113,6 +142,8 @@ static int report_entry(struct survey *survey, int dir, struct path *name, struc
         return is_gone() ? 0 : error_path(err, "examining %s", name->text);
     if (!is_reported(survey, last, status.st_mode))
         return 0;
+    if (S_ISREG(status.st_mode) && status.st_nlink > 1)
+        watch_linked_file(survey, dir, last);
 
     struct frame_writer found = frame_begin(&survey->job->gateway->out, GUEST_FOUND);
     frame_put_str(found, GUEST_NAME, name->text);
@@ -134,7 +165,7 @@ int survey_report(struct survey *survey, const char *given, struct error *err)
     char above[PATH_MAX];
     text_format(name.text, sizeof name.text, "%s", given);
     frame_put_str(frame_begin(&survey->job->gateway->out, GUEST_SCOPE), GUEST_NAME, given);
-    if (survey->root < 0)
+    if (survey->root < 0 || (*given && is_in_skipped(survey, given)))
         return 0;
     if (!*given)
         return report_contents(survey, survey->root, &name, err);

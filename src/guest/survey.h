@@ -14,8 +14,9 @@ struct survey {
     int root; /* or -1 while it is missing */
     ino_t root_inode;
     int watches;
-    void *directories; /* a tree, by watch */
-    bool is_blind;     /* something may have changed unseen */
+    void *directories;      /* a tree, by watch */
+    bool is_blind;          /* something may have changed unseen */
+    bool has_linked_change; /* to a file whose other names are not known */
 };
 
 /* Call this before each round of reports. */

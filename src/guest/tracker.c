@@ -1,21 +1,24 @@
 #include "guest/tracker.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "guest/survey.h"
 
 #include <search.h>
+#include <sys/fsuid.h>
 #include <sys/inotify.h>
 #include <sys/socket.h>
 
-#define DIRTY_MAX 20000
+#define NAMES_MAX 20000
 
 /* In pid 1. */
 static int link_to_job = -1;
 
 /* In the job. */
 static struct survey survey;
-static void *dirty; /* a tree of names */
-static size_t dirty_count;
+static void *dirty;   /* a tree of names */
+static void *written; /* the same, of files that must be read even if their stamps have not moved */
+static size_t name_count;
 static struct error failure; /* of the answer that is being given */
 static int answer_result;
 
@@ -24,22 +27,67 @@ static int compare_names(const void *a, const void *b)
     return strcmp(a, b);
 }
 
+static void add_name(void **names, const char *name)
+{
+    if (tfind(name, names, compare_names))
+        return;
+    char *kept = name_count++ < NAMES_MAX ? strdup(name) : NULL;
+    survey.is_blind |= !kept || !tsearch(kept, names, compare_names);
+} /* NOLINT(clang-analyzer-unix.Malloc) */
+
 static void mark(const struct inotify_event *event)
 {
     char name[PATH_MAX];
     const char *directory = survey_directory(&survey, event->wd);
-    survey.is_blind |= event->mask & IN_Q_OVERFLOW || dirty_count == DIRTY_MAX;
+    survey.is_blind |= (event->mask & IN_Q_OVERFLOW) != 0;
+    survey.has_linked_change |= !directory && event->mask & (IN_MODIFY | IN_ATTRIB);
     if (event->mask & IN_IGNORED)
         survey_forget(&survey, event->wd);
-    if (survey.is_blind || !directory || event->len == 0 ||
-        (event->mask & IN_ISDIR && event->mask & IN_ATTRIB) ||
-        !text_format(name, sizeof name, "%s/%s", directory, event->name) ||
-        tfind(name, &dirty, compare_names))
-        return;
+    else if (directory && event->len > 0 &&
+             text_format(name, sizeof name, "%s/%s", directory, event->name))
+        add_name(event->mask & (IN_MODIFY | IN_CLOSE_WRITE) ? &written : &dirty, name);
+}
 
-    char *kept = strdup(name);
-    survey.is_blind = !kept || !tsearch(kept, &dirty, compare_names);
-    dirty_count++; /* NOLINT(clang-analyzer-unix.Malloc) */
+/* Root here may not trace others' processes, and so may read their maps only as their owner. */
+static FILE *open_maps(const char *pid)
+{
+    char path[64];
+    struct stat status;
+    text_format(path, sizeof path, "/proc/%s/maps", pid);
+    if (stat(path, &status) < 0)
+        return NULL;
+    gid_t group = (gid_t)setfsgid(status.st_gid);
+    uid_t user = (uid_t)setfsuid(status.st_uid);
+    FILE *maps = fopen(path, "re");
+    setfsuid(user);
+    setfsgid(group);
+    return maps;
+}
+
+/* A write through a shared mapping raises no event, and only the first to a page moves the stamp.
+ */
+static void mark_mapped_by(const char *pid)
+{
+    char line[PATH_MAX + 128];
+    FILE *maps = open_maps(pid);
+    while (maps && fgets(line, sizeof line, maps)) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *access = strchr(line, ' '), *file = strchr(line, '/');
+        const char *name = file ? text_after(file, survey.job->path.text) : NULL;
+        if (name && access && (text_after(access, " rw-s") || text_after(access, " rwxs")) &&
+            text_is_plain_path(name))
+            add_name(&written, name);
+    }
+    if (maps)
+        fclose(maps);
+}
+
+static void mark_mapped(void)
+{
+    auto_dir DIR *listing = opendir("/proc");
+    for (const char *name; listing && (name = file_next_name(listing));)
+        if (text_made_of(name, TEXT_DIGITS, 10))
+            mark_mapped_by(name);
 }
 
 static void take_events(void)
@@ -68,25 +116,40 @@ static bool has_dirty_ancestor(const char *name)
     return false;
 }
 
+static void report(const char *name)
+{
+    if (answer_result == 0)
+        answer_result = survey_report(&survey, name, &failure);
+}
+
+static void report_written(const void *node, VISIT when, int depth)
+{
+    if (when == postorder || when == leaf)
+        report(*(char *const *)node);
+}
+
 static void report_dirty(const void *node, VISIT when, int depth)
 {
     const char *name = *(char *const *)node;
-    if ((when == postorder || when == leaf) && answer_result == 0 && !has_dirty_ancestor(name))
-        answer_result = survey_report(&survey, name, &failure);
+    if (!tfind(name, &written, compare_names) && !has_dirty_ancestor(name))
+        report_written(node, when, depth);
 }
 
 static int answer(struct error *err)
 {
     take_events();
     answer_result = survey_open_root(&survey, &failure);
-    if (answer_result == 0 && survey.is_blind) {
-        survey.is_blind = false;
-        answer_result = survey_report(&survey, "", &failure);
-    } else if (answer_result == 0) {
+    twalk(written, report_written);
+    if (!survey.is_blind)
         twalk(dirty, report_dirty);
+    if (survey.is_blind || survey.has_linked_change) {
+        survey.is_blind = false;
+        report("");
+        survey.has_linked_change = false;
     }
     tdestroy(TAKE(dirty), free);
-    dirty_count = 0;
+    tdestroy(TAKE(written), free);
+    name_count = 0;
     *err = failure;
     return answer_result;
 }
@@ -101,6 +164,7 @@ static int track(struct job *job, struct error *err)
     frame_foreach (job->request, GUEST_NAME, name)
         if (survey.skipped_count < COUNT(survey.skipped))
             survey.skipped[survey.skipped_count++] = name.value;
+    mark_mapped();
 
     struct channel *gateway = job->gateway;
     while (answer(err) == 0) {

@@ -20,8 +20,9 @@ static int next_frame(struct operation *op, struct frame *frame, struct error *e
 static struct finding read_finding(const struct frame *frame)
 {
     return (struct finding){
-        frame->type == GUEST_SCOPE, frame_str(frame, GUEST_NAME), frame_int(frame, GUEST_MODE, 0),
-        MAX(frame_int(frame, GUEST_SIZE, 0), 0), frame_int(frame, GUEST_STAMP, 0)};
+        frame->type == GUEST_SCOPE,       frame_str(frame, GUEST_NAME),
+        frame_int(frame, GUEST_MODE, 0),  MAX(frame_int(frame, GUEST_SIZE, 0), 0),
+        frame_int(frame, GUEST_STAMP, 0), frame_int(frame, GUEST_CHANGED_MS, INT64_MAX)};
 }
 
 void bulk_begin_changes(struct operation *op, const char *root, const char *const *skipped,

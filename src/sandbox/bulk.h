@@ -9,7 +9,8 @@ struct finding {
     const char *name;
     int64_t mode; /* with the type; 0 for a file that has gone since it was found */
     int64_t size;
-    int64_t stamp; /* which changes when the file does */
+    int64_t stamp;      /* which changes when the file does */
+    int64_t changed_ms; /* its ctime */
 };
 
 /* Asks what has changed since this was last asked or, `afresh`, for everything. An answer that is

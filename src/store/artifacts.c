@@ -7,29 +7,40 @@
 #define SELECT                                                                                     \
     "SELECT version, tenant, key, path, mode, digest, size, created_ms, ended_ms FROM artifacts "  \
     "WHERE "
-#define AND_THE_REST                                                                               \
+#define AND_THE_REST(order)                                                                        \
     " AND (?4 IS NULL OR " UNDER(                                                                  \
         "?4") ") AND (?5 IS NULL OR digest = ?5) AND version > ?7 "                                \
-              "AND (?8 OR ended_ms = 0) AND (?9 OR digest IS NOT NULL) ORDER BY version LIMIT ?10"
+              "AND (?8 OR ended_ms = 0) AND (?9 OR digest IS NOT NULL) ORDER BY " order            \
+              " LIMIT ?10"
 
 /* '0' is the character after '/'. */
 #define UNDER(path) "(path = " path " OR (path > " path " || '/' AND path < " path " || '0'))"
 
+/* A condition that may be absent can use no index. */
+static const char *choose_sql(const struct artifact_query *query)
+{
+    if (query->version)
+        return SELECT "version = ?6 AND ?1 IN (0, tenant) AND key = coalesce(?2, key)" AND_THE_REST(
+            "version");
+    if (query->after_path)
+        return SELECT
+            "tenant = ?1 AND key = ?2 AND path > ?3 AND ended_ms = 0" AND_THE_REST("path");
+    if (query->path && !query->ended_too)
+        return SELECT
+            "tenant = ?1 AND key = ?2 AND path = ?3 AND ended_ms = 0" AND_THE_REST("version");
+    if (query->path)
+        return SELECT "tenant = ?1 AND key = ?2 AND path = ?3" AND_THE_REST("version");
+    return SELECT "tenant = ?1 AND key = ?2" AND_THE_REST("version");
+}
+
 int store_each_artifact(const struct artifact_query *query, artifact_visitor *visit, void *context,
                         struct error *err)
 {
-    /* A condition that may be absent can use no index. */
-    const char *sql =
-        query->version ? SELECT
-            "version = ?6 AND ?1 IN (0, tenant) AND key = coalesce(?2, key)" AND_THE_REST
-        : query->path && !query->ended_too ? SELECT
-            "tenant = ?1 AND key = ?2 AND path = ?3 AND ended_ms = 0" AND_THE_REST
-        : query->path ? SELECT "tenant = ?1 AND key = ?2 AND path = ?3" AND_THE_REST
-                      : SELECT "tenant = ?1 AND key = ?2" AND_THE_REST;
     auto_rows struct rows rows =
-        sql_query(sql, "ittttiibbi", query->tenant, query->key, query->path, query->under,
-                  query->digest, query->version, query->after, query->ended_too,
-                  query->directories_too, query->limit ? query->limit : -1);
+        sql_query(choose_sql(query), "ittttiibbi", query->tenant, query->key,
+                  query->after_path ? query->after_path : query->path, query->under, query->digest,
+                  query->version, query->after, query->ended_too, query->directories_too,
+                  query->limit ? query->limit : -1);
     int result;
     while ((result = sql_step(&rows, err)) > 0) {
         struct artifact_row row = {
@@ -54,6 +65,12 @@ int store_put_artifact(const struct artifact_row *row, struct error *err)
                 "UPDATE artifacts SET ended_ms = ? WHERE tenant = ? AND key = ? AND path = ? "
                 "AND ended_ms = 0 AND NOT (digest IS ? AND mode = ?)",
                 "iittti", clock_now_ms(), row->tenant, row->key, row->path, digest, row->mode) < 0)
+        return -1;
+    if (digest && sql_run(err,
+                          "UPDATE artifacts INDEXED BY artifacts_present SET ended_ms = ?1 WHERE "
+                          "tenant = ?2 AND key = ?3 "
+                          "AND ended_ms = 0 AND path > ?4 || '/' AND path < ?4 || '0'",
+                          "iitt", clock_now_ms(), row->tenant, row->key, row->path) < 0)
         return -1;
     int added = sql_run(
         err,
@@ -82,6 +99,12 @@ static int delete_rows(void *argument, struct error *err)
 {
     struct deletion *deletion = argument;
     const struct artifact_query *which = &deletion->which;
+    if (which->ended_too &&
+        sql_run(err,
+                "UPDATE blobs SET used_ms = 1 WHERE tenant = ?1 AND digest IN "
+                "(SELECT digest FROM artifacts WHERE tenant = ?1 AND key = ?2 AND " UNDER("?3") ")",
+                "itt", which->tenant, which->key, which->under) < 0)
+        return -1;
     return deletion->count = sql_run(
                err,
                which->ended_too

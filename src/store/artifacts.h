@@ -23,7 +23,8 @@ struct artifact_query {
     const char *under; /* a path, or the directory that it names */
     const char *digest;
     int64_t version;
-    int64_t after; /* a version */
+    int64_t after;          /* a version */
+    const char *after_path; /* in place of `path`: present versions, in the order of their paths */
     bool ended_too;
     bool directories_too;
     int64_t limit;
@@ -38,15 +39,16 @@ int store_each_artifact(const struct artifact_query *query, artifact_visitor *vi
 /* Runs `body` as one transaction, which is on disk at the end. The next two are for such a body. */
 int store_durably(int (*body)(void *context, struct error *err), void *context, struct error *err);
 
-/* Makes it the present version, unless that is just the same. */
+/* Makes it the present version, unless that is just the same. A file also replaces all that was
+ * beneath its path, so that the present versions always make a tree. */
 int store_put_artifact(const struct artifact_row *row, struct error *err);
 
 /* Only if the present version has this digest, which for a directory is empty. */
 int store_end_artifact(int64_t tenant, const char *key, const char *path, const char *digest,
                        struct error *err);
 
-/* Ends the file at a path, or all beneath it. With `purge`, no version is kept. It is on disk at
- * the end, and returns how many there were. */
+/* Ends the file at a path, or all beneath it. With `purge`, no version is kept, and their blobs
+ * count as long unused. It is on disk at the end, and returns how many there were. */
 int store_delete_artifacts(int64_t tenant, const char *key, const char *path, bool purge,
                            struct error *err);
 

@@ -11,6 +11,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#define PURGE_GRACE_MS 60000 /* spares the blobs that a sync is about to refer to */
+
 struct cid cid_of(const struct blob *blob)
 {
     uint8_t bytes[36] = {0x01, 0x55, 0x12, 0x20};
@@ -55,6 +57,16 @@ int artifact_read_path(const char *given, char out[PATH_MAX], struct error *err)
     return error_set(err, ERROR_INVALID, "\"%.200s\" is not a path beneath " WORKSPACE_DATA, given);
 }
 
+int artifact_check_length(const char *stored, struct error *err)
+{
+    bool fits = strlen(WORKSPACE_DATA) + strlen(stored) < PATH_MAX;
+    for (const char *at = stored; fits && at; at = strchr(at + 1, '/'))
+        fits = strcspn(at + 1, "/") <= NAME_MAX;
+    return fits ? 0
+                : error_set(err, ERROR_INVALID,
+                            "the path, or a name in it, is too long for a sandbox");
+}
+
 /* A present version beats any that has ended, and a later one an earlier. */
 static int keep_best(const struct artifact_row *row, void *context, struct error *err)
 {
@@ -91,8 +103,29 @@ int artifact_find(int64_t tenant, const char *key, const char *path, const char 
                            cid ? cid : path);
 }
 
-static int put_row(void *row, struct error *err)
+static int check_not_in_way(const struct artifact_row *other, void *path, struct error *err)
 {
+    bool is_above = strlen(other->path) < strlen(path);
+    if (text_equal(other->path, path) && !S_ISDIR(other->mode))
+        return 0;
+    return error_set(err, ERROR_EXISTS, "%.300s is a %s: choose another path",
+                     is_above ? other->path : (const char *)path, is_above ? "file" : "directory");
+}
+
+/* An upload replaces only a file at its own path. */
+static int put_row(void *context, struct error *err)
+{
+    const struct artifact_row *row = context;
+    char above[PATH_MAX];
+    struct artifact_query query = {row->tenant, row->key, .under = row->path,
+                                   .directories_too = true, .limit = 1};
+    text_format(above, sizeof above, "%s", row->path);
+    do {
+        if (store_each_artifact(&query, check_not_in_way, (char *)row->path, err) < 0)
+            return -1;
+        *strrchr(above, '/') = '\0';
+        query = (struct artifact_query){row->tenant, row->key, .path = above};
+    } while (*above);
     return store_put_artifact(row, err);
 }
 
@@ -105,6 +138,8 @@ int artifact_put(int64_t tenant, const char *key, const char *path, const struct
     if (!*stored)
         return error_set(err, ERROR_INVALID,
                          "the path must name a file, as /workspace/output/report.pdf does");
+    if (artifact_check_length(stored, err) < 0)
+        return -1;
     struct artifact_row row = {
         .tenant = tenant, .key = key, .path = stored, .mode = S_IFREG | 0644, .blob = *blob};
     return store_durably(put_row, &row, err) < 0
@@ -121,7 +156,7 @@ int artifact_delete(int64_t tenant, const char *key, const char *path, bool purg
                     : store_delete_artifacts(tenant, key, stored, purge, err);
     if (count <= 0)
         return count ? -1 : error_set(err, ERROR_NOT_FOUND, "artifact %.300s not found", path);
-    return purge ? blobs_collect(tenant, 0, err) : 0;
+    return purge ? blobs_collect(tenant, PURGE_GRACE_MS, err) : 0;
 }
 
 json_t *artifact_describe(const struct artifact_row *row)

@@ -24,6 +24,9 @@ struct artifact {
  * /workspace/output/a, /output/a and output/a are all /output/a. The root is the empty string. */
 int artifact_read_path(const char *given, char out[PATH_MAX], struct error *err);
 
+/* Fails if no sandbox could hold a file at this stored path, which is not the root. */
+int artifact_check_length(const char *stored, struct error *err);
+
 /* The present version at a path or, given a cid, the latest with those contents, even if it has
  * ended. Either may be NULL. */
 int artifact_find(int64_t tenant, const char *key, const char *path, const char *cid,

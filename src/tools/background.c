@@ -167,9 +167,32 @@ int background_start(struct call *call, const char *code, const char *cid, int64
         err);
 }
 
+/* A guest signals a command's group only while the command itself runs, and its children may
+ * outlast it. They get the same time to end by themselves. */
+static int kill_survivors(const struct call *call, const json_t *process, struct error *err)
+{
+    static const char script[] =
+        "i=0; while kill -0 -$0 && [ $((i += 1)) -le $1 ]; do sleep 0.1; done; kill -9 -$0";
+    int64_t pid;
+    struct process_end end;
+    json_auto_t *args = json_pack(
+        "[ssoo]", "-c", script,
+        json_sprintf("%jd", (intmax_t)json_integer_value(json_object_get(process, "pid"))),
+        json_sprintf("%d", TERM_PATIENCE_MS / 100));
+    const struct process_spec shell = {
+        .program = "/bin/sh", .args = args, .cwd = "/", .is_quiet = true};
+    auto_operation struct operation op =
+        OPERATION(call->visit.box, "root", call_operation(call).wait);
+    return process_start(&op, &shell, &pid, err) < 0 || process_finish(&op, NULL, &end, err) < 0
+               ? -1
+               : 0;
+}
+
 int background_stop(const struct call *call, json_t *process, struct error *err)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
+    if (!is_running(process))
+        return 0;
     for (size_t i = 0; i < COUNT(signals) && is_running(process); i++) {
         auto_operation struct operation op = call_operation(call);
         if ((process_signal(&op, (struct process_selector){.tag = member(process, "id")},
@@ -178,5 +201,5 @@ int background_stop(const struct call *call, json_t *process, struct error *err)
             await_end(call, process, TERM_PATIENCE_MS, err) < 0)
             return -1;
     }
-    return 0;
+    return kill_survivors(call, process, err);
 }

@@ -9,6 +9,7 @@
 
 #define FINDINGS_MAX 200000
 #define NAMES_MAX (32 * MIB)
+#define STAMP_LEN 16 /* in a note, before the digest */
 
 /* What a package manager or an interpreter can make again. */
 static const char *const skipped[] = {
@@ -24,11 +25,21 @@ int changes_note_held(const char *sandbox, const char *name, int64_t stamp, cons
     return store_set_note((struct note_name){sandbox, NOTE_HELD, name}, value, err);
 }
 
+int changes_find_held(const char *sandbox, const char *name, char digest[65], struct error *err)
+{
+    auto_buf struct buf value = BUF(KIB);
+    int held = store_get_note((struct note_name){sandbox, NOTE_HELD, name}, &value, err);
+    if (held > 0)
+        text_format(digest, 65, "%s", buf_str(&value) + STAMP_LEN);
+    return held;
+}
+
 struct finding changes_read(const json_t *changed)
 {
     return (struct finding){.mode = json_integer_value(json_array_get(changed, 0)),
                             .size = json_integer_value(json_array_get(changed, 1)),
-                            .stamp = json_integer_value(json_array_get(changed, 2))};
+                            .stamp = json_integer_value(json_array_get(changed, 2)),
+                            .changed_ms = json_integer_value(json_array_get(changed, 3))};
 }
 
 static int add_held(const char *name, const char *value, void *held, struct error *err)
@@ -42,15 +53,15 @@ static int add_held(const char *name, const char *value, void *held, struct erro
 static int compare(const struct finding *found, const char *scope, json_t *held,
                    struct changes *changes, struct error *err)
 {
-    char stamp[17];
+    char stamp[STAMP_LEN + 1];
     text_format(stamp, sizeof stamp, "%016" PRIx64, (uint64_t)found->stamp);
     const char *before = json_string_value(json_object_get(held, found->name));
     bool is_same = before && text_after(before, stamp) &&
                    (S_ISDIR(found->mode) || !text_equal(found->name, scope));
     json_object_del(held, found->name);
-    if (is_same || json_object_set_new_nocheck(
-                       changes->changed, found->name,
-                       json_pack("[III]", found->mode, found->size, found->stamp)) == 0)
+    if (is_same || json_object_set_new_nocheck(changes->changed, found->name,
+                                               json_pack("[IIII]", found->mode, found->size,
+                                                         found->stamp, found->changed_ms)) == 0)
         return 0;
     return error_no_memory(err);
 }
@@ -83,6 +94,6 @@ int changes_gather(struct sandbox *box, bool afresh, int caller, struct changes 
     const char *name;
     json_t *held;
     json_object_foreach (changes->gone, name, held)
-        json_string_set(held, json_string_value(held) + 16);
+        json_string_set(held, json_string_value(held) + STAMP_LEN);
     return result;
 }

@@ -14,5 +14,8 @@ int changes_gather(struct sandbox *box, bool afresh, int caller, struct changes 
 
 struct finding changes_read(const json_t *changed);
 
+/* Returns 1 and the digest that it was noted with, or 0 if it is not held. */
+int changes_find_held(const char *sandbox, const char *name, char digest[65], struct error *err);
+
 int changes_note_held(const char *sandbox, const char *name, int64_t stamp, const char *digest,
                       struct error *err);

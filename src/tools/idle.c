@@ -20,8 +20,7 @@ static struct workspace *workspace_of(const struct sandbox *box, struct error *e
 /* One that cannot be synced for long is stopped, so that it keeps its files and not its memory. */
 static int sync_before_removal(struct workspace *workspace, struct error *err)
 {
-    workspace->is_tracked = false; /* nothing that a watch can miss is to be lost */
-    if (sync_workspace(workspace, -1, err) == 0) {
+    if (sync_thoroughly(workspace, -1, err) == 0) {
         workspace->failing_since_ms = 0;
         return 0;
     }
@@ -70,8 +69,7 @@ static void rest(struct workspace *workspace)
             (void)sandbox_end_idle(box, &err);
         return;
     }
-    workspace->is_tracked = false;
-    if (sync_workspace(workspace, -1, &err) < 0)
+    if (sync_thoroughly(workspace, -1, &err) < 0)
         journal_warn(box, "its files could not be stored: %s", err.message);
     if (roster_idle_ms(workspace) >= 0 && sandbox_pause(box, SANDBOX_STOPPED, &err) == 0)
         sync_note_stop(workspace);

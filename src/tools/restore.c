@@ -1,6 +1,7 @@
 #include "tools/restore.h"
 
 #include "base/text.h"
+#include "tools/artifacts.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -60,9 +61,10 @@ static int broken(const struct shipment *shipment, struct error *err)
 
 static int add(struct shipment *shipment, const struct artifact_row *row, struct error *err)
 {
+    bool fits = artifact_check_length(row->path, err) == 0;
     auto_file_source struct file_source contents = file_source_new(
-        S_ISDIR(row->mode) ? -1 : blob_open(shipment->tenant, row->blob.digest, err));
-    if (contents.fd < 0 && !S_ISDIR(row->mode)) {
+        !fits || S_ISDIR(row->mode) ? -1 : blob_open(shipment->tenant, row->blob.digest, err));
+    if (!fits || (contents.fd < 0 && !S_ISDIR(row->mode))) {
         shipment->is_short = true;
         shipment->reason = *err;
         error_prefix(&shipment->reason, "%s", row->path + 1);
@@ -128,21 +130,25 @@ static int add_to_page(const struct artifact_row *row, void *context, struct err
     return (page->rows[page->count++].path = strdup(row->path)) ? 0 : error_no_memory(err);
 }
 
+/* A file that differs from the stored version, and is older than it, has gone back in time. */
 static bool was_lost(struct changes *changes, const struct artifact_row *row)
 {
-    const json_t *changed = json_object_get(changes->changed, row->path);
-    if (changed && changes_read(changed).size == 0 && S_ISREG(row->mode) && row->blob.size > 0)
+    const struct finding found = changes_read(json_object_get(changes->changed, row->path));
+    if ((S_ISREG(found.mode) || S_ISLNK(found.mode)) && !S_ISDIR(row->mode) &&
+        (found.changed_ms < row->created_ms || (found.size == 0 && row->blob.size > 0)))
         return json_object_del(changes->changed, row->path) == 0;
     return json_object_del(changes->gone, row->path) == 0;
 }
 
-/* Given no changes, it restores them all. */
+/* Given no changes, it restores them all. Going by path makes each directory before its contents.
+ */
 int restore_lost(struct workspace *workspace, struct changes *changes, int caller,
                  struct error *err)
 {
     AUTO(clear_page) struct page page = {0};
-    struct artifact_query query = {workspace->tenant, workspace->key, .directories_too = true,
-                                   .limit = COUNT(page.rows)};
+    char last[PATH_MAX] = "";
+    const struct artifact_query query = {workspace->tenant, workspace->key, .after_path = last,
+                                         .directories_too = true, .limit = COUNT(page.rows)};
     auto_shipment struct shipment shipment;
     if (begin(&shipment, workspace->box, caller, err) < 0)
         return -1;
@@ -150,10 +156,12 @@ int restore_lost(struct workspace *workspace, struct changes *changes, int calle
         clear_page(&page);
         if (store_each_artifact(&query, add_to_page, &page, err) < 0)
             return -1;
-        for (size_t i = 0; i < page.count; query.after = page.rows[i++].version)
+        for (size_t i = 0; i < page.count; i++)
             if ((!changes || was_lost(changes, &page.rows[i])) &&
                 add(&shipment, &page.rows[i], err) < 0)
                 return -1;
+        if (page.count > 0)
+            text_format(last, sizeof last, "%s", page.rows[page.count - 1].path);
     } while (page.count > 0);
     return end(&shipment, err);
 }
@@ -161,4 +169,10 @@ int restore_lost(struct workspace *workspace, struct changes *changes, int calle
 int restore_all(struct workspace *workspace, int caller, struct error *err)
 {
     return restore_lost(workspace, NULL, caller, err);
+}
+
+bool restore_may_yet_work(const struct error *failure)
+{
+    return failure->kind == ERROR_UNAVAILABLE || failure->kind == ERROR_CANCELED ||
+           failure->kind == ERROR_NOT_RUNNING;
 }

@@ -9,9 +9,12 @@
  * not all. */
 int restore_all(struct workspace *workspace, int caller, struct error *err);
 
-/* After the host has gone down: those that have gone or been emptied, which it takes out of
- * `changes`. */
+/* After the host has gone down: those that have gone, been emptied or gone back to an earlier
+ * state, which it takes out of `changes`. */
 int restore_lost(struct workspace *workspace, struct changes *changes, int caller,
                  struct error *err);
+
+/* Whether trying again could mend this failure of theirs. */
+bool restore_may_yet_work(const struct error *failure);
 
 int restore_one(struct sandbox *box, const struct artifact_row *row, int caller, struct error *err);

@@ -43,6 +43,12 @@ static struct note_name mark_of(const char *sandbox, const char *digest,
     return (struct note_name){sandbox, NOTE_WITHHELD, room->hex};
 }
 
+static struct note_name path_mark_of(const struct sandbox *box, const char *path)
+{
+    const char *name = text_after(path, WORKSPACE_DATA);
+    return (struct note_name){sandbox_info(box)->id, NOTE_WITHHELD, name ? name : path};
+}
+
 static int set_marks(void *context, struct error *err)
 {
     const struct note_name *marks = context;
@@ -52,12 +58,11 @@ static int set_marks(void *context, struct error *err)
 int sync_withhold(const struct sandbox *box, const char *path, const struct span *contents,
                   struct error *err)
 {
-    const char *id = sandbox_info(box)->id, *name = text_after(path, WORKSPACE_DATA);
-    struct note_name marks[2] = {{id, NOTE_WITHHELD, name ? name : path}};
+    struct note_name marks[2] = {path_mark_of(box, path)};
     if (!contents)
         return store_set_note(marks[0], NULL, err);
     struct seal_signature room;
-    marks[1] = mark_of(id, digest_of(contents->bytes, contents->len).hex, &room);
+    marks[1] = mark_of(sandbox_info(box)->id, digest_of(contents->bytes, contents->len).hex, &room);
     return store_durably(set_marks, marks, err);
 }
 
@@ -66,6 +71,11 @@ static bool is_marked(struct note_name mark)
 {
     struct error err;
     return store_get_note(mark, NULL, &err) != 0;
+}
+
+bool sync_is_withheld(const struct sandbox *box, const char *path)
+{
+    return is_marked(path_mark_of(box, path));
 }
 
 static bool has_withheld_contents(const struct blob *blob, void *context)
@@ -122,6 +132,16 @@ static int take_files(struct sync *sync, struct blob_batch *blobs, struct error 
     return 0;
 }
 
+/* The version that a withheld file has replaced must not come back in its place. */
+static int end_replaced(const struct sync *sync, const char *name, struct error *err)
+{
+    char digest[65];
+    int held = changes_find_held(sync->sandbox, name, digest, err);
+    return held <= 0 ? held
+                     : store_end_artifact(sync->workspace->tenant, sync->workspace->key, name,
+                                          digest, err);
+}
+
 static int record_batch(void *context, struct error *err)
 {
     const struct sync *sync = context;
@@ -132,7 +152,8 @@ static int record_batch(void *context, struct error *err)
                                          .mode = entry->mode & (S_IFMT | ACCESSPERMS),
                                          .blob = entry->blob};
         if (entry->mode &&
-            ((!entry->is_withheld && store_put_artifact(&row, err) < 0) ||
+            ((entry->is_withheld ? end_replaced(sync, entry->name, err)
+                                 : store_put_artifact(&row, err)) < 0 ||
              changes_note_held(sync->sandbox, entry->name, entry->stamp,
                                entry->is_withheld ? "withheld" : entry->blob.digest, err) < 0))
             return -1;
@@ -168,7 +189,8 @@ static int store_changed(struct sync *sync, struct error *err)
             leave_out(sync, name, err);
             continue;
         }
-        bool is_withheld = is_marked((struct note_name){sync->sandbox, NOTE_WITHHELD, name});
+        bool is_withheld = !S_ISDIR(finding.mode) &&
+                           is_marked((struct note_name){sync->sandbox, NOTE_WITHHELD, name});
         sync->batch[sync->count++] =
             (struct entry){name, is_withheld || S_ISDIR(finding.mode) ? finding.mode : 0,
                            finding.stamp, .is_withheld = is_withheld};
@@ -204,9 +226,17 @@ static int make_up_for_crash(struct sync *sync, struct error *err)
     if (noted && text_equal(buf_str(&then), buf_str(&now)))
         return 0;
 
-    if (noted && restore_lost(sync->workspace, &sync->changes, sync->caller, err) < 0)
+    /* A failure that would only repeat itself must not keep all else from being stored for good. */
+    struct error failure;
+    int restored =
+        noted ? restore_lost(sync->workspace, &sync->changes, sync->caller, &failure) : 0;
+    if ((restored == 0 || !restore_may_yet_work(&failure)) &&
+        store_set_note(note, buf_str(&now), err) < 0)
         return -1;
-    return store_set_note(note, buf_str(&now), err);
+    if (restored == 0)
+        return 0;
+    *err = failure;
+    return error_wrap(err, "bringing back what was lost when the host went down");
 }
 
 void sync_note_stop(const struct workspace *workspace)
@@ -250,4 +280,13 @@ int sync_workspace(struct workspace *workspace, int caller, struct error *err)
     json_decref(sync->changes.changed);
     json_decref(sync->changes.gone);
     return workspace->is_tracked ? 0 : -1;
+}
+
+/* What the watch has seen comes first, since a survey tells only by stamps and would discard it. */
+int sync_thoroughly(struct workspace *workspace, int caller, struct error *err)
+{
+    if (workspace->is_tracked)
+        (void)sync_workspace(workspace, caller, err);
+    workspace->is_tracked = false;
+    return sync_workspace(workspace, caller, err);
 }

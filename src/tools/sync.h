@@ -7,9 +7,12 @@
 #include "base/source.h"
 #include "tools/roster.h"
 
-/* These two need the workspace's turn. The first does nothing unless its sandbox is running, and
+/* These three need the workspace's turn. The first does nothing unless its sandbox is running, and
  * has no folder of the host's. It stores all that it can, and then fails if that was not all. */
 int sync_workspace(struct workspace *workspace, int caller, struct error *err);
+
+/* The same, before its sandbox goes: also looks for what a watch can miss. */
+int sync_thoroughly(struct workspace *workspace, int caller, struct error *err);
 
 /* Its sandbox has been stopped, with its files on disk. */
 void sync_note_stop(const struct workspace *workspace);
@@ -18,3 +21,4 @@ void sync_note_stop(const struct workspace *workspace);
  * artifact. Given NULL, lets the path become one again. */
 int sync_withhold(const struct sandbox *box, const char *path, const struct span *contents,
                   struct error *err);
+bool sync_is_withheld(const struct sandbox *box, const char *path);

@@ -76,8 +76,7 @@ static int make_ready(struct visit *visit, struct error *err)
 
     bool gets_files = !ready && json_is_true(roster_label(info, "restored"));
     if (gets_files && restore_all(workspace, visit->caller, err) < 0) {
-        if (err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_CANCELED ||
-            err->kind == ERROR_NOT_RUNNING)
+        if (restore_may_yet_work(err))
             return error_wrap(
                 err, "bringing back the workspace's files, which the next call will try again");
         warn(visit, "not all of the workspace's files came back, though artifact_list has them",
@@ -325,7 +324,7 @@ int workspace_kill(struct visit *visit, struct error *err)
         return error_set(err, ERROR_NOT_FOUND, "there is no sandbox to kill");
     }
     struct error failure;
-    if (sync_workspace(workspace, visit->caller, &failure) < 0)
+    if (sync_thoroughly(workspace, visit->caller, &failure) < 0)
         warn(visit, "the last changes in " WORKSPACE_DATA " could not be stored, and are lost",
              &failure);
     if (io_ready(visit->caller, POLLRDHUP))

@@ -124,8 +124,11 @@ static int edit_file(struct call *call, struct error *err)
                          "\"old_string\" is in the file %jd times: take in more of the text around "
                          "it, or set replace_all",
                          (intmax_t)count);
+    const struct span edited = {buf_str(&after), after.len};
     if (buf_check(&after, "the edited file", err) < 0 ||
-        put(call, &place, (struct span){buf_str(&after), after.len}, err) < 0)
+        (sync_is_withheld(call->visit.box, place.path) &&
+         sync_withhold(call->visit.box, place.path, &edited, err) < 0) ||
+        put(call, &place, edited, err) < 0)
         return -1;
     return call_answer(call, json_pack("{sI}", "replacements", count), err);
 }
