@@ -28,8 +28,9 @@ const char *survey_directory(const struct survey *survey, int watch)
 void survey_forget(struct survey *survey, int watch)
 {
     struct directory **slot = tfind(&watch, &survey->directories, compare_watches);
-    auto_free struct directory *known = slot ? *slot : NULL;
+    struct directory *known = slot ? *slot : NULL;
     tdelete(&watch, &survey->directories, compare_watches);
+    free(known);
 }
 
 /* One that has been moved keeps its watch, and gets its new name here. */
@@ -63,12 +64,11 @@ static bool is_gone(void)
 int survey_open_root(struct survey *survey, struct error *err)
 {
     struct stat status = {0};
-    bool was_open = survey->root >= 0;
     auto_fd int former = survey->root; /* while it is open, no other can get its inode's number */
     survey->root = path_open(AT_FDCWD, survey->job->path.text, O_PATH | O_DIRECTORY);
     if (survey->root < 0 ? !is_gone() : fstat(survey->root, &status) < 0)
         return error_path(err, "opening %s", survey->job->path.text);
-    survey->is_blind |= !was_open || status.st_ino != survey->root_inode;
+    survey->is_blind |= former < 0 || status.st_ino != survey->root_inode;
     survey->root_inode = status.st_ino;
     return 0;
 }
