@@ -84,6 +84,15 @@ class Hutch:
         pieces = re.findall(rb'"stdout":"([^"]*)"', self.run(sandbox, program, *arguments))
         return b"".join(map(base64.b64decode, pieces))
 
+    def call_tool(self, key: str, tool: str, **arguments: str | int) -> None:
+        """Over MCP, in the workspace with this key. A warning means that files went unstored."""
+        params = {"name": tool, "arguments": arguments}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        reply = self._request(f"POST /mcp?key={key}", self.key + JSON, body.encode(), 200)
+        result = json.loads(json.loads(reply)["result"]["content"][0]["text"])
+        if not result["success"] or "warning" in result:
+            raise RuntimeError(f"{tool} failed: {result}")
+
     def _request(self, line: str, headers: str, body: bytes, status: int) -> bytes:
         head = f"{line} HTTP/1.1\r\n{self.host}{headers}Content-Length: {len(body)}\r\n\r\n"
         self.socket.sendall(head.encode() + body)

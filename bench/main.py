@@ -13,6 +13,7 @@ from pathlib import Path
 import latency
 import lifecycle
 import network
+import workspace
 from lab import Lab, open_lab
 from result import Result
 
@@ -24,6 +25,7 @@ MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
     "command": latency.command,
     "fork": lifecycle.fork,
     "pause": lifecycle.pause,
+    "workspace": workspace.workspace,
 }
 
 
