@@ -101,7 +101,7 @@ static int copy_contents(int from, int to, const struct path *path, struct error
     ssize_t len;
     while ((len = copy_file_range(from, &at, to, NULL, INT32_MAX, 0)) > 0)
         continue;
-    if (len < 0) /* they are on different file systems */
+    if (len < 0) /* they are on different file systems, or the sandbox may not clone */
         while ((len = sendfile(to, from, &at, INT32_MAX)) > 0)
             continue;
     return len < 0 ? error_path(err, "writing %s", path->text) : 0;

@@ -145,6 +145,30 @@ static const struct sock_filter prelude[] = {
     RETURN(REFUSE(EPROTONOSUPPORT)),
 };
 
+/* Simple quotas charge shared data to the volume that first held it, even once that is deleted, so
+ * clones would fill another without limit. One volume is enough for this to apply, since a socket
+ * in it can bring a descriptor of another. Programs take these errors as a cue to copy the bytes.
+ */
+static struct sock_filter no_clones[] = {
+    LOAD(nr),
+    IF_EQUAL(SYS_copy_file_range, 0, 1),
+    RETURN(REFUSE(ENOSYS)),
+    IF_EQUAL(SYS_ioctl, 0, 4),
+    LOAD(args[1]),
+    IF_EQUAL(FICLONE, 1, 0),
+    IF_EQUAL(FICLONERANGE, 0, 1),
+    RETURN(REFUSE(EOPNOTSUPP)),
+    RETURN(SECCOMP_RET_ALLOW),
+};
+
+int filter_forbid_clones(struct error *err)
+{
+    const struct sock_fprog program = {COUNT(no_clones), no_clones};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0
+               ? error_system(err, "loading the seccomp filter for volumes")
+               : 0;
+}
+
 DEFINE_RELEASE(release_filter, scmp_filter_ctx, seccomp_release)
 
 static int add_names(scmp_filter_ctx filter, uint32_t action, const char *names)

@@ -5,3 +5,7 @@
 
 /* Compiles it, once. The program is never freed. */
 int filter_build(struct sock_fprog *program, struct error *err);
+
+/* Binds this process, for a sandbox that has a volume, to a second filter: it cannot clone files.
+ */
+int filter_forbid_clones(struct error *err);

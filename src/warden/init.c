@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "warden/filter.h"
 #include "warden/rootfs.h"
 #include "warden/skills.h"
 
@@ -138,6 +139,9 @@ static int become_guest(const struct warden *warden, const struct init_plan *pla
     pass_descriptor(&line, "process-count", plan->cgroups.process_count);
     add_option(&line, "process-limit", plan->limits.processes);
     add_option(&line, "plain-modes", plan->shares.writes_to_host);
+
+    if (plan->shares.has_volume && filter_forbid_clones(err) < 0)
+        return -1;
 
     /* No no_new_privs, or sudo would not work. It can raise nobody above the sandbox's root. */
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &warden->filter) < 0)

@@ -39,6 +39,7 @@ int shares_read(const struct frame *request, struct shares *shares, struct error
         struct shared *shared = &shares->items[shares->count];
         if (shares->count++ == WARDEN_MOUNTS_MAX || !read_one(field, shared))
             return error_set(err, ERROR_INTERNAL, "the warden was sent a malformed mount");
+        shares->has_volume |= !shared->folder;
         shares->writes_to_host |= shared->folder && !shared->read_only;
     }
     return 0;

@@ -17,6 +17,7 @@ struct shared {
 struct shares {
     struct shared items[WARDEN_MOUNTS_MAX];
     size_t count;
+    bool has_volume;
     bool writes_to_host;
 };
 

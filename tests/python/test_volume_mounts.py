@@ -135,7 +135,7 @@ def test_the_quota_stops_a_sandbox_and_is_apart_from_its_own(api):
     wait_for(lambda: raw.put("/fits", os.urandom(8 * MIB)).status == 201, "room to come back")
 
 
-def test_no_subvolume_can_be_made_but_files_can_be_cloned(volume, make_sandbox):
+def test_no_subvolume_can_be_made(volume, make_sandbox):
     sandbox = make_sandbox(volume_mounts={"/data": volume})
     make = """
         import errno, fcntl, os
@@ -149,7 +149,31 @@ def test_no_subvolume_can_be_made_but_files_can_be_cloned(volume, make_sandbox):
                 print(errno.errorcode[error.errno])
     """
     assert sh(sandbox, python_command(make), user="root").split() == ["ENOTTY"] * 4
-    assert sh(sandbox, "cd /data; seq 9999 >a; cp --reflink=always a b; ls").split() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        "cp --reflink=auto",
+        'python3 -c \'import os, sys; a, b = map(open, sys.argv[1:], "rw"); '
+        "os.copy_file_range(a.fileno(), b.fileno(), 1 << 30)'",
+    ],
+    ids=["clone", "copy_file_range"],
+)
+def test_copies_from_another_volume_count_toward_the_quota(api, copy):
+    small, large = RawVolume(api, "small", sizeMB=16), RawVolume(api, "large", sizeMB=64)
+    large.put("/big", os.urandom(32 * MIB)).expect(201)
+    mounts = small.at("/small")["volumeMounts"] + large.at("/large")["volumeMounts"]
+    _, envd = create(api, volumeMounts=mounts)
+    assert (
+        output(envd, "seq 9999 >/large/fits; cp /large/fits /small; tail -1 /small/fits") == "9999"
+    )
+    output(envd, f"{copy} /large/big /small/big 2>&1 || :")
+    assert small.request("GET", "path", "/big").expect(200)["size"] <= 16 * MIB
+
+
+def test_a_sandbox_with_no_volume_can_clone_its_files(sandbox):
+    assert sh(sandbox, "seq 9999 >a; cp --reflink=always a b; tail -1 b") == "9999"
 
 
 def test_the_operator_sets_the_default_size_and_the_largest(make_server):
