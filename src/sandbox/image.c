@@ -6,7 +6,6 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/persist.h"
 #include "sandbox/shared.h"
-#include "store/images.h"
 #include "store/seal.h"
 #include "store/tenants.h"
 
@@ -19,8 +18,8 @@ void image_free(struct image *image)
 }
 
 /* As with sandboxes, a disk is made before its row and removed after it. */
-static int copy_and_record(struct sandbox *box, const struct image_row *row, const char *cache_key,
-                           const json_t *config, struct error *err)
+static int copy_and_record(struct sandbox *box, const struct image_row *row,
+                           const struct image_claim *claim, const json_t *config, struct error *err)
 {
     auto_free char *text = json_dumps(config, JSON_COMPACT);
     if (!text)
@@ -30,14 +29,15 @@ static int copy_and_record(struct sandbox *box, const struct image_row *row, con
     if (lifecycle_check_running(box, err) < 0 || store_check_tenant(row->tenant, err) < 0)
         return -1;
     if (box->profile->copy(box->info.id, row->id, true, err) == 0 &&
-        store_add_image(row, cache_key, text, err) == 0)
+        store_add_image(row, claim, text, err) == 0)
         return 0;
     lifecycle_mend_source(box);
     shared_remove_disk(row->id);
     return -1;
 }
 
-int image_save(struct sandbox *box, const char *cache_key, struct image *image, struct error *err)
+int image_save(struct sandbox *box, const struct image_claim *claim, struct image *image,
+               struct error *err)
 {
     char id[SANDBOX_ID_SIZE];
     persist_make_id('m', id);
@@ -51,7 +51,7 @@ int image_save(struct sandbox *box, const char *cache_key, struct image *image, 
         return error_set(err, ERROR_INVALID, "the template is larger than its limit on disk");
     if (admission_request(&grant, NEED_DISK, SHARED_SPEC(row.tenant, row.size_mb), err) < 0)
         return -1;
-    if (copy_and_record(box, &row, cache_key, image->config, err) < 0) {
+    if (copy_and_record(box, &row, claim, image->config, err) < 0) {
         admission_return(&grant);
         return -1;
     }
@@ -59,17 +59,27 @@ int image_save(struct sandbox *box, const char *cache_key, struct image *image, 
     return 0;
 }
 
-int image_find(int64_t tenant, const char *id, const char *cache_key, struct image *image,
+int image_find(int64_t tenant, const char *id, const struct image_claim *claim, struct image *image,
                struct error *err)
 {
     auto_buf struct buf found_id = BUF(SANDBOX_ID_SIZE), config = BUF(SEALED_MAX);
-    int found = store_find_image(tenant, id, cache_key, &found_id, &config, err);
+    int found = store_find_image(tenant, id, claim, &found_id, &config, err);
     if (found <= 0)
         return found;
     image_free(image);
     text_format(image->id, sizeof image->id, "%s", buf_str(&found_id));
     image->config = json_loads(buf_str(&config), 0, NULL);
     return image->config ? 1 : error_no_memory(err);
+}
+
+bool image_would_fit(int64_t tenant, int64_t size_mb)
+{
+    struct grant grant;
+    struct error over_a_cap;
+    if (admission_request(&grant, NEED_DISK, SHARED_SPEC(tenant, size_mb), &over_a_cap) < 0)
+        return false;
+    admission_return(&grant);
+    return true;
 }
 
 static int list_spare(const struct image_row *row, void *list, struct error *err)

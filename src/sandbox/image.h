@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sandbox/sandbox.h"
+#include "store/images.h"
 
 /* Starts zeroed. */
 struct image {
@@ -14,11 +15,15 @@ struct image {
 void image_free(struct image *image);
 
 /* Keeps the files of a build's sandbox under `image->config`, and fills in the id. */
-int image_save(struct sandbox *box, const char *cache_key, struct image *image, struct error *err);
-
-/* By its id or, if that is NULL, by its key. Returns 1, or 0 and leaves `image` as it was. */
-int image_find(int64_t tenant, const char *id, const char *cache_key, struct image *image,
+int image_save(struct sandbox *box, const struct image_claim *claim, struct image *image,
                struct error *err);
+
+/* By its id or, if that is NULL, for a claim. Returns 1, or 0 and leaves `image` as it was. */
+int image_find(int64_t tenant, const char *id, const struct image_claim *claim, struct image *image,
+               struct error *err);
+
+/* Whether the tenant's caps on disks leave room for one more of this size. */
+bool image_would_fit(int64_t tenant, int64_t size_mb);
 
 /* Removes those that nothing needs and that the cache has no room for, or with `cache_too` all that
  * nothing needs. They are a tenant's or, given 0, anyone's. */

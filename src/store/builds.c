@@ -6,13 +6,13 @@
 #include "store/templates.h"
 
 #define UNTAGGED_KEPT "20"
+#define LOGS_KEPT "100"
 
 struct change {
     const char *id;
     const char *settings;
     const char *template_id;
     const char *tags;
-    const char *image;
 };
 
 static int add(void *argument, struct error *err)
@@ -70,21 +70,31 @@ int store_begin_build(const char *id, struct error *err)
     return begun ? begun : error_set(err, ERROR_EXISTS, "this build has been started already");
 }
 
-static int note_image(void *argument, struct error *err)
-{
-    const struct change *change = argument;
-    int noted =
-        sql_run(err, "UPDATE builds SET image = ? WHERE id = ?", "tt", change->image, change->id);
-    if (noted <= 0)
-        return noted ? -1 : error_set(err, ERROR_NOT_FOUND, "the template has been deleted");
-    return sql_run(
-        err, "UPDATE images SET template = (SELECT template FROM builds WHERE id = ?) WHERE id = ?",
-        "tt", change->id, change->image);
-}
-
 int store_note_build_image(const char *id, const char *image, struct error *err)
 {
-    return sql_together(note_image, &(struct change){id, .image = image}, err);
+    int noted = sql_run(err, "UPDATE builds SET image = ? WHERE id = ?", "tt", image, id);
+    if (noted < 0 && err->kind == ERROR_EXISTS)
+        return error_set(err, ERROR_UNAVAILABLE, "the template was being replaced: try again");
+    if (noted <= 0)
+        return noted ? -1 : error_set(err, ERROR_NOT_FOUND, "the template has been deleted");
+    return sql_run(err,
+                   "UPDATE images SET template = (SELECT template FROM builds WHERE id = ?) WHERE "
+                   "id = ?",
+                   "tt", id, image) < 0
+               ? -1
+               : 0;
+}
+
+/* Those of the tenant whose build this is. */
+static int drop_old_logs(const char *id, struct error *err)
+{
+    return sql_run(err,
+                   "DELETE FROM build_lines WHERE build IN (SELECT b.id FROM builds b "
+                   "  JOIN templates t ON t.id = b.template WHERE status IN ('ready', 'error') "
+                   "  AND tenant = (SELECT tenant FROM templates "
+                   "    WHERE id = (SELECT template FROM builds WHERE id = ?)) "
+                   "  ORDER BY updated_ms DESC, b.number DESC LIMIT -1 OFFSET " LOGS_KEPT ")",
+                   "t", id);
 }
 
 static int end(void *argument, struct error *err)
@@ -92,7 +102,8 @@ static int end(void *argument, struct error *err)
     const struct change *change = argument;
     if (sql_run(err, "UPDATE builds SET status = ?, settings = ?, updated_ms = ? WHERE id = ?",
                 "ttit", change->tags ? "ready" : "error", change->settings, clock_now_ms(),
-                change->id) < 0)
+                change->id) < 0 ||
+        drop_old_logs(change->id, err) < 0)
         return -1;
     return change->tags ? store_put_tags(change->id, change->tags, err) : 0;
 }

@@ -1,5 +1,5 @@
 /* Builds of templates, and their logs. A template keeps those that have a tag, and its last 20.
- * Visitors must not use the store. */
+ * A tenant keeps the logs of the last 100 to have ended. Visitors must not use the store. */
 #pragma once
 
 #include "base/error.h"

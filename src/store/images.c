@@ -1,6 +1,7 @@
 #include "store/images.h"
 
 #include "base/clock.h"
+#include "store/builds.h"
 #include "store/seal.h"
 #include "store/sql.h"
 
@@ -11,7 +12,7 @@
 
 struct addition {
     const struct image_row *row;
-    const char *cache_key;
+    const struct image_claim *claim;
     const char *config;
 };
 
@@ -22,32 +23,38 @@ static int add(void *argument, struct error *err)
     auto_buf struct buf sealed = BUF(SEALED_MAX);
     if (seal(addition->config, row->id, &sealed, err) < 0 ||
         sql_run(err, "UPDATE images SET cache_key = NULL WHERE tenant = ? AND cache_key = ?", "it",
-                row->tenant, addition->cache_key) < 0)
+                row->tenant, addition->claim->cache_key) < 0 ||
+        sql_run(err,
+                "INSERT INTO images (id, tenant, size_mb, cache_key, config, used_ms) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                "tiitxi", row->id, row->tenant, row->size_mb, addition->claim->cache_key, &sealed,
+                clock_now_ms()) < 0)
         return -1;
-    return sql_run(err,
-                   "INSERT INTO images (id, tenant, size_mb, cache_key, config, used_ms) "
-                   "VALUES (?, ?, ?, ?, ?, ?)",
-                   "tiitxi", row->id, row->tenant, row->size_mb, addition->cache_key, &sealed,
-                   clock_now_ms());
+    return store_note_build_image(addition->claim->build, row->id, err);
 }
 
-int store_add_image(const struct image_row *row, const char *cache_key, const char *config,
-                    struct error *err)
+int store_add_image(const struct image_row *row, const struct image_claim *claim,
+                    const char *config, struct error *err)
 {
-    return sql_durably(add, &(struct addition){row, cache_key, config}, err);
+    return sql_durably(add, &(struct addition){row, claim, config}, err);
 }
 
-int store_find_image(int64_t tenant, const char *id, const char *cache_key, struct buf *found_id,
-                     struct buf *config, struct error *err)
+int store_find_image(int64_t tenant, const char *id, const struct image_claim *claim,
+                     struct buf *found_id, struct buf *config, struct error *err)
 {
-    auto_rows struct rows rows = sql_query("UPDATE images SET used_ms = ?4 "
-                                           "WHERE tenant = ?1 AND (id = ?2 OR cache_key = ?3) "
-                                           "RETURNING id, config",
-                                           "itti", tenant, id, cache_key, clock_now_ms());
+    auto_rows struct rows rows =
+        sql_query("UPDATE images SET used_ms = ?4 "
+                  "WHERE tenant = ?1 AND (id = ?2 OR cache_key = ?3) "
+                  "RETURNING id, config",
+                  "itti", tenant, id, claim ? claim->cache_key : NULL, clock_now_ms());
     int found = sql_step(&rows, err);
     if (found <= 0)
         return found;
     buf_add_str(found_id, sql_text(&rows, 0));
+
+    /* `rows` still holds the connection, so nothing comes in between. */
+    if (claim && store_note_build_image(claim->build, buf_str(found_id), err) < 0)
+        return -1;
     return unseal_column(&rows, 1, sql_text(&rows, 0), config, err) < 0 ? -1 : 1;
 }
 

@@ -12,14 +12,21 @@ struct image_row {
     int64_t size_mb;
 };
 
-/* It takes its key from any other of the tenant's. `config` is JSON, which the store encrypts. */
-int store_add_image(const struct image_row *row, const char *cache_key, const char *config,
-                    struct error *err);
+/* A build's step. The build has the image from the moment that it is added or found, or a sweep
+ * could take it first. */
+struct image_claim {
+    const char *build;
+    const char *cache_key;
+};
 
-/* By its id or, if that is NULL, by its key. Appends the id and the config, and notes the use.
+/* It takes its key from any other of the tenant's. `config` is JSON, which the store encrypts. */
+int store_add_image(const struct image_row *row, const struct image_claim *claim,
+                    const char *config, struct error *err);
+
+/* By its id or, if that is NULL, for a claim. Appends the id and the config, and notes the use.
  * Returns 1, or 0 if there is none. */
-int store_find_image(int64_t tenant, const char *id, const char *cache_key, struct buf *found_id,
-                     struct buf *config, struct error *err);
+int store_find_image(int64_t tenant, const char *id, const struct image_claim *claim,
+                     struct buf *found_id, struct buf *config, struct error *err);
 
 /* Fails with ERROR_UNAVAILABLE if it has gone. */
 int store_check_image(int64_t tenant, const char *id, struct error *err);

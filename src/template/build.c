@@ -130,6 +130,7 @@ int build_request(const struct build_request *request, struct template_row *temp
 /* `failure` is NULL after a success. */
 static int record_end(struct builder *builder, const struct error *failure, struct error *err)
 {
+    build_log_finish(&builder->log);
     builder_log(builder, failure ? "error" : "info", "%s",
                 failure ? failure->message : "the template is ready");
     if (failure)
@@ -201,6 +202,7 @@ int build_start(const struct template_row *template, const struct build_record *
                                     .lock = PTHREAD_MUTEX_INITIALIZER},
                         .place = {.ration = &places, .owner = template->tenant}};
     memcpy(job->builder.id, record->id, sizeof record->id);
+    job->builder.log = BUILD_LOG(job->builder.id, job->builder.step);
     {
         HOLD(&lock);
         LIST_INSERT_HEAD(&jobs, job, link);

@@ -6,66 +6,33 @@
 
 #include <stdarg.h>
 
-#define LINE_MAX_BYTES 2000
-#define OUTPUT_LINES_MAX 20000
-
 void builder_free(struct builder *builder)
 {
     json_decref(builder->settings);
     json_decref(builder->recipe);
     image_free(&builder->image);
-    buf_free(&builder->lines[0]);
-    buf_free(&builder->lines[1]);
+    build_log_free(&builder->log);
     pthread_mutex_destroy(&builder->lock);
 }
 
 void builder_log(struct builder *builder, const char *level, const char *format, ...)
 {
-    char text[LINE_MAX_BYTES + 1];
+    char text[BUILD_LINE_MAX + 1];
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    for (char *tab = text; (tab = strchr(tab, '\t'));)
-        *tab = ' ';
-    text_defuse(text);
-
-    struct error deleted;
-    (void)store_add_build_line(
-        builder->id, &(struct build_line){clock_now_ms(), level, builder->step, text}, &deleted);
+    build_log_say(&builder->log, level, text);
 }
 
-static void log_within_limit(struct builder *builder, const char *level, const char *line)
+static void hear_output(const struct process_output *output, void *log)
 {
-    int count = builder->line_count < OUTPUT_LINES_MAX ? ++builder->line_count : 0;
-    if (count)
-        builder_log(builder, level, "%s",
-                    count < OUTPUT_LINES_MAX ? line : "(further output is not kept)");
+    build_log_output(log, output->stream == STREAM_STDERR, output->bytes);
 }
 
-static void flush_line(struct builder *builder, struct buf *line)
+static void hear_warning(const char *line, void *log)
 {
-    if (line->len > 0)
-        log_within_limit(builder, "info", line->data);
-    buf_clear(line);
-}
-
-static void hear_output(const struct process_output *output, void *context)
-{
-    struct builder *builder = context;
-    struct buf *line = &builder->lines[output->stream == STREAM_STDERR];
-    line->limit = LINE_MAX_BYTES;
-    for (const char *at = output->bytes.bytes; at < output->bytes.bytes + output->bytes.len; at++) {
-        if (*at == '\n' || *at == '\r' || line->len == line->limit)
-            flush_line(builder, line);
-        if (*at != '\n' && *at != '\r' && *at)
-            buf_add(line, at, 1);
-    }
-}
-
-static void hear_warning(const char *line, void *builder)
-{
-    log_within_limit(builder, "warn", line);
+    build_log_warn(log, line);
 }
 
 void builder_cancel(struct builder *builder)
@@ -83,10 +50,9 @@ void builder_end_sandbox(struct builder *builder)
     HOLD(&builder->lock);
     if (!builder->box)
         return;
-    flush_line(builder, &builder->lines[0]);
-    flush_line(builder, &builder->lines[1]);
     (void)sandbox_kill(builder->box, &ended);
     journal_stop_listening(&builder->listener);
+    build_log_end_step(&builder->log);
     sandbox_release(TAKE(builder->box));
 }
 
@@ -110,9 +76,10 @@ static int start_sandbox(struct builder *builder, struct sandbox_spec spec, stru
         return error_set(err, ERROR_CANCELED, "the template has been deleted");
     if (!(builder->box = sandbox_create(&spec, err)))
         return error_wrap(err, "starting a sandbox to build in");
-    builder->output = (struct process_listener){hear_output, builder};
-    builder->listener =
-        (struct journal_listener){sandbox_info(builder->box)->id, hear_warning, .context = builder};
+    build_log_begin_step(&builder->log);
+    builder->output = (struct process_listener){hear_output, &builder->log};
+    builder->listener = (struct journal_listener){sandbox_info(builder->box)->id, hear_warning,
+                                                  .context = &builder->log};
     journal_listen(&builder->listener);
     return 0;
 }
@@ -130,16 +97,20 @@ int builder_try_out(struct builder *builder, struct error *err)
         err);
 }
 
-/* The tenant's cache gives way to a build that needs its room. */
+/* The tenant's cache gives way to a build that needs its room, but not to one that has met a cap on
+ * sandboxes or memory. */
 static bool make_room(const struct builder *builder, const struct error *shortage)
 {
     struct error err;
-    return (shortage->kind == ERROR_LIMIT || shortage->kind == ERROR_NO_SPACE) &&
-           images_sweep(builder->template.tenant, true, &err) == 0;
+    int64_t tenant = builder->template.tenant;
+    int64_t disk_mb = json_integer_value(json_object_get(builder->settings, "disk_mb"));
+    return (shortage->kind == ERROR_NO_SPACE ||
+            (shortage->kind == ERROR_LIMIT && !image_would_fit(tenant, disk_mb))) &&
+           images_sweep(tenant, true, &err) == 0;
 }
 
-static int do_work(struct builder *builder, const struct step *step, const char *key,
-                   struct error *err)
+static int do_work(struct builder *builder, const struct step *step,
+                   const struct image_claim *claim, struct error *err)
 {
     const struct sandbox_spec copy = {.source_disk =
                                           builder->image.id[0] ? builder->image.id : NULL};
@@ -148,8 +119,8 @@ static int do_work(struct builder *builder, const struct step *step, const char 
         return -1;
     if (step->work && step->work(builder, step->context, builder->image.config, err) < 0)
         return -1;
-    if (image_save(builder->box, key, &builder->image, err) < 0 &&
-        (!make_room(builder, err) || image_save(builder->box, key, &builder->image, err) < 0))
+    if (image_save(builder->box, claim, &builder->image, err) < 0 &&
+        (!make_room(builder, err) || image_save(builder->box, claim, &builder->image, err) < 0))
         return error_wrap(err, "saving the step");
     builder_end_sandbox(builder);
     return 0;
@@ -163,16 +134,15 @@ int builder_take_step(struct builder *builder, const struct step *step, struct e
     if (!text)
         return error_no_memory(err);
     const struct digest key = digest_of(text, strlen(text));
+    const struct image_claim claim = {builder->id, key.hex};
 
     bool force = step->force || json_is_true(json_object_get(builder->recipe, "force"));
     int cached =
-        force ? 0 : image_find(builder->template.tenant, NULL, key.hex, &builder->image, err);
+        force ? 0 : image_find(builder->template.tenant, NULL, &claim, &builder->image, err);
     if (cached < 0)
         return -1;
     builder_log(builder, "info", "%s%s", cached ? "CACHED " : "", step->title);
-    if (!cached && do_work(builder, step, key.hex, err) < 0)
-        return -1;
-    return store_note_build_image(builder->id, builder->image.id, err);
+    return cached ? 0 : do_work(builder, step, &claim, err);
 }
 
 struct operation builder_operation(const struct builder *builder, const char *user)
@@ -195,7 +165,7 @@ static void hear_script(const struct process_output *output, void *context)
     if (kept)
         buf_add(kept, output->bytes.bytes, MIN(output->bytes.len, kept->limit - kept->len));
     if (kept != run->said || !kept)
-        hear_output(output, run->builder);
+        hear_output(output, &run->builder->log);
 }
 
 int builder_run_script(struct builder *builder, const char *script, const char *argument,

@@ -4,6 +4,7 @@
 
 #include "sandbox/journal.h"
 #include "sandbox/process.h"
+#include "template/build_log.h"
 #include "template/template.h"
 
 #include <pthread.h>
@@ -18,8 +19,7 @@ struct builder {
     struct image image; /* so far; it has no id at first */
     struct journal_listener listener;
     struct process_listener output; /* which puts a command's in the log */
-    struct buf lines[2];            /* unfinished, of standard output and error */
-    atomic_int line_count;
+    struct build_log log;
     atomic_bool is_canceled;
     char step[16]; /* "base", a number or "finalize": changed only while there is no sandbox */
 

@@ -52,6 +52,26 @@ static int find_named(int64_t tenant, const char *reference, struct template_row
     return store_find_template(tenant, name, template, err);
 }
 
+static int add_tag(const struct tag_row *row, void *context, struct error *err)
+{
+    struct buf *list = context;
+    buf_printf(list, "%s%s", list->len ? ", " : "", row->tag);
+    return 0;
+}
+
+static int refuse_tag(const struct template_row *template, const char *reference, const char *tag,
+                      struct error *err)
+{
+    auto_buf struct buf tags = BUF(sizeof err->message);
+    if (store_each_tag(template->id, add_tag, &tags, err) < 0)
+        return -1;
+    if (tags.len == 0)
+        return error_set(err, ERROR_NOT_FOUND,
+                         "template '%s' not found: no build of it has succeeded yet", reference);
+    return error_set(err, ERROR_NOT_FOUND, "template '%s' not found: it has no tag '%s', only %s",
+                     reference, tag, tags.data);
+}
+
 int template_resolve(int64_t tenant, const char *reference, struct origin *origin,
                      struct error *err)
 {
@@ -63,9 +83,7 @@ int template_resolve(int64_t tenant, const char *reference, struct origin *origi
         found = image_find(tenant, origin->build.image, NULL, &origin->image, err);
     if (found > 0 || (found < 0 && err->kind != ERROR_NOT_FOUND))
         return MIN(found, 0);
-    return error_set(err, ERROR_NOT_FOUND, "template '%s' not found: %s", reference,
-                     origin->template.has_tags ? "no build of it has that tag"
-                                               : "no build of it has succeeded yet");
+    return refuse_tag(&origin->template, reference, tag, err);
 }
 
 static int64_t number_or(const json_t *object, const char *name, int64_t absent)

@@ -11,7 +11,7 @@ from e2b import (
     wait_for_port,
 )
 from e2b_code_interpreter import Sandbox as Interpreter
-from helpers import at_once, create, fork, output, pause, refusal, resume, snapshot, try_create
+from helpers import MIB, at_once, create, fork, output, pause, refusal, resume, snapshot, try_create
 from images import Image, busybox, entry, saying, tar
 from interpreter_fixtures import printed
 from template_fixtures import Maker, wait_for_disks
@@ -37,7 +37,9 @@ def tags_of(maker):
 
 def test_tags_name_builds_and_can_be_moved_and_removed(maker):
     one = maker.build(writing(maker, "one"), "app:v1", tags=["stable"])
-    assert "no build of it has that tag" in refusal(try_create(maker.api, templateID="app"), 404)
+    assert "no tag 'default', only stable, v1" in refusal(
+        try_create(maker.api, templateID="app"), 404
+    )
     two = maker.build(writing(maker, "two"))
     assert tags_of(maker) == {"v1": one.build_id, "stable": one.build_id, "default": two.build_id}
     references = "app:v1", "app", f"{one.template_id}:stable", f"app:{one.build_id}"
@@ -155,6 +157,55 @@ def test_builds_wait_their_turn_and_have_a_time_limit(build_world, hutch, tmp_pa
             "ready",
             "waiting for other builds to finish",
         )
+
+
+def test_the_cache_gives_way_for_want_of_disk_and_not_of_sandboxes(build_world, hutch, tmp_path):
+    with build_world.hutch(admission={"tenant_sandboxes": 1, "tenant_disks": 4}) as server:
+        maker = Maker(server, hutch, tmp_path)
+
+        def fail_after(word):
+            with pytest.raises(BuildException, match="exit status 1"):
+                maker.build(writing(maker, word).run_cmd("false"))
+            return len(maker.cached())
+
+        assert fail_after("one") == 0
+        with maker.create("base"), pytest.raises(BuildException, match="tenant_sandboxes"):
+            maker.build(writing(maker, "two"))
+        assert fail_after("one") == 2
+
+        for word in "two", "three", "four":
+            fail_after(word)
+        assert fail_after("one") < 2
+
+
+def test_a_long_log_loses_its_middle(maker):
+    flood = "echo first; yes $(printf %01000d 0) | head -5000; echo the cause; false"
+    path = maker.begin(maker.base().run_cmd(flood))
+    maker.wait_for_end(path)
+    lines = []
+    while more := maker.status(path, logsOffset=len(lines))["logs"]:
+        lines += more
+    assert MIB < sum(map(len, lines)) < 2 * MIB
+    assert "first" in lines
+    assert sum("not kept" in line for line in lines) == 1
+    assert lines[-2] == "the cause"
+
+
+def test_only_a_tenants_latest_builds_keep_their_logs(maker, hutch):
+    def fail(maker, name):
+        made = maker.api.post("/v3/templates", {"name": name}).expect(202)
+        path = f"/templates/{made['templateID']}/builds/{made['buildID']}"
+        maker.api.post(f"/v2{path}", {"fromTemplate": "missing"}).expect(202)
+        assert maker.wait_for_end(f"{path}/status")["logs"]
+        return f"{path}/status"
+
+    other = Maker(maker.server, hutch, maker.context)
+    others = fail(other, "app")
+    oldest, next_oldest, *_ = [fail(maker, f"app{n}") for n in range(101)]
+    assert maker.status(oldest)["logs"] == []
+    assert "not found" in maker.status(oldest)["reason"]["message"]
+    assert maker.status(next_oldest)["logs"] and other.status(others)["logs"]
+    other.erase()
 
 
 def test_deleting_a_template_ends_its_build(maker):
