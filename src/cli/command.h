@@ -25,6 +25,7 @@ extern const struct command cp_command, create_command, env_command, exec_comman
     tenant_unblock_command;
 extern const struct command mcp_command, template_ls_command, template_rm_command;
 extern const struct command artifact_get_command, artifact_ls_command, artifact_rm_command;
+extern const struct command volume_create_command, volume_ls_command, volume_rm_command;
 
 /* All of them, ending with NULL. */
 extern const struct command *const command_table[];

@@ -22,3 +22,23 @@ int each_sandbox(const struct args *args, sandbox_action *act, struct error *err
     }
     return status;
 }
+
+int each_name(const struct args *args,
+              int (*act)(struct client *client, const char *name, struct error *err),
+              struct error *err)
+{
+    auto_client struct client *client = dial(args, err);
+    if (!client)
+        return -1;
+
+    int status = 0;
+    for (const char **name = args->operands; *name; name++) {
+        if (act(client, *name, err) == 0) {
+            puts(*name);
+        } else {
+            notice("%s", err->message);
+            status = EXIT_HUTCH;
+        }
+    }
+    return status;
+}

@@ -13,7 +13,8 @@
 #include "cli/worker.h"
 
 #define PIPE_SIZE (256 * KIB)
-#define TAR_FILE_CHANGED 1 /* its exit status when a file changed as it was read */
+#define TAR_FILE_CHANGED 1 /* GNU's exit status when a file changed as it was read */
+#define BUSYBOX_FAILED "error exit delayed" /* which has the same status */
 
 /* This side of the copy. It closes its end of the pipe when it stops, which stops tar too. */
 struct local_half {
@@ -33,7 +34,7 @@ static int judge_tar(int status, bool reading, struct buf *complaints, struct er
 {
     const char *first = buf_str(complaints);
     int len = (int)strcspn(first, "\n");
-    if (reading && status == TAR_FILE_CHANGED)
+    if (reading && status == TAR_FILE_CHANGED && !strstr(first, BUSYBOX_FAILED))
         notice("in the sandbox: %.*s", len, first);
     else if (status != 0)
         return error_set(err, ERROR_INTERNAL, "in the sandbox: %.*s", len,
@@ -41,9 +42,14 @@ static int judge_tar(int status, bool reading, struct buf *complaints, struct er
     return 0;
 }
 
-static int run_tar(const struct ferry *ferry, struct program_spec tar, struct local_half half,
-                   struct error *err)
+/* GNU's own options go in a variable, which BusyBox's tar ignores. */
+static int run_tar(const struct ferry *ferry, struct program_spec tar, const char *gnu_options,
+                   struct local_half half, struct error *err)
 {
+    json_auto_t *variables = tar.variables = json_pack("{ss}", "TAR_OPTIONS", gnu_options);
+    if (!variables)
+        return error_no_memory(err);
+
     int ends[2];
     auto_fd int signals = signals_hold_fatal(ferry->client, err);
     if (signals < 0)
@@ -102,7 +108,8 @@ static int find_id(const struct ferry *ferry, const char *option, int64_t *id, s
 
 int ferry_in(const struct ferry *ferry, struct error *err)
 {
-    struct pack pack = {.path = ferry->source, .name = ferry->name};
+    struct pack pack = {
+        .path = ferry->source, .name = ferry->name, .without_top = text_equal(ferry->name, ".")};
     if (find_id(ferry, "-u", &pack.uid, err) < 0 || find_id(ferry, "-g", &pack.gid, err) < 0)
         return -1;
 
@@ -111,10 +118,10 @@ int ferry_in(const struct ferry *ferry, struct error *err)
     text_format(target, sizeof target, "%s/%s",
                 text_equal(ferry->directory, "/") ? "" : ferry->directory, ferry->name);
     const char *user = remote_is_lent(ferry->client, ferry->box, target) ? ferry->user : "root";
-    const char *const argv[] = {
-        "tar", "-xpf-", "--numeric-owner", "--no-overwrite-dir", "--keep-directory-symlink", NULL};
+    const char *const argv[] = {"tar", "-xpf-", NULL};
     return run_tar(ferry,
                    (struct program_spec){.argv = argv, .directory = ferry->directory, .user = user},
+                   "--numeric-owner --no-overwrite-dir --keep-directory-symlink",
                    (struct local_half){.pack = &pack}, err);
 }
 
@@ -127,7 +134,7 @@ int ferry_out(const struct ferry *ferry, struct error *err)
         return error_path(err, "opening the directory %s", ferry->directory);
 
     const struct unpack unpack = {.top = top, .dir = dir, .name = ferry->name};
-    const char *const argv[] = {"tar", "-cf-", "--format=gnu", "--no-unquote", top, NULL};
+    const char *const argv[] = {"tar", "-cf-", top, NULL};
     return run_tar(ferry, (struct program_spec){.argv = argv, .directory = "/", .user = "root"},
-                   (struct local_half){.unpack = &unpack}, err);
+                   "--format=gnu --no-unquote", (struct local_half){.unpack = &unpack}, err);
 }

@@ -76,6 +76,7 @@ static int rewind_tar(struct image_archive *archive, struct error *err)
                          archive->path);
     archive_read_support_filter_gzip(archive->tar);
     archive_read_support_filter_zstd(archive->tar);
+    archive_read_support_filter_xz(archive->tar);
     archive_read_support_format_tar(archive->tar);
     return archive_read_open_fd(archive->tar, archive->fd, sizeof archive->piece) == ARCHIVE_OK
                ? 0

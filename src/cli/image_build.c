@@ -7,6 +7,7 @@
 #include "cli/notice.h"
 #include "client/call.h"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #define POLL_MS 100
@@ -31,6 +32,19 @@ struct build {
     const char *id;
 };
 
+static bool is_dockerfile(const char *word)
+{
+    return strstr(basename(word), "Dockerfile") || strstr(basename(word), "Containerfile");
+}
+
+bool image_build_names_file(const char *word)
+{
+    /* An image's tag may be anything, but its name has no capitals and starts as no path does. */
+    return strchr("./", word[0]) ||
+           (!strchr(word, ':') && (is_dockerfile(word) || fnmatch("*.@(tar|tgz|tar.+([a-z0-9]))",
+                                                                  word, FNM_EXTMATCH) == 0));
+}
+
 /* Sets exactly one of the two. */
 static int choose_source(const struct args *args, const char **image, const char **archive,
                          struct error *err)
@@ -41,12 +55,20 @@ static int choose_source(const struct args *args, const char **image, const char
     if (!!operand + !!*image + !!*archive > 1)
         return error_set(err, ERROR_INVALID, "give only one of SOURCE, --image and --archive");
 
-    /* No image's name starts as a path does, and a project's folder may well share one's name. */
+    /* A project's folder may well share an image's name. */
     struct stat status;
     if (operand)
-        *(strchr("./", operand[0]) || (stat(operand, &status) == 0 && !S_ISDIR(status.st_mode))
+        *(image_build_names_file(operand) ||
+                  (stat(operand, &status) == 0 && !S_ISDIR(status.st_mode))
               ? archive
               : image) = operand;
+
+    if (*archive &&
+        (is_dockerfile(*archive) || (stat(*archive, &status) == 0 && S_ISDIR(status.st_mode))))
+        return error_set(err, ERROR_INVALID,
+                         "%s is not an image's archive. To build a Dockerfile, use an E2B SDK's "
+                         "from_dockerfile, or `docker build` and then `docker save`",
+                         *archive);
 
     if (!!args_text(args, "username") != args_flag(args, "password-stdin"))
         return error_set(err, ERROR_INVALID, "--username and --password-stdin go together");

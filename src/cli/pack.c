@@ -74,6 +74,8 @@ static int add_tree(struct archive *archive, const struct pack *pack, struct err
             errno = file->fts_errno;
             return error_path(err, "reading %s", file->fts_path);
         }
+        if (kind == FTS_D && file->fts_level == FTS_ROOTLEVEL && pack->without_top)
+            continue;
         if (kind == FTS_F || kind == FTS_D || kind == FTS_SL) {
             if (add_file(archive, pack, file, err) < 0)
                 return -1;

@@ -41,7 +41,7 @@ static json_t *read_folder(const char *text, bool as_root, struct error *err)
     }
     char *colon = strrchr(dir, ':');
     bool read_only = colon && text_equal(colon, ":ro");
-    if (read_only) {
+    if (read_only || (colon && text_equal(colon, ":rw"))) {
         *colon = '\0';
         colon = strrchr(dir, ':');
     }

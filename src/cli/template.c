@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
+#include "cli/each.h"
 #include "cli/image_build.h"
 #include "cli/listing.h"
 #include "cli/notice.h"
@@ -35,7 +36,7 @@ static int build_builtin(const struct args *args, struct error *err)
     if (!client)
         return -1;
     if (call_named(client, start, &template, err) < 0)
-        return err->kind == ERROR_NOT_FOUND ? error_wrap(err, "with no --image or --archive") : -1;
+        return err->kind == ERROR_NOT_FOUND ? error_wrap(err, "with no SOURCE after the name") : -1;
 
     if (has_status(template, "building"))
         notice("building %s, which goes on even if this command is stopped", name);
@@ -59,6 +60,10 @@ static int build(const struct args *args, struct error *err)
 {
     bool has_source = args->operand_count > 1 || json_object_get(args->values, "image") ||
                       json_object_get(args->values, "archive");
+    if (!has_source && image_build_names_file(args->operands[0]))
+        return error_set(err, ERROR_INVALID,
+                         "the template needs a name: hutch template build NAME %s",
+                         args->operands[0]);
     for (const struct cli_option *option = image_build_options; option->name; option++)
         if (!has_source && json_object_get(args->values, option->name))
             return error_set(err, ERROR_INVALID, "--%s needs --image or --archive", option->name);
@@ -73,7 +78,8 @@ const struct command template_build_command = {
     .name = "template build",
     .summary = "Build a template from an image, or a built-in one",
     .details =
-        "SOURCE is an archive if there is such a file, and otherwise an image. With no source,\n"
+        "SOURCE is an archive if it is a file or ends as a tar does, or else an image. Without "
+        "it,\n"
         "NAME is a built-in template such as code-interpreter-v1, which is built only once.\n"
         "It shows the progress and waits for the end.",
     .syntax = {.operands = "NAME[:TAG] [SOURCE]",
@@ -138,23 +144,14 @@ const struct command template_ls_command = {
     .run = ls,
 };
 
+static int remove_template(struct client *client, const char *name, struct error *err)
+{
+    return call_named(client, (struct named_route){"DELETE", "/templates/", name, ""}, NULL, err);
+}
+
 static int rm(const struct args *args, struct error *err)
 {
-    auto_client struct client *client = dial(args, err);
-    if (!client)
-        return -1;
-
-    int status = 0;
-    for (const char **name = args->operands; *name; name++) {
-        const struct named_route route = {"DELETE", "/templates/", *name, ""};
-        if (call_named(client, route, NULL, err) == 0) {
-            puts(*name);
-        } else {
-            notice("%s", err->message);
-            status = EXIT_HUTCH;
-        }
-    }
-    return status;
+    return each_name(args, remove_template, err);
 }
 
 const struct command template_rm_command = {

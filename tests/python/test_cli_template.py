@@ -1,6 +1,7 @@
 """`hutch template`, and the archives that it reads."""
 
 import json
+import lzma
 
 import pytest
 from helpers import MIB, peak_memory_mb, sh
@@ -55,6 +56,7 @@ def with_dots():
         with_only_one_platform_saved,
         with_dots,
         pytest.param(lambda: gzipped(docker_archive(saying("right"))), id="gzip"),
+        pytest.param(lambda: lzma.compress(docker_archive(saying("right")), preset=0), id="xz"),
         pytest.param(lambda: zstd(oci_archive(saying("right"))), id="zstd"),
         pytest.param(lambda: oci_archive(for_each_platform("right")), id="platforms"),
         pytest.param(lambda: oci_archive(saying("right"), saying("right")), id="two_tags"),
@@ -100,6 +102,11 @@ def test_a_bad_archive_is_explained_and_makes_no_template(maker, make, message):
         ("app a --username me --password-stdin", b"x" * 20_000, "too long"),
         ("app --archive a --username me --password-stdin", b"", "not an archive"),
         ("app ./missing.tar", b"", "opening ./missing.tar: no such file"),
+        ("app mistyped.tar", b"", "opening mistyped.tar: no such file"),
+        ("app mistyped.tar.gz", b"", "opening mistyped.tar.gz: no such file"),
+        ("app.tar", b"", "hutch template build NAME app.tar"),
+        ("app .", b"", "from_dockerfile"),
+        ("app Dockerfile", b"", "from_dockerfile"),
         ("app --archive /dev/stdin", b"", "not a pipe"),
         ("app --image \udcff", b"", "UTF-8"),
     ],
@@ -139,6 +146,21 @@ def test_options_set_the_tag_the_size_and_the_commands(maker):
         assert (sandbox.get_info().cpu_count, sandbox.get_info().memory_mb) == (1, 300)
         assert sh(sandbox, "cat /tmp/state") == "up"
     assert maker.hutch("run", "--template", "app:v1", "cat", "/word", env=maker.env) == "one"
+
+
+def test_cp_works_through_the_tar_of_busybox(maker):
+    maker.load(saying("one"))
+    maker.write({f"tree/{'long' * 40}/a": "text", "private/note": "text"})
+    (maker.context / "tree/link").symlink_to("/word")
+    (maker.context / "private").chmod(0o700)
+    with maker.create() as sandbox:
+        box = sandbox.sandbox_id
+        for paths in ("tree", f"{box}:"), ("private/.", f"{box}:/etc"), (f"{box}:tree", "back"):
+            maker.hutch("cp", *paths, env=maker.env, cwd=maker.context)
+        owners = sh(sandbox, "stat -c %U:%a /etc /etc/note tree")
+    assert owners.split() == ["root:755", "user:644", "user:755"]
+    assert (maker.context / "back" / ("long" * 40) / "a").read_text() == "text"
+    assert str((maker.context / "back/link").readlink()) == "/word"
 
 
 def test_uploads_go_to_the_address_in_use_and_have_a_cap(build_world, hutch, tmp_path):

@@ -10,6 +10,7 @@ pytest_plugins = ["cli_fixtures"]
 GROUPS = {
     "template": ["template build", "template ls", "template rm"],
     "artifact": ["artifact ls", "artifact get", "artifact rm"],
+    "volume": ["volume create", "volume ls", "volume rm"],
     "key": ["key create", "key ls", "key rm"],
     "pair": ["pair create", "pair ls", "pair rm"],
     "tenant": ["tenant ls", "tenant block", "tenant unblock", "tenant erase"],
