@@ -166,6 +166,21 @@ static bool asks_nothing(const json_t *value)
     return json_is_null(value) || json_is_false(value);
 }
 
+/* Leaving out a misspelt "readOnly" or "allowOut" would give what was not wanted. */
+static int refuse_member(const char *name, const char *const *known, struct error *err)
+{
+    const char *nearest = NULL;
+    size_t least = MIN(strlen(name) / 3, 3) + 1;
+    for (; *known; known++)
+        if (text_distance(name, *known) < least)
+            least = text_distance(name, nearest = *known);
+    if (nearest)
+        return error_set(err, ERROR_INVALID,
+                         "this server does not support \"%s\": did you mean \"%s\"?", name,
+                         nearest);
+    return error_set(err, ERROR_INVALID, "this server does not support \"%s\": leave it out", name);
+}
+
 int member_check_known(json_t *object, const char *const *known, struct error *err)
 {
     const char *name;
@@ -175,8 +190,7 @@ int member_check_known(json_t *object, const char *const *known, struct error *e
         while (known[i] && !text_equal(known[i], name))
             i++;
         if (!known[i] && !asks_nothing(value))
-            return error_set(err, ERROR_INVALID,
-                             "this server does not support \"%s\": leave it out", name);
+            return refuse_member(name, known, err);
     }
     return 0;
 }

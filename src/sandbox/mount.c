@@ -28,8 +28,10 @@ static int check_path(const json_t *mounts, char *path, struct error *err)
     struct mount other;
     for (size_t i = 0; mounts_get(mounts, i, &other); i++)
         if (is_within(path, other.path) || is_within(other.path, path))
-            return error_set(err, ERROR_INVALID, "the mounts at %s and %s overlap", other.path,
-                             path);
+            return error_set(
+                err, ERROR_INVALID,
+                "the mounts at %s and %s overlap: give one another path, as in --mount DIR:/PATH",
+                other.path, path);
     return 0;
 }
 

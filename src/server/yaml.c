@@ -88,9 +88,12 @@ static json_t *convert(yaml_document_t *document, int index, int depth)
 static int read_list(struct reading *reading, const struct setting *setting,
                      const yaml_node_t *node, struct error *err)
 {
+    /* With its entries commented out, a list of what is allowed must not come to allow all. */
+    json_t *list = *(json_t **)setting->value = json_array();
+    if (is_null(node))
+        return 0;
     if (node->type != YAML_SEQUENCE_NODE)
         return error_set(err, ERROR_INVALID, "%s must be a list, as in [a, b]", setting->name);
-    json_t *list = *(json_t **)setting->value = json_array();
     for (const int *index = node->data.sequence.items.start; index < node->data.sequence.items.top;
          index++) {
         reading->line = yaml_document_get_node(&reading->document, *index)->start_mark.line + 1;
@@ -144,11 +147,10 @@ static int read_pair(struct reading *reading, const char *section, const char *k
         const char *rest = text_after(reading->table[i].name, name);
         if (rest && *rest == '.')
             return read_mapping(reading, value, name, err);
+        if (rest && !*rest && reading->table[i].type == SETTING_LIST)
+            return read_list(reading, &reading->table[i], value, err);
         if (rest && !*rest)
-            return is_null(value) ? 0
-                   : reading->table[i].type == SETTING_LIST
-                       ? read_list(reading, &reading->table[i], value, err)
-                       : read_value(&reading->table[i], value, err);
+            return is_null(value) ? 0 : read_value(&reading->table[i], value, err);
     }
     return refuse_unknown(reading, name, key, err);
 }

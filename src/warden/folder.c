@@ -1,6 +1,7 @@
 #include "warden/folder.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "warden/mounts.h"
 #include "warden/range.h"
 
@@ -24,8 +25,15 @@ int folder_prepare(struct warden *warden, const struct frame *request, struct er
 {
     warden->has_roots = frame_int(request, WARDEN_HAS_ROOTS, false);
     warden->roots = BUF(FRAME_MAX);
-    frame_foreach (request, WARDEN_ROOT, root)
+    frame_foreach (request, WARDEN_ROOT, root) {
+        struct stat status;
         buf_add(&warden->roots, root.value, root.len + 1);
+        if (stat(root.value, &status) < 0 || !S_ISDIR(status.st_mode))
+            log_warning("mounts.roots has %s, which is not a folder%s", root.value,
+                        strchr(root.value, '*')
+                            ? ": a root takes no wildcard, and covers all beneath it"
+                            : "");
+    }
     return buf_check(&warden->roots, "mounts.roots", err);
 }
 
@@ -96,7 +104,10 @@ static const char *objection(const struct warden *warden, int folder, const stru
         if (is_inside(folder, warden->roots.data + at))
             return NULL;
     if (warden->has_roots)
-        return "it is outside the operator's mounts.roots";
+        return warden->roots.len
+                   ? "it is outside mounts.roots: add it to that setting, and restart the server"
+                   : "mounts.roots is empty, which allows no folder: add this one or remove the "
+                     "setting, and restart the server";
 
     /* A read-only mount does not stop a connection to a socket. */
     if (is_inside(folder, "/run"))

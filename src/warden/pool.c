@@ -218,7 +218,8 @@ int pool_open(struct warden *warden, int64_t size_mb, struct error *err)
     bool exists = access(POOL, F_OK) == 0;
     if (warden->driver == STORAGE_DIRECTORY && exists)
         return error_set(err, ERROR_INVALID,
-                         "storage.driver is \"directory\", but sandboxes' disks are in " POOL);
+                         "storage.driver is \"directory\", but sandboxes' disks are in " POOL
+                         ": set it to auto, or use another state directory");
     if (warden->driver == STORAGE_DIRECTORY)
         return 0;
 

@@ -25,7 +25,7 @@ def test_a_command_starts_in_the_folder_and_writes_there(operator, folder, user)
 
 def test_each_folder_has_its_path_and_mode_and_the_first_is_the_directory(operator, folder):
     as_owner(folder, "mkdir a b:c d; ln -s a link; touch a/1 b:c/2 d/3")
-    mounts = ["--mount=link:/first", "--mount=b:c:ro", "--mount=d/:/x/y:ro"]
+    mounts = ["--mount=link:/first:rw", "--mount=b:c:ro", "--mount=d/:/x/y:ro"]
     script = "pwd; for d in . /work /x/y; do ls $d; test -w $d && echo rw || echo ro; done"
     shown = operator("run", *mounts, "sh", "-c", script, cwd=folder)
     assert shown.split() == ["/first", "1", "rw", "2", "ro", "3", "ro"]
@@ -76,6 +76,26 @@ def test_volumes_carry_files_from_one_run_to_the_next(cli):
     box = cli.create("--volume=first:/one", "--volume=second:/two")
     assert cli.sh(box, "cp /one/note /two; pwd") == "/home/user\n"
     assert first.get("/note").body == second.get("/note").body == b"kept\n"
+
+
+def test_volumes_are_made_listed_and_removed(cli):
+    assert cli("volume", "create", "small", "--size", "32m") == "small\n"
+    for name in "busy", "by-id":
+        cli("volume", "create", name)
+    assert "small" in cli.fails("volume", "create", "small")
+    rows = {row.split()[0]: row.split()[1:] for row in cli("volume", "ls").splitlines()}
+    assert (rows["NAME"], rows["small"][1:]) == (["ID", "SIZE"], ["32", "MiB"])
+
+    cli.create("--volume", "busy:/data")
+    by_id = rows["by-id"][0]
+    out, err = cli.run("volume", "rm", "nope", "busy", "small", by_id, status=125)
+    assert out.decode().split() == ["small", by_id]
+    assert len(err.splitlines()) == 2
+    assert cli("volume", "ls", "-q") == "busy\n"
+
+
+def test_two_folders_with_no_paths_are_told_to_take_one(operator, folder):
+    assert "DIR:/PATH" in operator.fails("create", "--mount", folder, "--mount", folder)
 
 
 @pytest.mark.parametrize(

@@ -158,16 +158,23 @@ def test_what_may_not_be_lent_is_refused_with_the_reason(make_server, folder):
 
 def test_nothing_outside_the_operators_roots_is_lent(make_server, folder):
     as_owner(folder, "mkdir -p root/inner root2; ln -s ../root2 root/link")
-    server = make_server(mounts={"roots": [str(folder / "root")]})
+    server = make_server(mounts={"roots": [f"{folder}/root", f"{folder}/*"]})
+    assert f"{folder}/*, which is not a folder" in server.log()
     for source in ".", "root2", "root/../root2":
         assert "mounts.roots" in refusal(try_mount(server, folder / source), 400)
     refusal(try_mount(server, folder / "root/link"), 400)
     for source in "root", "root/inner":
         try_mount(server, folder / source).expect(201)
 
-    server.settings["mounts"]["roots"] = []
-    server.restart()
-    assert "mounts.roots" in refusal(try_mount(server, folder / "root"), 400)
+    for nothing in [], None:
+        server.settings["mounts"]["roots"] = nothing
+        server.restart()
+        assert "mounts.roots is empty" in refusal(try_mount(server, folder / "root"), 400)
+
+
+def test_a_misspelt_member_is_not_to_be_left_out(server, folder):
+    reply = try_mount(server, folder, readonly=True)
+    assert 'did you mean "readOnly"' in refusal(reply, 400)
 
 
 def test_a_cold_resume_judges_and_guards_the_folder_afresh(own, folder):
