@@ -13,6 +13,7 @@ struct shipment {
     struct operation op;
     struct archive *archive;
     bool is_begun;
+    bool is_broken;       /* nothing more is to be sent */
     struct error failure; /* of the connection */
     bool is_short;        /* of a file, for the reason that follows */
     struct error reason;
@@ -22,19 +23,21 @@ DEFINE_RELEASE(release_entry, struct archive_entry *, archive_entry_free)
 
 static void release_shipment(struct shipment *shipment)
 {
-    archive_write_fail(shipment->archive);
+    shipment->is_broken = true;
     archive_write_free(shipment->archive);
     operation_close(&shipment->op);
 }
 
 #define auto_shipment AUTO(release_shipment)
 
+/* libarchive is told of no failure, since one that has failed never frees its buffer. */
 static la_ssize_t send_bytes(struct archive *archive, void *context, const void *bytes, size_t len)
 {
     struct shipment *shipment = context;
-    return bulk_write(&shipment->op, (struct span){bytes, len}, &shipment->failure) < 0
-               ? -1
-               : (la_ssize_t)len;
+    if (!shipment->is_broken)
+        shipment->is_broken =
+            bulk_write(&shipment->op, (struct span){bytes, len}, &shipment->failure) < 0;
+    return (la_ssize_t)len;
 }
 
 static int begin(struct shipment *shipment, struct sandbox *box, int caller, struct error *err)
@@ -80,21 +83,23 @@ static int add(struct shipment *shipment, const struct artifact_row *row, struct
     archive_entry_set_size(entry, S_ISREG(row->mode) ? row->blob.size : 0);
     archive_entry_set_mtime(entry, row->created_ms / 1000, 0);
     archive_entry_copy_symlink(entry, S_ISLNK(row->mode) ? target : NULL);
-    if (archive_write_header(shipment->archive, entry) < ARCHIVE_WARN)
+    if (archive_write_header(shipment->archive, entry) < ARCHIVE_WARN || shipment->is_broken)
         return broken(shipment, err);
     shipment->is_begun = true;
 
     struct span piece;
     int more = 0;
     while (S_ISREG(row->mode) && (more = source_read(&contents.source, &piece, err)) > 0)
-        if (archive_write_data(shipment->archive, piece.bytes, piece.len) < 0)
+        if (archive_write_data(shipment->archive, piece.bytes, piece.len) < 0 ||
+            shipment->is_broken)
             return broken(shipment, err);
     return more;
 }
 
 static int end(struct shipment *shipment, struct error *err)
 {
-    if (shipment->is_begun && archive_write_close(shipment->archive) != ARCHIVE_OK)
+    if (shipment->is_begun &&
+        (archive_write_close(shipment->archive) != ARCHIVE_OK || shipment->is_broken))
         return broken(shipment, err);
     if (shipment->is_begun && bulk_end(&shipment->op, err) < 0)
         return -1;
