@@ -47,6 +47,21 @@ json_t *json_read_object(const char *bytes, size_t len, struct error *err)
     return NULL;
 }
 
+json_t *json_read_any(const char *bytes, size_t len, struct error *err)
+{
+    if (check_shape(bytes, len, err) < 0)
+        return NULL;
+
+    json_error_t fault;
+    const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
+    json_t *value = json_loadb(bytes, len, flags, &fault);
+    if (!value && json_error_code(&fault) == json_error_numeric_overflow)
+        value = json_loadb(bytes, len, flags | JSON_DECODE_INT_AS_REAL, &fault);
+    if (!value)
+        error_fill(err, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
+    return value;
+}
+
 json_t *json_text(const char *text)
 {
     auto_buf struct buf valid = BUF(SIZE_MAX / 4);
@@ -61,15 +76,43 @@ void json_set_pair(json_t *object, const char *pair, char separator)
         json_object_setn_new(object, pair, (size_t)(middle - pair), json_text(middle + 1));
 }
 
-static int append_piece(const char *bytes, size_t len, void *out)
+struct dump {
+    struct buf *out;
+    bool in_string;
+};
+
+/* Jansson gives a real 17 digits, and so 0.1 as 0.10000000000000001. */
+static bool append_shorter(struct buf *out, const char *bytes, size_t len)
 {
-    buf_add(out, bytes, len);
+    char text[32];
+    if (len < 17 || !memchr(bytes, '.', len) ||
+        !text_format(text, sizeof text, "%.*s", (int)len, bytes))
+        return false;
+    double number = strtod(text, NULL);
+    for (int digits = 15; digits < 17; digits++) {
+        if (text_format(text, sizeof text, "%.*g", digits, number) &&
+            strtod(text, NULL) == number) {
+            buf_add_str(out, text);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Each number, and each quote that is not escaped, is a piece of its own. */
+static int append_piece(const char *bytes, size_t len, void *context)
+{
+    struct dump *dump = context;
+    dump->in_string ^= len == 1 && *bytes == '"';
+    if (dump->in_string || !append_shorter(dump->out, bytes, len))
+        buf_add(dump->out, bytes, len);
     return 0;
 }
 
 void json_append(struct buf *out, json_t *value)
 {
-    if (json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
+    if (json_dump_callback(value, append_piece, &(struct dump){.out = out},
+                           JSON_COMPACT | JSON_ENCODE_ANY) < 0)
         out->failed = true;
     json_decref(value);
 }

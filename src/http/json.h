@@ -11,6 +11,10 @@
 /* Parses an object, within limits that bound the stack and the memory that it can take. */
 json_t *json_read_object(const char *bytes, size_t len, struct error *err);
 
+/* The same for any value, from a script or another server. Its strings may hold a NUL, and an
+ * integer that is too large makes every number a real. */
+json_t *json_read_any(const char *bytes, size_t len, struct error *err);
+
 /* A string from bytes that need not be UTF-8. */
 json_t *json_text(const char *text);
 

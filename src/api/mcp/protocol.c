@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "sandbox/mount.h"
+#include "tools/offer.h"
 
 #define MODERN "2026-07-28"
 #define META "io.modelcontextprotocol/"
@@ -115,12 +116,9 @@ static json_t *ping(struct mcp_exchange *exchange, const struct message *message
 
 static json_t *list_tools(struct mcp_exchange *exchange, const struct message *message)
 {
-    return respond_cacheably(message,
-                             json_pack("{so}", "tools", tools_describe(&exchange->caller)));
+    return respond_cacheably(message, json_pack("{so}", "tools", offer_list(&exchange->caller)));
 }
 
-/* A result is one block of text and nothing else, not even isError: some clients misread any more.
- */
 static json_t *call_tool(struct mcp_exchange *exchange, const struct message *message)
 {
     struct error err;
@@ -135,7 +133,7 @@ static json_t *call_tool(struct mcp_exchange *exchange, const struct message *me
     exchange->progress_token = json_is_string(token) || json_is_integer(token) ? token : NULL;
     auto_flight struct flight flight;
     flight_begin(&flight, exchange, message->id);
-    json_auto_t *result = tools_call(&exchange->caller, name, arguments, &err);
+    json_t *result = offer_call(&exchange->caller, name, arguments, &err);
     if (!result && err.kind == ERROR_CANCELED)
         return NULL;
     if (!result)
@@ -143,10 +141,7 @@ static json_t *call_tool(struct mcp_exchange *exchange, const struct message *me
                          err.kind == ERROR_NOT_FOUND ? RPC_INVALID_PARAMS : RPC_INTERNAL_ERROR,
                          err.message);
 
-    auto_free char *text = json_dumps(result, JSON_COMPACT);
-    json_decref(TAKE(result));
-    return respond(message, json_pack("{s[{ss so}]}", "content", "type", "text", "text",
-                                      json_string_nocheck(text)));
+    return respond(message, result);
 }
 
 static const struct {
