@@ -29,12 +29,13 @@ enum sandbox_state {
     SANDBOX_ENDED,
 };
 
-/* The server makes the last two for its own work. They have no row and no log, and no lookup finds
- * them. */
+/* The server makes all but the first for its own work. They have no row and no log, and no lookup
+ * finds them. */
 enum sandbox_role {
     ROLE_TENANT,
     ROLE_BUILD,
     ROLE_VOLUME,
+    ROLE_UPSTREAM,
 };
 
 struct sandbox_limits {

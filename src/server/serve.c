@@ -203,6 +203,7 @@ static _Noreturn void stop(const struct error *failure)
         log_error("%s", failure->message);
     else
         log_info("stopping; sandboxes keep running");
+    upstream_stop();
     sandboxes_stop();
     warden_dismiss();
     exit(failure ? 1 : 0);
@@ -264,7 +265,7 @@ static int start(struct error *err)
     if (server.listener < 0 || watch_signals(err) < 0 || load_certificate(err) < 0 ||
         store_open(err) < 0 || keys_prepare(err) < 0 || tools_prepare(&settings.tools, err) < 0 ||
         sandboxes_start(&settings.admission, err) < 0 || tools_start(err) < 0 ||
-        builds_start(&settings.builds, err) < 0 ||
+        upstream_start(&settings.upstream, err) < 0 || builds_start(&settings.builds, err) < 0 ||
         address_publish(&settings, address.data, err) < 0 || http_serve(&server, err) < 0 ||
         builtins_prepare(err) < 0)
         return -1;

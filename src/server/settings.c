@@ -92,6 +92,9 @@ static int read_file(const char *path, struct settings *settings, struct error *
         NUMBER("mcp.idle_s", tools.idle_s, 1, MAX_LIFETIME_S),
         NUMBER("mcp.background_s", tools.background_s, 1, MAX_LIFETIME_S),
         LIST("mcp.origins", api.mcp_origins, check_origin),
+        TEXT("upstream.file", upstream.file),
+        NUMBER("upstream.idle_s", upstream.idle_s, 1, MAX_LIFETIME_S),
+        NUMBER("upstream.refresh_s", upstream.refresh_s, 1, MAX_LIFETIME_S),
         NUMBER("artifacts.quota_mb", tools.quota_mb, 1, MAX_MB),
         NUMBER("artifacts.file_mb", tools.file_mb, 1, 5120),
         NUMBER("artifacts.history_s", tools.kept_s, 1, MAX_LIFETIME_S),
@@ -207,9 +210,10 @@ static int check(struct settings *settings, const char *path, struct error *err)
     settings->api.behind_proxy = settings->public_url[0] && !settings->tls_chain[0];
     if (anchor(settings->tls_chain, path, err) < 0 || anchor(settings->tls_key, path, err) < 0 ||
         anchor(settings->ca_certificates, path, err) < 0 ||
+        anchor(settings->upstream.file, path, err) < 0 ||
         (settings->proxy[0] && tunnel_check_url(settings->proxy, err) < 0))
         return -1;
-    settings->api.ucan.proxy = settings->proxy;
+    settings->api.ucan.proxy = settings->upstream.proxy = settings->proxy;
     if (check_indexer(&settings->api.ucan, err) < 0)
         return -1;
     if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)
@@ -233,6 +237,7 @@ int settings_load(const char *path, struct settings *settings, struct error *err
                   .file_mb = 1024,
                   .kept_s = 604800,
                   .skills_network = "mainnet"},
+        .upstream = {.idle_s = 300, .refresh_s = 300},
         .builds = {.at_once = 4, .timeout_s = 3600, .uploads_mb = 10240},
         .api.defaults.processes = 1024,
         .api.ucan.max_tenants = 1000,

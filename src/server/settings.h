@@ -6,6 +6,7 @@
 #include "api/api.h"
 #include "template/build.h"
 #include "tools/settings.h"
+#include "tools/upstream/upstream.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7749"
 #define DEFAULT_STATE "/var/lib/hutch"
@@ -28,6 +29,7 @@ struct settings {
     json_t *mount_roots; /* NULL if it is not set */
     struct build_caps builds;
     struct tools_settings tools;
+    struct upstream_settings upstream;
     struct api_settings api;
     struct admission_caps admission; /* its counts are 0 until the limit on open files is known */
 };

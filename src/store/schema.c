@@ -249,7 +249,9 @@ static const char *const migrations[] = {
     "  expires_ms INTEGER NOT NULL,"
     "  value BLOB NOT NULL,"
     "  PRIMARY KEY (tenant, id)"
-    ") STRICT;",
+    ") STRICT;"
+
+    "CREATE TABLE upstreams (id INTEGER PRIMARY KEY CHECK (id = 1), list BLOB NOT NULL) STRICT;",
 };
 
 static int read_version(int64_t *version, struct error *err)

@@ -1,9 +1,32 @@
 /* Other MCP servers, whose tools hutch offers as its own. Their credentials stay in this folder. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/io.h"
 
 #include <jansson.h>
+#include <limits.h>
+
+#define UPSTREAM_LIST_MAX MIB
+
+struct upstream_settings {
+    char file[PATH_MAX]; /* or empty */
+    int64_t idle_s;
+    int64_t refresh_s;
+    const char *proxy; /* a URL, or empty */
+};
+
+/* For this folder. */
+extern const struct upstream_settings *upstream_settings;
+
+/* Fails if the file is bad. It connects to nothing. `settings` must last for good. */
+int upstream_start(const struct upstream_settings *settings, struct error *err);
+
+/* Kills the processes of stdio servers, which no later gateway could use. */
+void upstream_stop(void);
+
+/* Replaces the servers that came from the API, for good. The text is in the file's format. */
+int upstream_replace(const struct buf *text, struct error *err);
 
 /* The tools of the servers that a tenant may use or, given a name, of that one: an array of
  * {server, tool, name, description?, inputSchema, outputSchema?, annotations?}. `tool` is the
@@ -11,8 +34,8 @@
  * has the tools that it last had, or none. The items are shared, and must not be changed. */
 json_t *upstream_tools(int64_t tenant, const char *server, struct wait wait);
 
-/* The servers that a tenant may use, as an array of {name, transport, state}. It connects to
- * none. */
+/* The servers that a tenant may use, as an array of {name, transport, source, state, toolCount,
+ * lastError}. ANY_TENANT gives all, with their `tenants`. It connects to none. */
 json_t *upstream_servers(int64_t tenant);
 
 struct upstream_call {
