@@ -159,13 +159,16 @@ struct script_run {
 static void hear_script(const struct process_output *output, void *context)
 {
     struct script_run *run = context;
-    struct buf *kept = output->stream == STREAM_STDERR ? &run->complaint : run->said;
-    if (kept == &run->complaint)
-        buf_clear(kept);
-    if (kept)
-        buf_add(kept, output->bytes.bytes, MIN(output->bytes.len, kept->limit - kept->len));
-    if (kept != run->said || !kept)
+    bool is_complaint = output->stream == STREAM_STDERR;
+    if (is_complaint || !run->said)
         hear_output(output, &run->builder->log);
+    if (!is_complaint && !run->said)
+        return;
+
+    struct buf *kept = is_complaint ? &run->complaint : run->said;
+    if (is_complaint)
+        buf_clear(kept);
+    buf_add(kept, output->bytes.bytes, MIN(output->bytes.len, kept->limit - kept->len));
 }
 
 int builder_run_script(struct builder *builder, const char *script, const char *argument,
