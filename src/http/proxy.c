@@ -18,7 +18,8 @@ struct proxy {
     bool chunked;
     bool may_upgrade;
     bool upgraded;
-    bool all_read; /* from the client, or all that the server will take */
+    bool all_read;    /* from the client, or all that the server will take */
+    bool half_closed; /* the client has said all that it will, and still listens */
     bool finished;
 };
 
@@ -182,17 +183,34 @@ static int pass_to_client(struct proxy *proxy, struct error *err)
     return (proxy->finished ? http_end(http, err) : http_flush(http, err)) < 0 ? -1 : 1;
 }
 
-static int await_either(const struct proxy *proxy, struct error *err)
+/* The server hears of it too, in case the client has in fact gone, but not while it has more of the
+ * client's bytes to come. */
+static void pass_on_half_close(struct proxy *proxy)
+{
+    const struct http_reader *request = proxy->http->request;
+    proxy->half_closed = true;
+    if (proxy->unsent.len == 0 && request->parsed == request->in.len &&
+        recv(request->transport->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
+        shutdown(proxy->server->fd, SHUT_WR);
+}
+
+static int await_either(struct proxy *proxy, struct error *err)
 {
     bool wants_more = !proxy->all_read && proxy->unsent.len == 0;
     struct pollfd fds[] = {
-        {.fd = proxy->http->request->transport->fd, .events = wants_more ? POLLIN : POLLRDHUP},
+        {.fd = proxy->http->request->transport->fd,
+         .events = (short)(wants_more           ? POLLIN
+                           : proxy->half_closed ? 0
+                                                : POLLRDHUP)},
         {.fd = proxy->server->fd, .events = (short)(POLLIN | (proxy->unsent.len ? POLLOUT : 0))},
     };
     if (poll(fds, COUNT(fds), SILENCE_MS) == 0)
         return error_set(err, ERROR_TIMEOUT, "nothing passed either way for an hour");
-    if (!wants_more && fds[0].revents && !fds[1].revents)
+    if (wants_more || !fds[0].revents || fds[1].revents)
+        return 0;
+    if (fds[0].revents != POLLRDHUP || !proxy->rules->is_transparent || proxy->server->tls)
         return error_set(err, ERROR_CANCELED, "the client has gone");
+    pass_on_half_close(proxy);
     return 0;
 }
 

@@ -10,7 +10,7 @@ struct proxy_rules {
     bool trusts_forwarded; /* or the request's X-Forwarded-Host and -Proto are replaced */
 
     /* The server sees no X-Forwarded- headers of ours, and its connection lasts as long as the
-     * client's does. */
+     * client's does. Without TLS, the client may half-close. */
     bool is_transparent;
     const char *added; /* lines for the request, or NULL */
 
