@@ -83,8 +83,12 @@ static int exchange(struct fetch *fetch, const struct fetch_request *request, bo
     const struct address_text literal = address_format(&fetch->to.address);
     const char *name = fetch->to.name[0] ? fetch->to.name : literal.text;
     if (buf_check(head, "the request", err) < 0 ||
-        (fetch->transport.fd = dial_out(&fetch->to, request->policy, request->wait, err)) < 0 ||
-        (secure && trust_connect(&fetch->transport, name, request->wait, err) < 0) ||
+        (fetch->transport.fd = dial_out(&fetch->to, request->policy, request->wait, err)) < 0)
+        return -1;
+    if (request->needs_tls && !secure && !fetch->to.is_opened)
+        return error_set(err, ERROR_FORBIDDEN,
+                         "only an address in network.allow_private may be asked without TLS");
+    if ((secure && trust_connect(&fetch->transport, name, request->wait, err) < 0) ||
         transport_write(&fetch->transport, &(struct span){head->data, head->len}, 1, STALL_MS,
                         err) < 0)
         return -1;

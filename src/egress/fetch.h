@@ -11,6 +11,7 @@ struct fetch_request {
     const char *url;
     const char *headers;       /* lines that end in CRLF, or NULL */
     const char *authorization; /* a value that goes only to the URL's own origin, or NULL */
+    bool needs_tls;            /* at every hop, but for an address that the operator has opened */
     struct wait wait;          /* until the head of the last reply */
 };
 

@@ -126,6 +126,7 @@ static int get(struct registry *registry, const char *url, struct error *err)
         .url = url,
         .headers = ACCEPT,
         .authorization = registry->authorization.len > 0 ? registry->authorization.data : NULL,
+        .needs_tls = true,
         .wait = {MIN(registry->deadline, clock_steady_ms() + ANSWER_TIMEOUT_MS), -1},
     };
     if (fetch_open(&registry->fetch, &request, err) < 0)

@@ -219,6 +219,22 @@ def test_a_redirect_to_another_host_is_followed_without_the_password(maker, buil
     assert all(request.path.endswith("?sig=a%2Fb") for request in store.requests)
 
 
+def test_a_redirect_may_give_up_tls_only_for_an_opened_address(maker, build_world):
+    image = saying("plain")
+    public = build_world.site("plain.test")
+    opened = build_world.site(address=OPENED, ports=(8080,), tls_ports=())
+    public.pages = opened.pages = pages_of(image)
+
+    def build(name, origin):
+        maker.build(maker.new().from_image(*redirecting(build_world, name, image, origin)))
+
+    with pytest.raises(BuildException, match="without TLS"):
+        build("d.test", "http://plain.test")
+    assert public.requests == []
+    build("e.test", f"http://{OPENED}:8080")
+    assert maker.sh("cat /word") == "plain"
+
+
 def test_a_private_address_is_refused_however_it_is_reached(maker, build_world):
     inner = build_world.site("inner.test", address=CLOSED)
     asking = build_world.site("asking.test")
