@@ -74,14 +74,38 @@ static int connect_directly(const struct destination *to, struct wait wait, stru
     return -1;
 }
 
-/* The tenant's proxy is itself a destination that the tenant has chosen. */
-static int connect_by_socks(const struct destination *to, struct socks socks, struct wait wait,
-                            struct error *err)
+static bool name_leads_only_where_allowed(const struct destination *to, const struct policy *policy)
 {
+    struct error refusal;
+    struct addresses found;
+    if ((policy && !policy_allows_anywhere(policy, to->name)) ||
+        dial_resolve(to->name, &found, &refusal) < 0)
+        return false;
+    for (size_t i = 0; i < found.count; i++)
+        if (guard_check(to->tenant, &found.items[i], to->port, &refusal) < 0)
+            return false;
+    return true;
+}
+
+/* A proxy would rather have the name, for rules of its own. But it resolves that again and takes
+ * any of the addresses, so unless all would do it gets the one that was checked. */
+static struct destination_text target_for_proxy(struct destination to, const struct policy *policy)
+{
+    if (to.has_address && to.name[0] && !name_leads_only_where_allowed(&to, policy))
+        to.name[0] = '\0';
+    return destination_format(&to);
+}
+
+/* The tenant's proxy is itself a destination that the tenant has chosen. */
+static int connect_by_socks(const struct destination *to, const struct policy *policy,
+                            struct wait wait, struct error *err)
+{
+    const struct socks socks = policy_proxy(policy);
+    const struct destination_text target = target_for_proxy(*to, policy);
     struct destination proxy = {.tenant = to->tenant, .port = socks.port};
     text_format(proxy.name, sizeof proxy.name, "%s", socks.host);
     auto_fd int fd = dial_out(&proxy, NULL, wait, err);
-    int tunnel = fd < 0 ? -1 : tunnel_open_over(fd, &socks, destination_format(to).text, wait, err);
+    int tunnel = fd < 0 ? -1 : tunnel_open_over(fd, &socks, target.text, wait, err);
     return tunnel < 0 ? error_wrap(err, "the proxy %s", destination_format(&proxy).text) : tunnel;
 }
 
@@ -96,20 +120,11 @@ static int check_and_connect(struct destination *to, const struct policy *policy
     to->is_opened = opened;
 
     if (policy && policy_proxy(policy).host)
-        return connect_by_socks(to, policy_proxy(policy), wait, err);
+        return connect_by_socks(to, policy, wait, err);
     if (!operators_proxy || opened)
         return connect_directly(to, wait, err);
-    int tunnel = tunnel_open(operators_proxy, destination_format(to).text, wait, err);
+    int tunnel = tunnel_open(operators_proxy, target_for_proxy(*to, policy).text, wait, err);
     return tunnel < 0 ? error_wrap(err, "the server's proxy") : tunnel;
-}
-
-/* A proxy resolves the name again and takes any of its addresses, so then all must pass. */
-static int check_all(const struct destination *to, const struct addresses *found, struct error *err)
-{
-    for (size_t i = 0; i < found->count; i++)
-        if (guard_check(to->tenant, &found->items[i], to->port, err) < 0)
-            return -1;
-    return 0;
 }
 
 static int connect_by_name(struct destination *to, const struct policy *policy, struct wait wait,
@@ -118,8 +133,6 @@ static int connect_by_name(struct destination *to, const struct policy *policy, 
     struct addresses found = {0};
     if (dial_resolve(to->name, &found, err) < 0)
         return dial_has_proxy(policy) ? check_and_connect(to, policy, wait, err) : -1;
-    if (dial_has_proxy(policy) && check_all(to, &found, err) < 0)
-        return -1;
 
     int fd = -1;
     to->has_address = true;

@@ -50,9 +50,15 @@ void flows_cut(struct uplink *link)
         cut(flow);
 }
 
+static bool same_or_absent(const char *a, const char *b)
+{
+    return a && b ? text_equal(a, b) : a == b;
+}
+
 static bool same_proxy(struct socks a, struct socks b)
 {
-    return a.port == b.port && (!a.host || text_equal(a.host, b.host));
+    return a.port == b.port && same_or_absent(a.host, b.host) &&
+           same_or_absent(a.username, b.username) && same_or_absent(a.password, b.password);
 }
 
 static bool is_outdated(const struct flow *flow)

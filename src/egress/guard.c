@@ -1,5 +1,6 @@
 #include "egress/guard.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "http/json.h"
 #include "store/tenants.h"
@@ -38,9 +39,11 @@ int guard_open(json_t *entry, struct error *err)
     const char *range =
         json_string_value(json_is_object(entry) ? json_object_get(entry, "cidr") : entry);
     if (!range || !range_parse(range, &opening.range))
-        return error_set(err, ERROR_INVALID,
-                         "an entry is an address or a range such as 10.1.0.0/16, or has one as its "
-                         "cidr");
+        return error_set(
+            err, ERROR_INVALID,
+            "\"%.100s\" is not an address or a range such as 10.1.0.0/16. An entry has "
+            "no name, and takes ports as in {cidr: 10.0.0.5, ports: [5432]}",
+            range ? range : "");
     if (read_narrowing(entry, "ports", &opening.ports, err) < 0 ||
         read_narrowing(entry, "tenants", &opening.tenants, err) < 0)
         return -1;
@@ -56,6 +59,26 @@ int guard_open(json_t *entry, struct error *err)
     json_incref(opening.tenants);
     openings[opening_count++] = opening;
     return 0;
+}
+
+static void note_found(const struct tenant *tenant, void *found)
+{
+    *(bool *)found = true;
+}
+
+void guard_warn_of_unknown_tenants(void)
+{
+    for (size_t i = 0; i < opening_count; i++) {
+        for (size_t j = 0; j < json_array_size(openings[i].tenants); j++) {
+            struct error err;
+            bool found = false;
+            const char *name = json_string_value(json_array_get(openings[i].tenants, j));
+            (void)store_each_tenant(name, note_found, &found, &err);
+            if (!found)
+                log_warning("network.allow_private names the tenant %s, which does not exist yet",
+                            name);
+        }
+    }
 }
 
 static bool opens(const struct opening *opening, int64_t tenant, const struct address *address,

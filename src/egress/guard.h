@@ -13,6 +13,9 @@
  * are threads. */
 int guard_open(json_t *entry, struct error *err);
 
+/* For the start, once the store is open. */
+void guard_warn_of_unknown_tenants(void);
+
 /* Returns 0 for a public address and 1 for one that the operator has opened. Fails with
  * ERROR_FORBIDDEN for any other. */
 int guard_check(int64_t tenant, const struct address *address, int port, struct error *err);

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #define NAMINGS_MAX 1024
+#define JUDGED_MAX 8 /* this runs on the thread that all sandboxes share, and lists can be long */
 #define STAND_IN_NETWORK 240U
 
 struct naming {
@@ -47,10 +48,11 @@ const char *names_find(const struct names *names, uint32_t address, const struct
 {
     const char *latest = NULL;
     const struct address real = address_from_v4(address);
-    for (size_t i = names->count; i-- > 0;) {
+    for (size_t i = names->count, judged = 0; judged < JUDGED_MAX && i-- > 0;) {
         const struct naming *naming = &names->items[i];
         if (naming->address != address)
             continue;
+        judged++;
         if (policy_judge(policy, naming->name, names_is_stand_in(address) ? NULL : &real) !=
             VERDICT_DENIED)
             return naming->name;

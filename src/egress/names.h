@@ -13,8 +13,8 @@ struct names {
 void names_free(struct names *names);
 void names_note(struct names *names, const char *name, uint32_t address);
 
-/* The latest name with this address that the policy lets it reach, or else the latest of all. NULL
- * if there is none. */
+/* Of the last few names with this address, the latest that the policy lets it reach, or else the
+ * latest of all. NULL if there is none. */
 const char *names_find(const struct names *names, uint32_t address, const struct policy *policy);
 
 /* An address in 240.0.0.0/8 stands in for a name that has none that a sandbox could use, or be told

@@ -66,13 +66,13 @@ static int read_entry(const char *entry, struct ranges *ranges, json_t *domains,
     if (!domains)
         return error_set(err, ERROR_INVALID,
                          "%s is a domain, and only addresses can be denied: list what is allowed "
-                         "in \"allowOut\" instead",
+                         "in \"allowOut\" (allow_out in Python) instead",
                          pattern);
     return json_array_append_new(domains, json_string(pattern)) < 0 ? error_no_memory(err) : 0;
 }
 
-static int read_list(const json_t *network, const char *name, struct ranges *ranges,
-                     json_t *domains, struct error *err)
+static int read_list(const json_t *network, const char *name, const char *python_name,
+                     struct ranges *ranges, json_t *domains, struct error *err)
 {
     json_t *list = NULL, *entry;
     if (member_strings(network, name, JSON_ARRAY, &list, err) < 0)
@@ -85,8 +85,17 @@ static int read_list(const json_t *network, const char *name, struct ranges *ran
     size_t i;
     json_array_foreach (list, i, entry)
         if (read_entry(json_string_value(entry), ranges, domains, err) < 0)
-            return error_wrap(err, "in \"%s\"", name);
+            return error_wrap(err, "in \"%s\" (%s in Python)", name, python_name);
     return 0;
+}
+
+/* It may go into a URL for the operator's proxy, where "x@10.0.0.5" would be an address unchecked.
+ */
+static bool is_host(const char *text)
+{
+    char name[DOMAIN_SIZE];
+    return !strpbrk(text, "/*") &&
+           (range_parse(text, &(struct range){0}) || domain_read_pattern(text, name));
 }
 
 static int read_proxy(json_t *given, struct policy *policy, struct error *err)
@@ -109,12 +118,14 @@ static int read_proxy(json_t *given, struct policy *policy, struct error *err)
     int64_t port;
     const char *colon = strrchr(address, ':');
     int brackets = address[0] == '[';
-    if (!colon || colon - address <= 2 * (ptrdiff_t)brackets || colon - address >= DOMAIN_SIZE ||
-        !text_to_int(colon + 1, 1, UINT16_MAX, &port))
+    char host[DOMAIN_SIZE];
+    if (!colon || (brackets && colon[-1] != ']') ||
+        !text_format(host, sizeof host, "%.*s", (int)(colon - address) - 2 * brackets,
+                     address + brackets) ||
+        !is_host(host) || !text_to_int(colon + 1, 1, UINT16_MAX, &port))
         return error_set(err, ERROR_INVALID, "\"address\" must be like proxy.example.com:1080");
     proxy->port = (int)port;
-    proxy->host = policy->proxy_host =
-        strndup(address + brackets, (size_t)(colon - address) - 2 * (size_t)brackets);
+    proxy->host = policy->proxy_host = strdup(host);
     return proxy->host ? 0 : error_no_memory(err);
 }
 
@@ -134,8 +145,8 @@ static int fill(struct policy *policy, json_t *network, struct error *err)
 
     bool has_access = true;
     if (member_bool(written, "allow_internet_access", &has_access, err) < 0 ||
-        read_list(written, "allowOut", &policy->allowed, policy->domains, err) < 0 ||
-        read_list(written, "denyOut", &policy->denied, NULL, err) < 0 ||
+        read_list(written, "allowOut", "allow_out", &policy->allowed, policy->domains, err) < 0 ||
+        read_list(written, "denyOut", "deny_out", &policy->denied, NULL, err) < 0 ||
         member_object(written, "rules", &rules, err) < 0 ||
         member_object(written, "egressProxy", &proxy, err) < 0)
         return -1;
@@ -185,18 +196,28 @@ static bool holds(const struct ranges *ranges, const struct address *address)
     return ranges->everything;
 }
 
+static bool lists_name(const struct policy *policy, const char *name)
+{
+    size_t i;
+    const json_t *pattern;
+    json_array_foreach (policy->domains, i, pattern)
+        if (domain_matches(json_string_value(pattern), name, true))
+            return true;
+    return false;
+}
+
 enum verdict policy_judge(const struct policy *policy, const char *name,
                           const struct address *address)
 {
     if (holds(&policy->allowed, address) || (!policy->closed && !holds(&policy->denied, address)))
         return VERDICT_ALLOWED;
+    return name && lists_name(policy, name) ? VERDICT_BY_NAME : VERDICT_DENIED;
+}
 
-    size_t i;
-    const json_t *pattern;
-    json_array_foreach (policy->domains, i, pattern)
-        if (name && domain_matches(json_string_value(pattern), name, true))
-            return VERDICT_BY_NAME;
-    return VERDICT_DENIED;
+bool policy_allows_anywhere(const struct policy *policy, const char *name)
+{
+    return policy->allowed.everything || (!policy->closed && policy->denied.count == 0) ||
+           lists_name(policy, name);
 }
 
 bool policy_needs_network(const struct policy *policy)

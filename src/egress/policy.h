@@ -33,6 +33,9 @@ enum verdict {
 enum verdict policy_judge(const struct policy *policy, const char *name,
                           const struct address *address);
 
+/* Whether it allows the name, whatever address that has. */
+bool policy_allows_anywhere(const struct policy *policy, const char *name);
+
 /* Whether it asks for anything that takes a network. */
 bool policy_needs_network(const struct policy *policy);
 

@@ -58,10 +58,11 @@ static int forward(struct relay *relay, struct http_exchange *http, struct error
 
     /* The reply to TRACE is the request. */
     auto_buf struct buf added = BUF(HTTP_HEAD_MAX);
-    const json_t *headers = is_named && !text_equal(http->method, "TRACE")
-                                ? rules_for(policy_rules(passage->policy), host)
-                                : NULL;
-    if (rules_apply(headers, passage->to->tenant, http->request, &added, err) < 0)
+    json_auto_t *headers =
+        is_named && !text_equal(http->method, "TRACE")
+            ? rules_select(rules_for(policy_rules(passage->policy), host), http->request)
+            : NULL;
+    if (rules_apply(headers, passage->to->tenant, &added, err) < 0)
         return -1;
 
     const struct proxy_rules rules = {.is_transparent = true,

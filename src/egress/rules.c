@@ -143,15 +143,22 @@ const json_t *rules_for(const json_t *rules, const char *name)
 }
 
 /* A randomized placeholder is filled in only for a program that knows it. */
-int rules_apply(const json_t *headers, int64_t tenant, const struct http_reader *request,
-                struct buf *lines, struct error *err)
+json_t *rules_select(const json_t *headers, const struct http_reader *request)
+{
+    const char *name;
+    json_t *selected = json_object(), *value;
+    json_object_foreach (UNCONST(headers), name, value)
+        if (!is_randomized(value) ||
+            secret_equal(http_find_header(request, name), json_string_value(value)))
+            json_object_set_new(selected, name, json_deep_copy(value));
+    return selected;
+}
+
+int rules_apply(const json_t *headers, int64_t tenant, struct buf *lines, struct error *err)
 {
     const char *name;
     json_t *value;
     json_object_foreach (UNCONST(headers), name, value) {
-        if (is_randomized(value) &&
-            !secret_equal(http_find_header(request, name), json_string_value(value)))
-            continue;
         buf_printf(lines, "%s: ", name);
         if (secret_fill(tenant, json_string_value(value), lines, err) < 0)
             return -1;

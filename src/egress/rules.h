@@ -20,9 +20,11 @@ int rules_check_secrets(const json_t *rules, int64_t tenant, struct error *err);
 /* The headers for a name: those of its own rule, or else of the longest wildcard. May be NULL. */
 const json_t *rules_for(const json_t *rules, const char *name);
 
+/* Those of them that this request gets, for the caller to release. */
+json_t *rules_select(const json_t *headers, const struct http_reader *request);
+
 /* Whether a request's own header of this name gives way to them. */
 bool rules_replace(const json_t *headers, const char *name);
 
 /* Appends the lines to add to a request. */
-int rules_apply(const json_t *headers, int64_t tenant, const struct http_reader *request,
-                struct buf *lines, struct error *err);
+int rules_apply(const json_t *headers, int64_t tenant, struct buf *lines, struct error *err);

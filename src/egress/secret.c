@@ -78,6 +78,27 @@ int secret_update(int64_t tenant, const struct secret_spec *spec, secret_visitor
     return store_find_secret(tenant, spec->name, visit, context, err);
 }
 
+static int note_randomized(const struct secret_row *row, void *is_randomized, struct error *err)
+{
+    *(bool *)is_randomized = !text_equal(row->handle, row->name);
+    return 0;
+}
+
+static int refuse_handle(int64_t tenant, const char *handle, struct error *err)
+{
+    bool is_randomized = false;
+    if (text_after(handle, SECRET_RANDOMIZED))
+        handle = SECRET_RANDOMIZED "*";
+    else if (store_find_secret(tenant, handle, note_randomized, &is_randomized, err) == 0 &&
+             is_randomized)
+        return error_set(
+            err, ERROR_INVALID,
+            "the secret \"%s\" has a randomized placeholder: use the \"placeholder\" that "
+            "describing it gives, and not its name",
+            handle);
+    return error_set(err, ERROR_INVALID, "there is no secret \"%s\": create it first", handle);
+}
+
 int secret_fill(int64_t tenant, const char *text, struct buf *out, struct error *err)
 {
     for (const char *found; (found = strstr(text, SECRET_OPENING));) {
@@ -89,9 +110,7 @@ int secret_fill(int64_t tenant, const char *text, struct buf *out, struct error 
 
         int known = store_reveal_secret(tenant, handle, out, err);
         if (known == 0)
-            return error_set(err, ERROR_INVALID, "there is no secret \"%s\": create it first",
-                             text_after(handle, SECRET_RANDOMIZED) ? SECRET_RANDOMIZED "*"
-                                                                   : handle);
+            return refuse_handle(tenant, handle, err);
         if (known < 0)
             return -1;
         text = end + 1;

@@ -56,10 +56,10 @@ bool network_needs_trust(const struct sandbox *box)
     return *trust_added() || policy_rules(box->policy);
 }
 
-static int install_trust(struct sandbox *box, struct error *err)
+static int install_trust(struct sandbox *box, const struct policy *policy, struct error *err)
 {
     auto_buf struct buf text = BUF(FRAME_MAX);
-    buf_printf(&text, "%s%s", trust_added(), authority_certificate());
+    buf_printf(&text, "%s%s", trust_added(), policy_rules(policy) ? authority_certificate() : "");
     auto_operation struct operation op = OPERATION(box, "root", WAIT_MS(INSTALL_TIMEOUT_MS));
     frame_put(operation_begin(&op, GUEST_TRUST), FIELD_BYTES, text.data, text.len);
     return operation_complete(&op, err) < 0 ? error_wrap(err, "adding certificate authorities") : 0;
@@ -67,8 +67,10 @@ static int install_trust(struct sandbox *box, struct error *err)
 
 int sandbox_install_trust(struct sandbox *box, struct error *err)
 {
-    return box->info.spec.role != ROLE_VOLUME && network_needs_trust(box) ? install_trust(box, err)
-                                                                          : 0;
+    auto_policy struct policy *policy = sandbox_policy(box);
+    return box->info.spec.role != ROLE_VOLUME && network_needs_trust(box)
+               ? install_trust(box, policy, err)
+               : 0;
 }
 
 static int replace_policy(struct sandbox *box, struct policy *policy, struct error *err)
@@ -93,7 +95,7 @@ int sandbox_set_policy(struct sandbox *box, struct policy *policy, struct error 
     if (network_check(box, policy, err) < 0 || replace_policy(box, policy, err) < 0)
         return -1;
     struct error failure;
-    if (policy_rules(policy) && install_trust(box, &failure) < 0)
+    if (policy_rules(policy) && install_trust(box, policy, &failure) < 0)
         journal_warn(box, "%s", failure.message);
     return 0;
 }

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "egress/dial.h"
+#include "egress/guard.h"
 #include "egress/trust.h"
 #include "http/server.h"
 #include "http/tls.h"
@@ -269,6 +270,7 @@ static int start(struct error *err)
         address_publish(&settings, address.data, err) < 0 || http_serve(&server, err) < 0 ||
         builtins_prepare(err) < 0)
         return -1;
+    guard_warn_of_unknown_tenants();
     log_info("ready at http://%s%s", address.data,
              settings.tls_chain[0] ? ", and by HTTPS on that port" : "");
     return 0;

@@ -102,6 +102,7 @@ def test_the_operator_opens_ranges_for_some_ports_and_tenants(world, name):
         return [int(connecting(sandbox, *target) == "connected") for target in targets]
 
     with world.hutch(network={"allow_private": openings}) as server:
+        assert "the tenant trusted, which does not exist" in server.log()
         assert reached(create_on(server)) == [1, 0, 1, 0, 0, 1, 0]
         trusted = create_on(server, new_key(server, "trusted")["key"])
         assert reached(trusted) == [1, 0, 1, 0, 1, 1, 0]
@@ -113,6 +114,7 @@ def test_the_operator_opens_ranges_for_some_ports_and_tenants(world, name):
     ("network", "words"),
     [
         ({"allow_private": ["intranet.test"]}, "a range such as"),
+        ({"allow_private": ["10.9.0.1:5432"]}, '"10.9.0.1:5432" is not'),
         ({"allow_private": [{"cidr": "10.9.0.1", "ports": []}]}, "ports is empty"),
         ({"allow_private": [{"cidr": "10.9.0.1", "ports": [70000]}]}, "from 1 to 65535"),
         ({"allow_private": [{"cidr": "10.9.0.1", "port": [1]}]}, 'not "port"'),

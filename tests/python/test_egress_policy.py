@@ -1,7 +1,9 @@
 """A tenant's lists of where a sandbox may connect."""
 
+from contextlib import suppress
+
 import pytest
-from e2b import ALL_TRAFFIC
+from e2b import ALL_TRAFFIC, CommandExitException
 from egress_fixtures import *  # noqa: F403
 from egress_fixtures import Held, connecting, curl, echo, inside, logged, rule
 from helpers import at_once, attempt, create_on, each_pause, refusal, sh, try_create
@@ -151,6 +153,49 @@ def test_a_request_that_comes_in_pieces_is_checked_too(world, make, name, port, 
     assert b"other.test" not in received[0]
 
 
+def exchanging(sandbox, name, said):
+    """Sends to port 80, closes that direction, and returns all that comes back."""
+    source = f"""
+        import socket
+        connection = socket.create_connection(("{name}", 80))
+        connection.sendall({said.encode()!r})
+        connection.shutdown(socket.SHUT_WR)
+        print(connection.makefile().read())
+    """
+    return inside(sandbox, source)
+
+
+def test_a_request_cannot_pass_for_ssh(world, make, name):
+    heard = []
+
+    def listen(connection):
+        with suppress(ConnectionError):
+            heard.append(connection.recv(1000))
+        heard.append(b"")
+
+    world.listen(listen, world.address(name), 80)
+    said = f"SSH-2.0-x / HTTP/1.1\r\nHost: other-{name}\r\n\r\n"
+    with suppress(CommandExitException):
+        exchanging(make(allow_out=[name]), name, said)
+    wait_for(lambda: heard, "the connection to end")
+    assert heard[0] == b""
+
+
+def test_a_client_that_half_closes_gets_its_reply(world, make, name):
+    def answer_at_the_end(connection):
+        connection.makefile("rb").read()
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nlate")
+
+    world.listen(answer_at_the_end, world.address(name), 80)
+    said = f"GET / HTTP/1.1\r\nHost: {name}\r\n\r\n"
+    assert exchanging(make(allow_out=[name]), name, said).endswith("late")
+
+
+def test_it_gets_a_reply_to_each_of_several_requests(make, shared, name):
+    said = f"GET / HTTP/1.1\r\nHost: {name}\r\n\r\n" * 3
+    assert exchanging(make(allow_out=[name]), name, said).count("hello") == 3
+
+
 def test_a_tls_hello_that_comes_in_pieces_is_read(make, shared, name):
     source = f"""
         import socket, ssl
@@ -217,11 +262,15 @@ def test_a_flood_of_refusals_does_not_flood_the_log(hutch, make):
     [
         ({"allowOut": ["https://a.test"]}, "leave out any scheme"),
         ({"allowOut": ["203.0.113.0/33"]}, "not an address"),
+        ({"denyOut": ["203.0.113.0/33"]}, "deny_out"),
         ({"allowOut": "a.test"}, "allowOut"),
         ({"denyOut": ["a.test"]}, "only addresses can be denied"),
         ({"rules": rule("a.test", Host="b.test")}, "cannot set Host"),
         ({"rules": rule("a.test", A="b\r\nC: d")}, "control character"),
         ({"egressProxy": {"address": "a.test"}}, "proxy.example.com:1080"),
+        ({"egressProxy": {"address": "x@a.test:1080"}}, "proxy.example.com:1080"),
+        ({"egressProxy": {"address": "203.0.113.0/24:1080"}}, "proxy.example.com:1080"),
+        ({"allow_out": ["a.test"]}, 'did you mean "allowOut"'),
         ({"dnsServers": ["203.0.113.1"]}, "dnsServers"),
     ],
     ids=str,

@@ -7,7 +7,7 @@ import pytest
 from egress_fixtures import *  # noqa: F403
 from egress_fixtures import Held, connecting, curl, logged, rule
 from helpers import create_on, sh, stored_bytes
-from stand_in_servers import splice
+from stand_in_servers import A, splice
 
 USER, PASSWORD = "someone", "proxy-password"
 
@@ -94,6 +94,20 @@ def test_a_tenants_proxy_carries_what_the_policy_allows(world, hutch, make, name
     assert PASSWORD.encode() not in stored_bytes(hutch)
 
 
+@pytest.mark.parametrize("other", ["private", "denied", "unlisted"])
+def test_a_proxy_is_given_no_name_that_could_lead_where_it_may_not(world, make, name, other):
+    site, second = world.site(name), "10.9.0.4" if other == "private" else world.address()
+    world.dns.records[name][A].append(socket.inet_aton(second))
+    proxy = Proxy(world, "socks5h", {site.address: site.address})
+    sandbox = make(egress_proxy=proxy.option)
+    assert site.address in sh(sandbox, f"getent ahostsv4 {name}")
+
+    lists = {"denied": {"deny_out": [second]}, "unlisted": {"allow_out": [site.address]}}
+    sandbox.update_network({"egress_proxy": proxy.option, **lists.get(other, {})})
+    reply = curl(sandbox, site.address)
+    assert (proxy.targets, reply) == ([f"{site.address}:80"], "hello")
+
+
 def test_nothing_goes_out_when_the_tenants_proxy_refuses(world, hutch, make, name):
     site = world.site(name, tls_ports=())
     proxy = Proxy(world, "socks5h", {name: site.address})
@@ -111,12 +125,15 @@ def test_a_tenants_proxy_cannot_be_at_a_private_address(world, hutch, make, name
     assert "it is a private address" in logged(hutch, sandbox)
 
 
-def test_changing_the_proxy_resets_what_went_through_the_old_one(world, make, name):
+@pytest.mark.parametrize("changed", ["address", "username", "password"])
+def test_changing_the_proxy_resets_what_went_through_the_old_one(world, make, name, changed):
     address = world.address(name)
     proxy = Proxy(world, "socks5h", {name: address})
     sandbox = make(egress_proxy=proxy.option)
     held = Held(world, sandbox, name, address)
-    sandbox.update_network({"egress_proxy": {"address": f"{proxy.listener.address}:1081"}})
+    sandbox.update_network(
+        {"egress_proxy": proxy.option | {changed: f"{proxy.listener.address}:1081"}}
+    )
     assert held.outcome() == "reset"
 
 
@@ -132,3 +149,7 @@ def test_sandboxes_trust_an_authority_only_once_the_operator_adds_it(world, name
         sandbox = create_on(server)
         assert curl(sandbox, f"https://{name}") == "hello"
         assert "PRIVATE KEY" not in sh(sandbox, "cat $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS")
+
+        count = "grep -c BEGIN $NODE_EXTRA_CA_CERTS"
+        assert sh(sandbox, count) == "1"
+        assert sh(create_on(server, network={"rules": rule(name, A="b")}), count) == "2"

@@ -118,11 +118,11 @@ def test_a_missing_secret_is_explained(hutch, site, box, make, name):
 def test_a_randomized_placeholder_is_filled_only_for_who_knows_it(hutch, make, site, name):
     made = Secret.create(name, "value", randomized_placeholder=True, **sdk_options(hutch))
     sandbox = make(rules=rule(name, Token=f"Bearer {made.placeholder}"))
-    for sent in f"Bearer {made.placeholder}", made.placeholder, "":
+    for sent in f"Bearer {made.placeholder}", "its own", "":
         assert curl(sandbox, f"-H 'Token: {sent}' https://{name}") == "hello"
-    assert tokens(site) == ["Bearer value", None, None]
+    assert tokens(site) == ["Bearer value", "its own", None]
     assert made.placeholder not in repr(sandbox.get_info())
-    with pytest.raises(SandboxException, match="there is no secret"):
+    with pytest.raises(SandboxException, match="has a randomized placeholder"):
         make(rules=rule(name, Token=Secret.fill(name)))
 
 

@@ -229,3 +229,8 @@ def test_an_upload_link_works_with_no_key_and_only_as_it_was_given(maker):
     refusal(maker.api.post(f"/v2{template}{build}", recipe), 409)
     assert maker.wait_for_end(f"{template}{build}/status")["status"] == "ready"
     assert maker.sh("ls /opt/a/b").split() == ["out", "up"]
+
+
+def test_a_refused_connection_is_in_the_log(maker):
+    maker.build(maker.base().run_cmd("curl -s 10.9.0.2 || :"))
+    assert any(line.startswith("refused a connection to 10.9.0.2:80") for line in maker.log)
