@@ -132,10 +132,9 @@ const json_t *rules_for(const json_t *rules, const char *name)
     const char *pattern, *longest = "";
     json_t *headers;
     json_object_foreach (UNCONST(rules), pattern, headers) {
-        if (text_equal(pattern, name))
-            longest = pattern;
-        else if (!text_equal(longest, name) && strlen(pattern) > strlen(longest) &&
-                 domain_matches(pattern, name, false))
+        if (text_equal(pattern, name) ||
+            (!text_equal(longest, name) && strlen(pattern) > strlen(longest) &&
+             domain_matches(pattern, name, false)))
             longest = pattern;
     }
     headers = json_object_get(rules, longest);

@@ -83,9 +83,10 @@ static int replace_policy(struct sandbox *box, struct policy *policy, struct err
     journal_note(box, "its network policy was changed");
 
     pthread_mutex_lock(&registry_lock);
-    auto_policy struct policy *earlier = box->policy;
+    struct policy *earlier = box->policy;
     box->policy = policy_retain(policy);
     pthread_mutex_unlock(&registry_lock);
+    policy_release(earlier);
     return 0;
 }
 
