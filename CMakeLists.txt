@@ -19,6 +19,7 @@ pkg_check_modules(WARDEN REQUIRED IMPORTED_TARGET libmnl libnftnl libseccomp)
 pkg_check_modules(GATEWAY REQUIRED IMPORTED_TARGET
   jansson libarchive libcbor libcrypto libcurl libmnl libssl libxml-2.0 sqlite3 yaml-0.1 zlib)
 include(cmake/llhttp.cmake)
+include(cmake/quickjs.cmake)
 include(cmake/flags.cmake)
 
 # Lists the C files in some folders of src/.
@@ -31,6 +32,7 @@ endfunction()
 sources_in(common base wire)
 sources_in(warden warden)
 sources_in(guest guest)
+sources_in(js js)
 sources_in(gateway http store auth egress sandbox template tools api server client cli)
 
 add_executable(hutch-warden ${common} ${warden})
@@ -46,6 +48,14 @@ set_source_files_properties(src/warden/bootstrap.c PROPERTIES
 add_executable(hutch-guest ${common} ${guest})
 target_link_libraries(hutch-guest PRIVATE flags static_sanitizers archive z zstd)
 target_link_options(hutch-guest PRIVATE -static-pie)
+
+# Static, since a fork then has less to copy.
+add_executable(hutch-js ${common} ${js})
+target_link_libraries(hutch-js PRIVATE flags static_sanitizers quickjs seccomp)
+target_link_options(hutch-js PRIVATE -static-pie LINKER:--wrap=gettimeofday)
+file(GLOB prelude CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/js/*.js)
+set_source_files_properties(src/js/engine.c PROPERTIES
+  COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_SOURCE_DIR}/src/js" OBJECT_DEPENDS "${prelude}")
 
 # The code interpreter is Python, built into the gateway as an archive that Python can run.
 set(interpreter ${PROJECT_SOURCE_DIR}/src/template/interpreter)

@@ -28,6 +28,7 @@ build() (
     exec 9<"$dir" >&2
     flock 9
 
+    "$root/scripts/quickjs" || exit
     if (($# > 0)) || [[ ! -f $dir/build.ninja ]]; then
         log=$(cmake -S "$root" -B "$dir" -G Ninja "$@" 2>&1) || die "cmake failed:"$'\n'"$log"
     fi
