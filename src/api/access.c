@@ -218,6 +218,7 @@ int access_check(struct request *req, struct error *err)
     case OPEN_TO_ALL:
         return 0;
     case NEEDS_KEY:
+    case NEEDS_KEY_AND_TIME:
     case NEEDS_OPERATOR:
         return check_key(req, err);
     case NEEDS_AGENT:

@@ -4,8 +4,6 @@
 #include "template/interpreter.h"
 
 #define FREE_MEMORY (64 * KIB) /* so that a small request is never refused for the large ones */
-#define COPIES_OF_BODY 3       /* as read, as parsed, and as decoded */
-#define JSON_VALUE_SIZE 128
 #define ALL_PROCESSES ((int64_t)1 << 32)
 
 #define REQUESTS                                                                                   \
@@ -67,11 +65,7 @@ static int read_and_charge(struct source *source, struct span *piece, struct err
     if (result <= 0)
         return result;
 
-    size_t values = 0;
-    for (size_t i = 0; i < piece->len; i++)
-        values += piece->bytes[i] == ',' || piece->bytes[i] == '[' || piece->bytes[i] == '{';
-    return budget_charge(req, COPIES_OF_BODY * piece->len + JSON_VALUE_SIZE * values, err) < 0 ? -1
-                                                                                               : 1;
+    return budget_charge(req, json_footprint(piece->bytes, piece->len), err) < 0 ? -1 : 1;
 }
 
 static int admit_visitor(struct request *req, struct error *err)
@@ -91,7 +85,7 @@ int budget_admit(struct request *req, struct error *err)
 {
     req->held_body.read = read_and_charge;
     req->memory = (struct share){.ration = &memory, .owner = req->tenant};
-    bool may_last = req->route->access >= NEEDS_AGENT;
+    bool may_last = req->route->access >= NEEDS_KEY_AND_TIME;
     req->thread =
         (struct share){.ration = may_last ? &to_sandboxes : &to_server, .owner = req->tenant};
     if (admit_visitor(req, err) < 0 || share_resize(&req->thread, 1, err) < 0)

@@ -21,6 +21,7 @@ enum access {
     NEEDS_PAIR, /* a signature, which covers the body: so that has been read */
 
     /* From here on, a request may last. */
+    NEEDS_KEY_AND_TIME,
     NEEDS_AGENT, /* a key or, where the operator trusts any, a UCAN */
     NEEDS_ARTIFACT_LINK,
     NEEDS_VOLUME_TOKEN, /* of the route's {volume} */

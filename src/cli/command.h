@@ -27,6 +27,9 @@ extern const struct command mcp_command, template_ls_command, template_rm_comman
 extern const struct command artifact_get_command, artifact_ls_command, artifact_rm_command;
 extern const struct command volume_create_command, volume_ls_command, volume_rm_command;
 
+extern const struct command js_command, app_publish_command, app_ls_command, app_run_command,
+    app_rm_command;
+
 /* All of them, ending with NULL. */
 extern const struct command *const command_table[];
 

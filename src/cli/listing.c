@@ -8,6 +8,8 @@
 #define COLUMNS_MAX 16
 #define GAP 2
 
+#define SUMMARY_BYTES 60
+
 const struct cli_option listing_options[] = {
     {"json", 0, OPTION_FLAG, NULL, "print everything, as a JSON array"},
     {"quiet", 'q', OPTION_FLAG, NULL, "print only the ids"},
@@ -22,6 +24,15 @@ void listing_plain(struct buf *cell, json_t *value)
         buf_add_str(cell, json_is_true(value) ? "yes" : "no");
     else
         call_add_json(cell, value);
+}
+
+void listing_summary(struct buf *cell, json_t *value)
+{
+    const char *text = json_is_string(value) ? json_string_value(value) : "";
+    size_t len = MIN(strcspn(text, "\n"), SUMMARY_BYTES);
+    while ((text[len] & 0xc0) == 0x80)
+        len--;
+    buf_printf(cell, "%.*s%s", (int)len, text, text[len] ? "..." : "");
 }
 
 void listing_mib(struct buf *cell, json_t *value)

@@ -20,6 +20,7 @@ int listing_print(const struct args *args, const struct column *columns, const j
 
 /* Formats. */
 void listing_plain(struct buf *cell, json_t *value);
+void listing_summary(struct buf *cell, json_t *value); /* the start of its first line */
 void listing_mib(struct buf *cell, json_t *value);
 void listing_time(struct buf *cell, json_t *value);  /* as "3m ago" or "in 2h" */
 void listing_pairs(struct buf *cell, json_t *value); /* as "a=1,b=2" */

@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 
 #define SENT_MAX (40 * MIB) /* the server has the real limit */
-#define SUMMARY_BYTES 60
 
 static int read_capsule(int fd, const char *path, struct buf *capsule, struct error *err)
 {
@@ -60,20 +59,11 @@ static int add(const struct args *args, struct error *err)
     return 0;
 }
 
-static void summarize(struct buf *cell, json_t *value)
-{
-    const char *text = json_is_string(value) ? json_string_value(value) : "";
-    size_t len = MIN(strcspn(text, "\n"), SUMMARY_BYTES);
-    while ((text[len] & 0xc0) == 0x80)
-        len--;
-    buf_printf(cell, "%.*s%s", (int)len, text, text[len] ? "..." : "");
-}
-
 static const struct column columns[] = {
     {"CID", "cid", listing_plain},
     {"NAME", "name", listing_plain},
     {"ADDED", "created_at", listing_time},
-    {"DESCRIPTION", "description", summarize},
+    {"DESCRIPTION", "description", listing_summary},
     {0},
 };
 

@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+#define COPIES 3 /* as read, as parsed, and as decoded or written */
+#define VALUE_SIZE ((size_t)128)
+
 /* Jansson recurses, and spends a hundred bytes on a value that takes two to write. */
 static int check_shape(const char *bytes, size_t len, struct error *err)
 {
@@ -60,6 +63,19 @@ json_t *json_read_any(const char *bytes, size_t len, struct error *err)
     if (!value)
         error_fill(err, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
     return value;
+}
+
+size_t json_footprint(const char *bytes, size_t len)
+{
+    size_t values = 0;
+    for (size_t i = 0; i < len; i++)
+        values += bytes[i] == ',' || bytes[i] == '[' || bytes[i] == '{';
+    return COPIES * len + VALUE_SIZE * MIN(values, 2 * JSON_MAX_VALUES);
+}
+
+bool json_is_plain_string(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
 }
 
 json_t *json_text(const char *text)
@@ -133,6 +149,12 @@ static json_t *present(const json_t *object, const char *name)
 static int must_be(const char *name, const char *what, struct error *err)
 {
     return error_set(err, ERROR_INVALID, "\"%s\" must be %s", name, what);
+}
+
+const char *member_text(const json_t *object, const char *name)
+{
+    const json_t *member = json_object_get(object, name);
+    return json_is_plain_string(member) ? json_string_value(member) : "";
 }
 
 int member_str(const json_t *object, const char *name, const char **value, struct error *err)

@@ -15,6 +15,12 @@ json_t *json_read_object(const char *bytes, size_t len, struct error *err);
  * integer that is too large makes every number a real. */
 json_t *json_read_any(const char *bytes, size_t len, struct error *err);
 
+/* About how much memory that text takes to read, hold and write again. */
+size_t json_footprint(const char *bytes, size_t len);
+
+/* Whether it is a string with no NUL in it. */
+bool json_is_plain_string(const json_t *value);
+
 /* A string from bytes that need not be UTF-8. */
 json_t *json_text(const char *text);
 
@@ -26,6 +32,9 @@ void json_append(struct buf *out, json_t *value);
 
 /* Sends a whole reply, and releases the value. */
 void json_reply(struct http_exchange *http, int status, json_t *value);
+
+/* A member that is a string with no NUL in it, or else "". */
+const char *member_text(const json_t *object, const char *name);
 
 /* Each of these reads a member of an object, which may itself be NULL. One that is absent or null
  * leaves `*value` as it was; one of another type is an error that names it. */

@@ -18,8 +18,9 @@ static const struct {
     const char *name;
     const char *source;
 } prelude[] = {
-    {"hutch:bridge.js", bridge_js}, {"hutch:bundle.js", bundle_js}, {"hutch:execute.js", execute_js},
-    {"hutch:main.js", main_js},     {"hutch:schema.js", schema_js},
+    {"hutch:bridge.js", bridge_js},   {"hutch:bundle.js", bundle_js},
+    {"hutch:execute.js", execute_js}, {"hutch:main.js", main_js},
+    {"hutch:schema.js", schema_js},
 };
 
 static JSRuntime *runtime;
@@ -65,11 +66,16 @@ static int run_jobs(void)
 static int load_prelude(struct error *err)
 {
     JS_SetModuleLoaderFunc(runtime, name_module, load_module, NULL);
-    JSModuleDef *module = host_install(context) < 0 ? NULL : load_module(context, "hutch:main.js", NULL);
-    JSValue loading = module ? JS_EvalFunction(context, JS_MKPTR(JS_TAG_MODULE, module)) : JS_EXCEPTION;
-    if (JS_IsException(loading) || run_jobs() < 0 || JS_PromiseState(context, loading) != JS_PROMISE_FULFILLED) {
-        JSValue reason = JS_IsException(loading) ? JS_GetException(context) : JS_PromiseResult(context, loading);
-        return error_set(err, ERROR_INTERNAL, "loading the prelude: %s", JS_ToCString(context, reason));
+    JSModuleDef *module =
+        host_install(context) < 0 ? NULL : load_module(context, "hutch:main.js", NULL);
+    JSValue loading =
+        module ? JS_EvalFunction(context, JS_MKPTR(JS_TAG_MODULE, module)) : JS_EXCEPTION;
+    if (JS_IsException(loading) || run_jobs() < 0 ||
+        JS_PromiseState(context, loading) != JS_PROMISE_FULFILLED) {
+        JSValue reason =
+            JS_IsException(loading) ? JS_GetException(context) : JS_PromiseResult(context, loading);
+        return error_set(err, ERROR_INTERNAL, "loading the prelude: %s",
+                         JS_ToCString(context, reason));
     }
 
     JSValue exports = JS_GetModuleNamespace(context, module);
@@ -117,7 +123,8 @@ static int take_message(void)
     int64_t id;
     JSValue value = host_receive(context, &type, &id);
     if (JS_IsException(value) ||
-        call(on_message, 3, (JSValue[]){JS_NewInt32(context, type), JS_NewInt64(context, id), value}) < 0 ||
+        call(on_message, 3,
+             (JSValue[]){JS_NewInt32(context, type), JS_NewInt64(context, id), value}) < 0 ||
         run_jobs() < 0)
         return -1;
     return call(on_idle, 0, NULL);

@@ -69,7 +69,7 @@ function recognise(source) {
 export async function execute({ source }) {
   let script;
   try {
-    script = recognise(unfence(source.trim()));
+    script = recognise(unfence(source.trimEnd()));
     return await script();
   } catch (error) {
     const isSuspect = script

@@ -22,7 +22,9 @@ static size_t size_of(const void *block)
 
 static void *allocate(JSMallocState *heap, size_t size)
 {
-    void *block = size <= heap->malloc_limit && heap->malloc_size <= heap->malloc_limit - size ? malloc(size) : NULL;
+    void *block = size <= heap->malloc_limit && heap->malloc_size <= heap->malloc_limit - size
+                      ? malloc(size)
+                      : NULL;
     if (!block)
         return refuse();
     heap->malloc_count++;
@@ -49,7 +51,9 @@ static void *resize(JSMallocState *heap, void *block, size_t size)
         return allocate(heap, size);
 
     size_t others = heap->malloc_size - size_of(block);
-    void *moved = size <= heap->malloc_limit && others <= heap->malloc_limit - size ? realloc(block, size) : NULL;
+    void *moved = size <= heap->malloc_limit && others <= heap->malloc_limit - size
+                      ? realloc(block, size)
+                      : NULL;
     if (!moved)
         return refuse();
     heap->malloc_size = others + size_of(moved);

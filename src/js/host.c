@@ -61,7 +61,8 @@ static JSValue send_value(JSContext *context, JSValueConst self, int count, JSVa
         JS_FreeCString(context, text);
     }
     if (value.failed)
-        return JS_ThrowRangeError(context, "it is larger than %zu MiB, as JSON", SCRIPT_SENT_MAX / MIB);
+        return JS_ThrowRangeError(context, "it is larger than %zu MiB, as JSON",
+                                  SCRIPT_SENT_MAX / MIB);
     replace_lone_surrogates(&value);
     host_send((enum script_message)type, id, (struct span){buf_str(&value), value.len});
     return JS_UNDEFINED;
@@ -70,8 +71,10 @@ static JSValue send_value(JSContext *context, JSValueConst self, int count, JSVa
 static JSValue evaluate(JSContext *context, JSValueConst self, int count, JSValueConst *args)
 {
     size_t len;
-    const char *source = JS_ToCStringLen(context, &len, args[0]), *name = JS_ToCString(context, args[1]);
-    JSValue value = source && name ? JS_Eval(context, source, len, name, JS_EVAL_TYPE_GLOBAL) : JS_EXCEPTION;
+    const char *source = JS_ToCStringLen(context, &len, args[0]),
+               *name = JS_ToCString(context, args[1]);
+    JSValue value =
+        source && name ? JS_Eval(context, source, len, name, JS_EVAL_TYPE_GLOBAL) : JS_EXCEPTION;
     JS_FreeCString(context, source);
     JS_FreeCString(context, name);
     return value;

@@ -21,7 +21,8 @@
 static _Noreturn void work(pid_t parent, int gateway)
 {
     int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent || io_send_fd(gateway, self, 0) < 0)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
+        io_send_fd(gateway, self, 0) < 0)
         _exit(1);
 
     world_renew();
@@ -40,7 +41,8 @@ static int limit(int resource, rlim_t most)
     return setrlimit(resource, &(struct rlimit){most, most});
 }
 
-/* Workers inherit these. They hold even if QuickJS's own count, or the gateway's deadline, does not. */
+/* Workers inherit these. They hold even if QuickJS's own count, or the gateway's deadline, does
+ * not. */
 static int restrain(size_t memory, int64_t deadline_s, struct error *err)
 {
     if (file_set(AT_FDCWD, "/proc/self/oom_score_adj", err, "1000") < 0)

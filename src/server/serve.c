@@ -22,6 +22,7 @@
 #include "server/settings.h"
 #include "server/state.h"
 #include "template/builtin.h"
+#include "tools/script/workers.h"
 #include "tools/tools.h"
 #include <curl/curl.h>
 
@@ -190,7 +191,8 @@ static int start_as_root(struct buf *address, struct error *err)
         .mount_roots = settings.mount_roots,
     };
     auto_fd int listener = http_listen(settings.listen, address, err);
-    if (listener < 0 || native_prepare(&warden, err) < 0 || give_up_root(&user, &state, err) < 0)
+    if (listener < 0 || workers_prepare(err) < 0 || native_prepare(&warden, err) < 0 ||
+        give_up_root(&user, &state, err) < 0)
         return -1;
     return fd_take(&listener);
 }

@@ -1,23 +1,21 @@
 #include "tools/offer.h"
 
-#include "base/text.h"
 #include "http/json.h"
+#include "tools/dispatch.h"
+#include "tools/script/apps.h"
 #include "tools/upstream/upstream.h"
 
-#define LISTING_MS 20000
-
-static json_t *upstream_offer(const struct caller *caller)
-{
-    return caller->root_did
-               ? json_array()
-               : upstream_tools(caller->selection.tenant, NULL,
-                                (struct wait){clock_steady_ms() + LISTING_MS, caller->socket});
-}
-
+/* Those who come with a UCAN all get one list, so they reach the others only from a script. */
 json_t *offer_list(const struct caller *caller)
 {
     json_t *list = tools_describe(caller);
-    json_auto_t *others = upstream_offer(caller);
+    if (caller->root_did)
+        return list;
+
+    json_auto_t *others = apps_describe(caller->selection.tenant);
+    json_auto_t *upstream =
+        upstream_tools(caller->selection.tenant, NULL, dispatch_listing_wait(caller));
+    json_array_extend(others, upstream);
     for (size_t i = 0; i < json_array_size(others); i++) {
         json_t *tool = json_copy(json_array_get(others, i));
         json_object_del(tool, "server");
@@ -27,36 +25,45 @@ json_t *offer_list(const struct caller *caller)
     return list;
 }
 
-/* Takes the value. */
+/* One block of text and nothing else, not even isError: some clients misread any more. */
 static json_t *as_text(json_t *value)
 {
-    auto_buf struct buf text = BUF(64 * MIB);
-    json_append(&text, value);
+    auto_buf struct buf text = BUF(128 * MIB);
+    json_append(&text, json_incref(value));
     return text.failed ? NULL
-                       : json_pack("{s[{ss ss%}]}", "content", "type", "text", "text",
-                                   buf_str(&text), text.len);
+                       : json_pack("{s[{ss so}]}", "content", "type", "text", "text",
+                                   json_stringn_nocheck(text.data, text.len));
+}
+
+/* An upstream server's result goes on as it came. */
+static json_t *present(const struct target *target, json_t *answer)
+{
+    json_t *failure = json_object_get(answer, "error");
+    json_t *result =
+        failure ? json_object_get(failure, "details") : json_object_get(answer, "data");
+    if (result)
+        return target->source == FROM_UPSTREAM ? json_incref(result) : as_text(result);
+
+    json_auto_t *own = json_pack(
+        "{sb sO sO sO*}", "success", false, "error", json_object_get(failure, "message"), "code",
+        json_object_get(failure, "code"), "outcome", json_object_get(failure, "outcome"));
+    json_t *shown = as_text(own);
+    if (target->source == FROM_UPSTREAM)
+        json_object_set_new(shown, "isError", json_true());
+    return shown;
 }
 
 json_t *offer_call(const struct caller *caller, const char *name, json_t *arguments,
                    struct error *err)
 {
-    json_auto_t *others = text_after(name, "mcp__") ? upstream_offer(caller) : NULL;
-    for (size_t i = 0; i < json_array_size(others); i++) {
-        const json_t *tool = json_array_get(others, i);
-        if (!text_equal(json_string_value(json_object_get(tool, "name")), name))
-            continue;
-        struct upstream_call call = {
-            caller->selection.tenant, json_string_value(json_object_get(tool, "server")),
-            json_string_value(json_object_get(tool, "tool")), arguments, .caller = caller->socket};
-        json_t *result = upstream_call(&call, err);
-        if (result || err->kind == ERROR_CANCELED)
-            return result;
-        result = as_text(json_pack("{sb so ss ss*}", "success", false, "error",
-                                   json_text(err->message), "code", call.code, "outcome",
-                                   call.is_outcome_unknown ? "unknown" : NULL));
-        json_object_set_new(result, "isError", json_true());
-        return result;
+    struct target target;
+    if (!target_find(caller, name, &target) || (caller->root_did && target.source != FROM_HUTCH)) {
+        error_fill(err, ERROR_NOT_FOUND, "there is no tool \"%.100s\"", name);
+        return NULL;
     }
-    json_t *result = tools_call(caller, name, arguments, err);
-    return result ? as_text(result) : NULL;
+    json_auto_t *answer = dispatch(caller, &target, arguments, err);
+    json_t *result = answer ? present(&target, answer) : NULL;
+    if (answer && !result)
+        (void)error_no_memory(err);
+    return result;
 }

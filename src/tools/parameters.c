@@ -1,6 +1,7 @@
 #include "tools/parameters.h"
 
 #include "base/text.h"
+#include "http/json.h"
 
 #define NUMBER_MAX ((int64_t)1 << 53)
 
@@ -60,6 +61,9 @@ static int fill(const struct tool *tool, json_t *arguments, json_t *checked, str
             continue;
         if (!parameter->name)
             return refuse_unknown(tool, name, err);
+        if (json_is_string(value) && !json_is_plain_string(value))
+            return error_set(err, ERROR_INVALID,
+                             "\"%s\" holds a NUL character: send such data as base64", name);
         if (json_object_set_new(checked, name, convert(value, parameter->type)) < 0)
             return error_set(err, ERROR_INVALID, "\"%s\" must be a %s", name,
                              text_equal(parameter->type, "integer")

@@ -11,6 +11,13 @@ struct tools_settings {
     int64_t file_mb;
     int64_t kept_s; /* a version that has been replaced or deleted */
     struct s3_settings s3;
+    struct {
+        int64_t memory_mb;
+        int64_t timeout_s;  /* for a script that asks for none */
+        int64_t deadline_s; /* whatever it asks, and however many calls it has out */
+        int64_t calls;
+        int64_t at_once;
+    } js;
     char skills_registry[300]; /* a URL, or empty */
     char skills_network[64];
 

@@ -35,7 +35,7 @@ struct operation call_operation(const struct call *call)
 
 size_t call_cap(const struct call *call)
 {
-    return call->caller->root_did ? UCAN_CAP : MODEL_CAP;
+    return call->caller->is_script ? SCRIPT_CAP : call->caller->root_did ? UCAN_CAP : MODEL_CAP;
 }
 
 int call_reserve(const struct call *call, size_t bytes, struct error *err)

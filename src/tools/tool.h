@@ -5,6 +5,7 @@
 #include "tools/tools.h"
 
 #define MODEL_CAP 50000 /* bytes of text, more than which would flood a model */
+#define SCRIPT_CAP (4 * MIB)
 #define UCAN_CAP (16 * MIB)
 
 struct call {
@@ -30,6 +31,7 @@ struct tool {
     enum workspace_need need;
     enum {
         FOR_ALL,
+        FOR_MODELS, /* and not for scripts */
         FOR_KEYS,   /* and not for those who come with a UCAN */
         FOR_OWNERS, /* the same, less those who only attach to another's sandbox */
         FOR_UCAN,
@@ -43,7 +45,7 @@ struct tool {
 
 /* Each is at the foot of the file that has its handlers, and ends with an empty one. */
 extern const struct tool run_tools[], read_tools[], write_tools[], fetch_tools[], sandbox_tools[],
-    process_tools[], artifact_tools[], skill_tools[];
+    process_tools[], artifact_tools[], skill_tools[], script_tools[];
 
 /* An argument that was not given is NULL, `absent` or false. */
 const char *call_string(const struct call *call, const char *name);

@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "http/json.h"
+#include "store/actions.h"
 #include "store/artifacts.h"
 #include "store/values.h"
 #include "tools/idle.h"
 #include "tools/mask.h"
 #include "tools/parameters.h"
+#include "tools/script/script.h"
 #include "tools/skill_registry.h"
 
 #define COLLECT_EVERY_S 600
@@ -17,7 +19,7 @@ const struct tools_settings *tools_settings;
 
 static const struct tool *const families[] = {run_tools,      read_tools,    write_tools,
                                               fetch_tools,    sandbox_tools, process_tools,
-                                              artifact_tools, skill_tools};
+                                              artifact_tools, skill_tools,   script_tools};
 
 static const char *const codes[ERROR_KIND_COUNT] = {
     [ERROR_INVALID] = "invalid",     [ERROR_FORBIDDEN] = "refused",
@@ -51,7 +53,9 @@ static void *collect(void *unused)
 
 int tools_start(struct error *err)
 {
-    return idle_start(err) < 0 ? -1 : thread_start(collect, NULL, err);
+    return store_abandon_actions(err) < 0 || scripts_start(err) < 0 || idle_start(err) < 0
+               ? -1
+               : thread_start(collect, NULL, err);
 }
 
 int tools_erase_tenant(int64_t tenant, struct error *err)
@@ -62,6 +66,8 @@ int tools_erase_tenant(int64_t tenant, struct error *err)
 /* Those who come with a UCAN all get one list, since their client keeps it from user to user. */
 static bool may_call(const struct caller *caller, const struct tool *tool)
 {
+    if (tool->audience == FOR_MODELS)
+        return !caller->is_script;
     return tool->audience == FOR_ALL || (tool->audience == FOR_UCAN) == (caller->root_did != NULL);
 }
 
@@ -90,6 +96,16 @@ static const struct tool *find(const struct caller *caller, const char *name)
             if (text_equal(tool->name, name) && may_call(caller, tool))
                 return tool;
     return NULL;
+}
+
+bool tools_have(const struct caller *caller, const char *name)
+{
+    return find(caller, name) != NULL;
+}
+
+const char *tools_code(const struct error *err)
+{
+    return codes[err->kind] ? codes[err->kind] : "internal";
 }
 
 /* What a tool has changed is stored even if it has failed. */
@@ -128,11 +144,11 @@ json_t *tools_call(const struct caller *caller, const char *name, json_t *argume
     json_auto_t *masked = call.masked;
     if (failed && err->kind == ERROR_CANCELED)
         return NULL;
-    const char *code = call.visit.code ? call.visit.code : failed ? codes[err->kind] : NULL;
+
     if (failed)
-        json_object_update_new(result, json_pack("{sb so ss}", "success", false, "error",
-                                                 json_text(err->message), "code",
-                                                 code ? code : "internal"));
+        json_object_update_new(
+            result, json_pack("{sb so ss}", "success", false, "error", json_text(err->message),
+                              "code", call.visit.code ? call.visit.code : tools_code(err)));
     if (call.visit.warning[0])
         json_object_set_new(result, "warning", json_text(call.visit.warning));
     if (!result || mask_result(masked, result) < 0) {

@@ -19,14 +19,23 @@ struct caller {
     const char *skills_invocation; /* or NULL */
     json_t *secrets;               /* by the names of the variables that a skill gets them in */
 
+    const char *id; /* of the run or the action that its calls are a part of, or NULL */
+    bool is_script;
+
     int socket;                                           /* whose hanging up cancels the call */
     void (*progress)(void *context, const char *message); /* or NULL */
     int (*reserve)(void *context, size_t bytes, struct error *err); /* memory */
+    void (*tell)(void *context, json_t *message); /* takes it. NULL unless it has declared tools */
     void *context;
 };
 
 /* As MCP lists them. */
 json_t *tools_describe(const struct caller *caller);
+
+bool tools_have(const struct caller *caller, const char *name);
+
+/* The `code` that a result has for such a failure. */
+const char *tools_code(const struct error *err);
 
 /* Returns an object with `success`, also when the tool has failed. It fails only with
  * ERROR_NOT_FOUND if there is no such tool, with ERROR_CANCELED, or for want of memory. */

@@ -1,8 +1,8 @@
 /* What the gateway and a JavaScript worker say to each other.
  *
- * The gateway passes hutch-js a socket for each worker that it wants, and the worker sends its pidfd
- * on that. The rest is messages, each with a JSON value or with none. The two programs start and
- * end together, so nothing here has a version. */
+ * The gateway passes hutch-js a socket for each worker that it wants, and the worker sends its
+ * pidfd on that. The rest is messages, each with a JSON value or with none. The two programs start
+ * and end together, so nothing here has a version. */
 #pragma once
 
 #include "base/source.h"

@@ -170,7 +170,7 @@ class Server:
 
     @property
     def warden_pid(self) -> int:
-        (warden,) = children(self.pid)
+        (warden,) = children(self.pid, "hutch-warden")
         return warden
 
     def env(self, key: str | None = None) -> dict[str, str]:
@@ -237,8 +237,15 @@ class Server:
                     self.stop()
 
 
-def children(pid: int) -> list[int]:
-    return [child for child, parent in parents().items() if parent == pid]
+def children(pid: int, name: str | None = None) -> list[int]:
+    found = [child for child, parent in parents().items() if parent == pid]
+    return [child for child in found if not name or name_of(child) == name]
+
+
+def name_of(pid: int) -> str | None:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    return None
 
 
 def parents() -> dict[int, int]:

@@ -5,6 +5,7 @@
 #include "sandbox/profile.h"
 
 #define DEFAULT_KEY "default"
+#define AGENT_KEY "agent:"
 
 void choice_free(struct choice *choice)
 {
@@ -93,7 +94,11 @@ static int read_key(const struct request *req, struct choice *choice, struct err
     struct mount first;
     const char *given = request_query(req, "key");
     bool has_folder = mounts_get(choice->selection.folders, 0, &first);
-    const char *kind = given ? "" : has_folder ? "folder:" : req->invoker_did[0] ? "agent:" : "";
+    if (given && req->invoker_did[0] && text_after(given, AGENT_KEY))
+        return error_set(err, ERROR_FORBIDDEN,
+                         "a key that starts with \"" AGENT_KEY
+                         "\" is some agent's own: choose another");
+    const char *kind = given ? "" : has_folder ? "folder:" : req->invoker_did[0] ? AGENT_KEY : "";
     const char *name = given                 ? given
                        : has_folder          ? first.folder
                        : req->invoker_did[0] ? req->invoker_did
