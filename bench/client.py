@@ -93,6 +93,12 @@ class Hutch:
         if not result["success"] or "warning" in result:
             raise RuntimeError(f"{tool} failed: {result}")
 
+    def execute(self, code: str, expected: int) -> None:
+        body = json.dumps({"code": code}).encode()
+        outcome = json.loads(self._request("POST /v1/js/execute", self.key + JSON, body, 200))
+        if outcome["result"] != expected:
+            raise RuntimeError(f"the script failed: {outcome}")
+
     def _request(self, line: str, headers: str, body: bytes, status: int) -> bytes:
         head = f"{line} HTTP/1.1\r\n{self.host}{headers}Content-Length: {len(body)}\r\n\r\n"
         self.socket.sendall(head.encode() + body)

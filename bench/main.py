@@ -13,6 +13,7 @@ from pathlib import Path
 import latency
 import lifecycle
 import network
+import scripts
 import workspace
 from lab import Lab, open_lab
 from result import Result
@@ -26,6 +27,7 @@ MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
     "fork": lifecycle.fork,
     "pause": lifecycle.pause,
     "workspace": workspace.workspace,
+    "scripts": scripts.scripts,
 }
 
 

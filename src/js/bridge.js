@@ -58,7 +58,9 @@ export function sendAs(what, type, id, value) {
   try {
     send(type, id, value);
   } catch (error) {
-    throw error instanceof Error ? new TypeError(`${what} cannot be sent: ${error.message}`) : error;
+    throw error instanceof Error
+      ? new TypeError(`${what} cannot be sent: ${error.message}`)
+      : error;
   }
 }
 
@@ -72,11 +74,15 @@ export function sendAs(what, type, id, value) {
  */
 export function lazyProxy(name, invoke, hint, path = []) {
   const refuse = () => {
-    throw new Error(`${[name, ...path].join(".")} is a lazy proxy and cannot be enumerated. ${hint}`);
+    throw new Error(
+      `${[name, ...path].join(".")} is a lazy proxy and cannot be enumerated. ${hint}`,
+    );
   };
   return new Proxy(() => {}, {
     get: (_, key) =>
-      key === "then" || typeof key === "symbol" ? undefined : lazyProxy(name, invoke, hint, [...path, key]),
+      key === "then" || typeof key === "symbol"
+        ? undefined
+        : lazyProxy(name, invoke, hint, [...path, key]),
     apply: (_, __, args) => invoke(path, args),
     ownKeys: refuse,
     getOwnPropertyDescriptor: refuse,

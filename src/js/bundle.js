@@ -64,7 +64,11 @@ function load(source) {
     throw new Error(`the bundle requires "${id}", which is not here: inline it, or do without it`);
   };
   try {
-    evaluate(`(function (module, exports, require) {${source}\n})`, "bundle.js")(module, module.exports, require);
+    evaluate(`(function (module, exports, require) {${source}\n})`, "bundle.js")(
+      module,
+      module.exports,
+      require,
+    );
   } catch (error) {
     throw new Failure("bundle", error);
   }
@@ -72,9 +76,15 @@ function load(source) {
   const published = /** @type {any} */ (globalThis).__artifact;
   const definition = published?.default ?? published ?? module.exports?.default;
   const artifact = defined.find((each) => each.definition === definition) ??
-    defined.at(-1) ?? { kind: definition?.run && !definition.handler ? "workflow" : "tool", definition };
+    defined.at(-1) ?? {
+      kind: definition?.run && !definition.handler ? "workflow" : "tool",
+      definition,
+    };
   if (typeof artifact.definition !== "object" || !artifact.definition)
-    throw new Failure("bundle", "the bundle defines nothing: call defineTool({...}) from executor:app");
+    throw new Failure(
+      "bundle",
+      "the bundle defines nothing: call defineTool({...}) from executor:app",
+    );
   return artifact;
 }
 
@@ -88,7 +98,8 @@ function toJsonSchema(schema, side) {
   const convert = side === "input" ? __zodToJson : __zodToJsonOutput;
   if (!schema) return undefined;
   if (convert) return convert(schema);
-  if (schema["~standard"]) return schema["~standard"].jsonSchema?.[side]({ target: "draft-2020-12" });
+  if (schema["~standard"])
+    return schema["~standard"].jsonSchema?.[side]({ target: "draft-2020-12" });
   return typeof schema.type === "string" ? schema : undefined;
 }
 
@@ -99,7 +110,10 @@ function toJsonSchema(schema, side) {
 function rolesOf(definition) {
   return Object.entries(definition.connections ?? {}).map(([role, declared]) => {
     if (!["single", "array", "catalog"].includes(declared?.decl))
-      throw new Failure("bundle", `connections.${role} must come from connection(), connections() or catalog()`);
+      throw new Failure(
+        "bundle",
+        `connections.${role} must come from connection(), connections() or catalog()`,
+      );
     const { decl, integration, description } = declared;
     return [role, { decl, integration, description }];
   });
@@ -124,7 +138,11 @@ export async function collect({ source, nowMs, seed, mirrored }) {
 
 /** @param {string} root */
 function handle(root) {
-  return lazyProxy(root, (path, args) => call("__handle__", { root, path, args }), "Call its tools by name.");
+  return lazyProxy(
+    root,
+    (path, args) => call("__handle__", { root, path, args }),
+    "Call its tools by name.",
+  );
 }
 
 /**
@@ -136,16 +154,21 @@ function handlesFor(definition, roots) {
   const handles = {};
   for (const [name, { kind, count = 0 }] of Object.entries(roots))
     handles[name] =
-      kind === "array" ? Array.from({ length: count }, (_, i) => handle(`${name}#${i}`)) : handle(name);
+      kind === "array"
+        ? Array.from({ length: count }, (_, i) => handle(`${name}#${i}`))
+        : handle(name);
 
   const noCatalog = async () => {
     throw new Error("catalog() is not supported: declare each connection with connection()");
   };
   for (const [role, { decl }] of rolesOf(definition)) {
-    if (decl === "catalog") handles[role] = lazyProxy(role, noCatalog, "catalog() is not supported.");
+    if (decl === "catalog")
+      handles[role] = lazyProxy(role, noCatalog, "catalog() is not supported.");
     else if (!Object.hasOwn(roots, role)) throw new Error(`the connection "${role}" is not bound`);
     else if (roots[role].kind !== decl)
-      throw new Error(`the connection "${role}" must be bound to ${decl === "array" ? "a list" : "just one"}`);
+      throw new Error(
+        `the connection "${role}" must be bound to ${decl === "array" ? "a list" : "just one"}`,
+      );
   }
   return handles;
 }
@@ -171,7 +194,8 @@ export async function invoke({ source, input, roots, schema }) {
   if (fault) throw new Failure("input", fault);
 
   const { kind, definition } = load(source);
-  if (kind === "workflow") throw new Error("a workflow can be collected, but running one is not supported");
+  if (kind === "workflow")
+    throw new Error("a workflow can be collected, but running one is not supported");
   if (typeof definition.handler !== "function") throw new Error("the tool has no handler");
   const handles = handlesFor(definition, roots);
   return definition.handler(schema ? await refine(definition.input, input) : input, handles);

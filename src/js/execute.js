@@ -19,7 +19,7 @@ const NOT_TYPESCRIPT =
  * @returns {() => Promise<any>}
  */
 function compile(body) {
-  return evaluate(`(async function script() {"use strict"; ${body}\n})`, "script.js");
+  return evaluate(`"use strict"; (async () => { ${body}\n})`, "script.js");
 }
 
 /** @param {string} body */
@@ -42,6 +42,16 @@ function unfence(code) {
 }
 
 /**
+ * Whether the text is this function and nothing more, but for parentheses and comments.
+ * @param {Function} value
+ * @param {string} text
+ */
+function isSpelt(value, text) {
+  const rest = text.replace(value.toString(), "");
+  return /^[\s(]*(?:[\s)]|\/\/.*|\/\*[^]*?\*\/)*$/.test(rest);
+}
+
+/**
  * QuickJS lends out no syntax tree, so each form is known by what will compile.
  * @param {string} source
  * @returns {() => Promise<unknown>}
@@ -56,11 +66,12 @@ function recognise(source) {
   if (head && tryToCompile(`({ ${async} method ${text.slice(head.length)}\n})`))
     return compile(name ? `${lead}${text}\nreturn ${name}()` : `return (${lead}${text}\n)()`);
 
-  const valueOf = (isExported || EXPRESSION.test(text)) && tryToCompile(`return [(${lead}${text}\n)]`);
+  const valueOf =
+    (isExported || EXPRESSION.test(text)) && tryToCompile(`return [(${lead}${text}\n)]`);
   if (!valueOf) return compile(source);
   return async () => {
     const [value] = await valueOf();
-    if (typeof value === "function" && (isExported || text.includes(value.toString()))) return value();
+    if (typeof value === "function" && (isExported || isSpelt(value, text))) return value();
     return isExported ? value : undefined;
   };
 }
@@ -118,10 +129,13 @@ function isFile(value) {
 /** @param {unknown} value */
 function toOutput(value) {
   if (isFile(value)) return { type: "file", file: value };
-  const content = isContentBlock(value) ? value : { type: "text", text: show(value) ?? "undefined" };
+  const content = isContentBlock(value)
+    ? value
+    : { type: "text", text: show(value) ?? "undefined" };
   return { type: "content", content };
 }
 
 Object.assign(globalThis, {
-  emit: (/** @type {unknown} */ value) => sendAs("what was emitted", Message.OUTPUT, 0, toOutput(value)),
+  emit: (/** @type {unknown} */ value) =>
+    sendAs("what was emitted", Message.OUTPUT, 0, toOutput(value)),
 });

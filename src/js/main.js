@@ -17,7 +17,8 @@ let ending;
 /** @param {any} error */
 function describe(error) {
   if (typeof error?.message !== "string") return String(error);
-  const frames = typeof error.stack === "string" && job === "execute" ? error.stack.split("\n") : [];
+  const frames =
+    typeof error.stack === "string" && job === "execute" ? error.stack.split("\n") : [];
   const own = frames.filter((/** @type {string} */ frame) => frame.includes("script.js"));
   return [error.message || String(error), ...own.slice(0, 10)].join("\n");
 }
@@ -31,7 +32,7 @@ export function onMessage(type, id, value) {
   if (type !== Message.RUN) return answer(type, id, value);
   job = value.job;
   jobs[job](value).then(
-    (value) => (ending = { value }),
+    (result) => (ending = { value: result }),
     (error) => (ending = { error }),
   );
 }

@@ -67,17 +67,23 @@ const tuple = (schemas, list, at, check) =>
 const rules = {
   any: {
     type: (types, value, at) =>
-      ![types].flat().some((type) => (type === "integer" ? Number.isInteger(value) : type === typeOf(value))) &&
+      ![types]
+        .flat()
+        .some((type) => (type === "integer" ? Number.isInteger(value) : type === typeOf(value))) &&
       `${at} must be of type ${[types].flat().join(" or ")}`,
-    const: (wanted, value, at) => !isEqual(wanted, value) && `${at} must be ${JSON.stringify(wanted)}`,
+    const: (wanted, value, at) =>
+      !isEqual(wanted, value) && `${at} must be ${JSON.stringify(wanted)}`,
     enum: (choices, value, at) =>
       !choices.some((/** @type {unknown} */ choice) => isEqual(choice, value)) &&
       `${at} must be one of ${JSON.stringify(choices)}`,
     allOf: (schemas, value, at, check) => firstFault(schemas, (schema) => check(schema, value, at)),
-    anyOf: (schemas, value, at, check) => !countMatches(schemas, value, check) && `${at} has none of the allowed forms`,
+    anyOf: (schemas, value, at, check) =>
+      !countMatches(schemas, value, check) && `${at} has none of the allowed forms`,
     oneOf: (schemas, value, at, check) =>
-      countMatches(schemas, value, check) !== 1 && `${at} must have exactly one of the allowed forms`,
-    not: (schema, value, at, check) => !check(schema, value, at) && `${at} has a form that is not allowed`,
+      countMatches(schemas, value, check) !== 1 &&
+      `${at} must have exactly one of the allowed forms`,
+    not: (schema, value, at, check) =>
+      !check(schema, value, at) && `${at} has a form that is not allowed`,
     if: (condition, value, at, check, schema) =>
       check((check(condition, value, at) ? schema.else : schema.then) ?? true, value, at),
   },
@@ -85,13 +91,17 @@ const rules = {
     minimum: (least, number, at) => number < least && `${at} must be at least ${least}`,
     maximum: (most, number, at) => number > most && `${at} must be at most ${most}`,
     exclusiveMinimum: (floor, number, at) => number <= floor && `${at} must be more than ${floor}`,
-    exclusiveMaximum: (ceiling, number, at) => number >= ceiling && `${at} must be less than ${ceiling}`,
+    exclusiveMaximum: (ceiling, number, at) =>
+      number >= ceiling && `${at} must be less than ${ceiling}`,
     multipleOf: (step, number, at) =>
-      Math.abs(number / step - Math.round(number / step)) > 1e-9 && `${at} must be a multiple of ${step}`,
+      Math.abs(number / step - Math.round(number / step)) > 1e-9 &&
+      `${at} must be a multiple of ${step}`,
   },
   string: {
-    minLength: (least, text, at) => [...text].length < least && `${at} must have at least ${least} characters`,
-    maxLength: (most, text, at) => [...text].length > most && `${at} must have at most ${most} characters`,
+    minLength: (least, text, at) =>
+      [...text].length < least && `${at} must have at least ${least} characters`,
+    maxLength: (most, text, at) =>
+      [...text].length > most && `${at} must have at most ${most} characters`,
     pattern: (pattern, text, at) => !matches(pattern, text) && `${at} must match /${pattern}/`,
   },
   array: {
@@ -105,23 +115,43 @@ const rules = {
     items: (each, list, at, check, schema) =>
       Array.isArray(each)
         ? tuple(each, list, at, check, schema)
-        : firstFault(list, (item, i) => i >= (schema.prefixItems?.length ?? 0) && check(each, item, `${at}[${i}]`)),
+        : firstFault(
+            list,
+            (item, i) => i >= (schema.prefixItems?.length ?? 0) && check(each, item, `${at}[${i}]`),
+          ),
     contains: (wanted, /** @type {unknown[]} */ list, at, check) =>
       list.every((item) => check(wanted, item, at)) && `${at} lacks an item that it must contain`,
   },
   object: {
-    required: (names, object, at) => firstFault(names, (name) => !Object.hasOwn(object, name) && `${at}.${name} is required`),
-    minProperties: (least, object, at) => Object.keys(object).length < least && `${at} must have at least ${least} members`,
-    maxProperties: (most, object, at) => Object.keys(object).length > most && `${at} must have at most ${most} members`,
+    required: (names, object, at) =>
+      firstFault(names, (name) => !Object.hasOwn(object, name) && `${at}.${name} is required`),
+    minProperties: (least, object, at) =>
+      Object.keys(object).length < least && `${at} must have at least ${least} members`,
+    maxProperties: (most, object, at) =>
+      Object.keys(object).length > most && `${at} must have at most ${most} members`,
     propertyNames: (schema, object, at, check) =>
       firstFault(Object.keys(object), (name) => check(schema, name, `the name of ${at}.${name}`)),
     properties: (schemas, object, at, check) =>
-      firstFault(Object.keys(schemas), (name) => Object.hasOwn(object, name) && check(schemas[name], object[name], `${at}.${name}`)),
+      firstFault(
+        Object.keys(schemas),
+        (name) =>
+          Object.hasOwn(object, name) && check(schemas[name], object[name], `${at}.${name}`),
+      ),
     patternProperties: (schemas, object, at, check) =>
       firstFault(Object.keys(schemas), (pattern) =>
-        firstFault(Object.keys(object), (name) => matches(pattern, name) && check(schemas[pattern], object[name], `${at}.${name}`)),
+        firstFault(
+          Object.keys(object),
+          (name) =>
+            matches(pattern, name) && check(schemas[pattern], object[name], `${at}.${name}`),
+        ),
       ),
-    additionalProperties: (others, object, at, check, { properties = {}, patternProperties = {} }) =>
+    additionalProperties: (
+      others,
+      object,
+      at,
+      check,
+      { properties = {}, patternProperties = {} },
+    ) =>
       firstFault(
         Object.keys(object),
         (name) =>
@@ -138,8 +168,12 @@ const rules = {
  */
 function resolve(root, reference) {
   const [document, ...steps] = decodeURIComponent(reference).split("/");
-  const found = steps.reduce((node, step) => node?.[step.replaceAll("~1", "/").replaceAll("~0", "~")], root);
-  if (document !== "#" || found === undefined) throw new Error(`the schema's $ref ${reference} leads nowhere`);
+  const found = steps.reduce(
+    (node, step) => node?.[step.replaceAll("~1", "/").replaceAll("~0", "~")],
+    root,
+  );
+  if (document !== "#" || found === undefined)
+    throw new Error(`the schema's $ref ${reference} leads nowhere`);
   return found;
 }
 
@@ -156,7 +190,10 @@ export function findFault(root, whole, name) {
     const applicable = Object.entries({ ...rules.any, ...rules[typeOf(value)] });
     return (
       (schema.$ref && check(resolve(root, schema.$ref), value, at)) ||
-      firstFault(applicable, ([keyword, rule]) => keyword in schema && rule(schema[keyword], value, at, check, schema))
+      firstFault(
+        applicable,
+        ([keyword, rule]) => keyword in schema && rule(schema[keyword], value, at, check, schema),
+      )
     );
   };
   return check(root, whole, name);

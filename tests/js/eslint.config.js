@@ -15,7 +15,7 @@ export default [
     },
   },
   {
-    files: ["src/**/*.js"],
+    files: ["src/template/**/*.js"],
     languageOptions: { ecmaVersion: 2022, sourceType: "commonjs", globals: globals.node },
   },
 ];

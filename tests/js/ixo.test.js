@@ -120,6 +120,10 @@ test("a box is that of one user with one oracle, from turn to turn", async (t) =
   await output(first, "echo mine | tee note /tmp/note");
   assert.equal(await output(await toolsFor(turn(t, user)), "cat /tmp/note"), "mine\n");
 
+  const intruder = turn(t, user, otherOracle);
+  intruder.config = { SANDBOX_MCP_URL: `${MCP_URL}?key=agent:${oracle.did()}` };
+  await assert.rejects(async () => output(await toolsFor(intruder), "cat note"));
+
   for (const context of [turn(t, user, otherOracle), turn(t, await someone())]) {
     const other = await toolsFor(context);
     assert.equal(await output(other, "find /workspace/data /tmp -name note"), "");

@@ -42,5 +42,5 @@ export async function startServer(settings, atEnd = after) {
       encoding: "utf8",
       stdio: "pipe",
     });
-  return { url, key, hutch };
+  return { url, key, operatorKey: operatorEnv.HUTCH_API_KEY, hutch };
 }

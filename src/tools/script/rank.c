@@ -24,7 +24,7 @@ static void split(const char *given, struct words *words)
     bool has_gap = false;
     for (const unsigned char *at = (const unsigned char *)given;
          *at && len + 2 < sizeof words->text; at++) {
-        if (*at < 0x80 && !isalnum(*at)) {
+        if (*at < 0x80 && !isalnum(*at) && *at != '\'') {
             has_gap = true;
             continue;
         }
