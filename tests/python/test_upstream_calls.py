@@ -1,15 +1,18 @@
 """Calls to an upstream server, in both eras and on every transport."""
 
+import errno
 import json
 import os
+import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
-from helpers import tenant
+from helpers import create_on, idle_footprint, tenant, wait_for_footprint
 from mcp_calls import HEADERS
-from upstream_fixtures import Caller, Hub
+from stand_in_servers import Listener
+from upstream_fixtures import STAND_IN, Caller, Hub
 from upstream_stand_in import Site
 from waiting import wait_for
 
@@ -215,15 +218,56 @@ def test_tenants_share_no_process_and_see_only_what_is_theirs(hub, entry_for):
     wait_for(lambda: not hub.records(), "the sandboxes to go")
 
 
-def test_a_sandboxed_server_has_only_its_mounts_and_its_network(connect, hub):
-    with Site() as site:
-        up = connect("sandbox", net="none")
-        assert up.ok("facts")["cwd"] == "/opt/server"
-        assert up.ok("python", code=f"os.path.exists('{hub.state}')") == {"value": False}
-        assert up.ok("python", code="open('new', 'w')") == {"errno": 30}
-        dial = f"socket.create_connection(('127.0.0.1', {site.server_port})) and 0"
-        assert "errno" in up.ok("python", code=dial)
-        assert site.connections == 0
+def test_a_sandboxed_server_has_only_its_mounts(connect, hub):
+    up = connect("sandbox")
+    assert up.ok("facts")["cwd"] == "/opt/server"
+    assert up.ok("python", code=f"os.path.exists('{hub.state}')") == {"value": False}
+    assert up.ok("python", code="open('new', 'w')") == {"errno": errno.EROFS}
+
+
+def test_a_sandboxed_server_has_only_its_network(loopback_only):
+    address = "10.9.9.9"
+    subprocess.run(["ip", "address", "add", address, "dev", "lo"], check=True)
+    with (
+        Hub(network={"allow_private": [address]}) as hub,
+        closing(Listener(lambda client: client.sendall(b"hello"), address, 0)) as listener,
+    ):
+        code = f"socket.create_connection(('{address}', {listener.port})).recv(5).decode()"
+        for net, is_open in [("all", 1), ("none", 0), ([address], 1), ("10.9.9.8,10.9.9.7", 0)]:
+            hub.put(up=hub.stand_in(net=net)).expect(200)
+            assert (Caller(hub.api).ok("python", code=code) == {"value": "hello"}) == is_open
+        assert listener.accepted == 2
+
+
+def test_a_server_can_come_from_a_template(connect, hub):
+    with create_on(hub) as sandbox:
+        sandbox.files.write("/home/user/server.py", STAND_IN.read_text())
+        sandbox.create_snapshot(name="with-server")
+    up = connect("sandbox", template="with-server", args=["server.py"], mounts=[])
+    assert up.ok("facts")["cwd"] == "/home/user"
+
+
+@pytest.mark.concurrent
+def test_replacing_servers_under_load_leaves_nothing_behind(loopback_only):
+    with Hub() as hub, Site() as site:
+        level = idle_footprint(hub)
+
+        def replace(turn):
+            changed = {"timeoutMs": 60000 + turn}
+            hub.put(up=hub.stand_in() | changed, web={"url": site.url} | changed).expect(200)
+
+        def call(name, turn):
+            response = Caller(hub.api, name).rpc("echo", turn=turn)
+            return response.get("result", {}).get("content", [{}])[0].get("text")
+
+        with ThreadPoolExecutor(8) as pool:
+            for turn in range(6):
+                replace(turn)
+                calls = [pool.submit(call, name, turn) for name in ["up", "web"] * 8]
+                assert calls[0].result() == json.dumps({"turn": turn})
+        hub.put().expect(200)
+        wait_for(lambda: not hub.records() and not site.sessions, "all to be closed")
+        wait_for_footprint(hub, level)
 
 
 def test_a_server_on_the_host_inherits_nothing_but_the_path(connect, hub):

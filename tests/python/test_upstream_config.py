@@ -1,12 +1,11 @@
 """Where upstream servers come from: the operator's file, and the API."""
 
 import json
-import subprocess
 
 import pytest
+from helpers import refused_start, stored_bytes
 from upstream_fixtures import Caller, Hub
 from upstream_stand_in import Site
-from waiting import PATIENCE_S
 
 pytest_plugins = ["upstream_fixtures"]
 
@@ -21,13 +20,6 @@ def stopped(loopback_only):
     made = Hub()
     yield made
     made.close()
-
-
-def refusal_to_start(hub):
-    hub.config.write_text(json.dumps(hub.settings))
-    ran = subprocess.run(hub.command(), capture_output=True, text=True, timeout=PATIENCE_S)
-    assert ran.returncode == 1
-    return ran.stderr
 
 
 def test_the_common_spelling_is_taken_as_windows_saves_it(hub):
@@ -77,6 +69,7 @@ def test_the_common_spelling_is_taken_as_windows_saves_it(hub):
         ("b", PROGRAM | {"net": ["not a host"]}, "net", '"net"'),
         ("b", PROGRAM | {"sandbox": False, "net": "none"}, "net", "needs a sandbox"),
         ("b", PROGRAM | {"sandbox": False}, "sandbox", "only the file"),
+        ("b", PROGRAM | {"template": "own", "tenants": "*"}, "template", "a built-in template"),
         ("hutch", WEB, "hutch", "reserved"),
         ("a.b", WEB, "a.b", "no dot"),
         ("first__b", WEB, "first__b", 'same names as those of "first"'),
@@ -105,6 +98,7 @@ def test_a_bad_file_keeps_the_old_set(hub):
         ('{"servers": {"a": {},\n\n"a": {}}}', "line 3: malformed JSON at column 3: duplicate"),
         ('{"servers": {},\n"inputs": []}', 'line 2: there is no key "inputs"'),
         ("{}".encode("utf-16"), "save it as UTF-8"),
+        ('{"servers": {},}', "no comments, trailing commas"),
         ("", "line 1"),
     ]:
         assert words in hub.write(text)
@@ -186,18 +180,17 @@ def test_only_the_file_expands_variables_and_the_apis_list_is_kept_sealed(stoppe
         assert Caller(hub.api, "filed").ok("facts")["headers"]["X-A"] == "<[secret]>"
         assert site.seen[-1]["X-A"] == "<outside-value>"
     assert "NOT_SET, which is not set" in hub.log()
-    for path in hub.state.glob("data/hutch.db*"):
-        assert b"stored-credential" not in path.read_bytes()
+    assert b"stored-credential" not in stored_bytes(hub)
 
 
 def test_a_file_that_is_bad_or_unreadable_stops_the_start(stopped):
     stopped.file.write_text('{"servers":\n{"a": {"comand": "x"}}}')
-    assert f'{stopped.file}: line 2: the server "a": there is no key "comand"' in refusal_to_start(
+    assert f'{stopped.file}: line 2: the server "a": there is no key "comand"' in refused_start(
         stopped
     )
     stopped.file.write_text("{}")
     stopped.file.chmod(0o600)
-    assert "the user hutch, who may not read it: run `chgrp" in refusal_to_start(stopped)
+    assert "the user hutch, who may not read it: run `chgrp" in refused_start(stopped)
 
 
 def test_no_file_is_read_unless_it_is_named(stopped):

@@ -3,10 +3,11 @@
 import asyncio
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx2
@@ -15,6 +16,7 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp_calls import Agent
 from server import ROOT, Server, parents
+from stand_in_servers import Listener
 from upstream_fixtures import Caller
 from waiting import PATIENCE_S, wait_for
 
@@ -202,11 +204,24 @@ def test_its_sandbox_is_not_the_tenants_to_see(hub, upstreams):
 
 
 def test_another_hutch_is_a_modern_upstream(hub):
-    with Server() as other:
+    sent = bytearray()
+
+    def overhear(client):
+        with other.api.socket() as server:
+            while True:
+                for source in select.select([client, server], [], [])[0]:
+                    if not (data := source.recv(65536)):
+                        return
+                    sent.extend(data if source is client else b"")
+                    (server if source is client else client).sendall(data)
+
+    with Server() as other, closing(Listener(overhear, "127.0.0.1", 0)) as tap:
         auth = {"mode": "apiKey", "key": other.key, "valuePrefix": "Bearer "}
-        hub.put(up={"url": f"{other.url}/mcp", "auth": auth}).expect(200)
+        hub.put(up={"url": f"http://127.0.0.1:{tap.port}/mcp", "auth": auth}).expect(200)
         caller = Caller(hub.api)
         assert caller.tools() == Agent(other.api).tools()
         assert caller.ok("sandbox_run", code="echo far away")["output"] == "far away\n"
         assert len(other.api.get("/v2/sandboxes").expect(200)) == 1
         hub.put().expect(200)
+    assert b"Mcp-Name: sandbox_run" in sent
+    assert b'"initialize"' not in sent

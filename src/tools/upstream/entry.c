@@ -5,6 +5,7 @@
 #include "sandbox/mount.h"
 #include "sandbox/process.h"
 #include "store/tenants.h"
+#include "template/builtin.h"
 #include "tools/upstream/expand.h"
 #include "tools/upstream/secrets.h"
 
@@ -174,6 +175,19 @@ static int read_net(struct entry *entry, struct error *err)
     return (entry->policy = policy_read(network, err)) ? 0 : error_wrap(err, "\"net\"");
 }
 
+/* A template belongs to a tenant, who can replace it with one that hands over the credentials. */
+static int read_template(struct entry *entry, struct error *err)
+{
+    json_auto_t *operators = json_pack("[s]", DEFAULT_TENANT);
+    if (member_str(entry->spec, "template", &entry->template_name, err) < 0)
+        return -1;
+    if (builtin_named(entry->template_name) || !entry->tenants ||
+        json_equal(entry->tenants, operators))
+        return 0;
+    return invalid(err, "a server for other tenants than the default one needs a built-in "
+                        "template: bring its files with \"mounts\"");
+}
+
 static int read_sandbox(struct entry *entry, const char **at, struct error *err)
 {
     static const char *const keys[] = {"template", "mounts", "net"};
@@ -186,7 +200,8 @@ static int read_sandbox(struct entry *entry, const char **at, struct error *err)
             return invalid(err, "\"%s\" needs a sandbox, and \"sandbox\" is false", *at);
 
     json_t *mounts = NULL;
-    if (member_str(entry->spec, *at = "template", &entry->template_name, err) < 0 ||
+    *at = "template";
+    if (read_template(entry, err) < 0 ||
         member_strings(entry->spec, *at = "mounts", JSON_ARRAY, &mounts, err) < 0)
         return -1;
     entry->mounts = json_array();
@@ -332,7 +347,7 @@ void entry_release(struct entry *entry)
 bool entry_admits(const struct entry *entry, int64_t tenant)
 {
     if (!entry->tenants)
-        return store_tenant_is(tenant, "default");
+        return store_tenant_is(tenant, DEFAULT_TENANT);
     for (size_t i = 0; i < json_array_size(entry->tenants); i++)
         if (store_tenant_is(tenant, json_string_value(json_array_get(entry->tenants, i))))
             return true;

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #define SERVER_NAME_MAX 64
+#define DEFAULT_TENANT "default"
 
 enum auth_mode {
     AUTH_NONE,

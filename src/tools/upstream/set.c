@@ -53,10 +53,12 @@ static json_t *parse(struct span text, struct error *err)
     if (root)
         return root;
     char *quotation = strstr(fault.text, " near '"); /* it could be of a credential */
+    bool is_common_slip = quotation && strchr("/}]`", quotation[strlen(" near '")]);
     if (quotation)
         *quotation = '\0';
-    error_fill(err, ERROR_INVALID, "line %d: malformed JSON at column %d: %s", fault.line,
-               fault.column, fault.text);
+    error_fill(err, ERROR_INVALID, "line %d: malformed JSON at column %d: %s%s", fault.line,
+               fault.column, fault.text,
+               is_common_slip ? " (JSON has no comments, trailing commas or code fences)" : "");
     return NULL;
 }
 

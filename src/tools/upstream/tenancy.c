@@ -17,6 +17,7 @@
 
 #define LEAST_OPEN_MS 30000
 #define LEAST_RELIST_MS 2000
+#define LONGEST_RELIST_MS 30000
 #define FIRST_WAIT_MS 15000 /* how long listings wait for a server's first attempt */
 #define RETRY_WAIT_MS 1000  /* and for a later one */
 #define LONGEST_PEACE_MS 30000
@@ -27,7 +28,7 @@ struct tenancy {
     struct entry *entry;
     int64_t tenant;
     struct session *session; /* or NULL, as the next may be */
-    json_t *toolset;
+    struct toolset *toolset;
     int users;         /* calls that are under way. It is freed only with none, and no attempt */
     int attempt;       /* an eventfd that is written as the one under way ends, or -1 */
     int failures;      /* of attempts, in a row */
@@ -57,14 +58,14 @@ static struct session *borrow_session(const struct tenancy *tenancy)
 }
 
 /* Takes the toolset, which is NULL after a failure. */
-static void end_attempt(struct tenancy *tenancy, struct session *session, json_t *toolset,
+static void end_attempt(struct tenancy *tenancy, struct session *session, struct toolset *toolset,
                         const struct error *failure)
 {
     HOLD(&lock);
     disconnect(tenancy);
     if (toolset) {
         tenancy->session = session_retain(session);
-        json_decref(tenancy->toolset);
+        release_toolset(&tenancy->toolset);
         tenancy->toolset = toolset;
     } else {
         tenancy->last = *failure;
@@ -86,11 +87,12 @@ static void *attempt(void *argument)
     struct tenancy *tenancy = argument;
     struct entry *entry = tenancy->entry;
     struct error err;
-    json_t *toolset = NULL;
+    struct toolset *toolset = NULL;
     auto_session struct session *session = borrow_session(tenancy);
     if (session) {
+        int64_t ms = MIN(MAX(entry->timeout_ms, LEAST_RELIST_MS), LONGEST_RELIST_MS);
         session->carrier->tools_changed = false;
-        toolset = toolset_fetch(session, WAIT_MS(MAX(entry->timeout_ms, LEAST_RELIST_MS)), &err);
+        toolset = toolset_fetch(session, WAIT_MS(ms), &err);
     }
     if (!toolset) {
         const struct wait wait = WAIT_MS(MAX(entry->timeout_ms, LEAST_OPEN_MS));
@@ -143,7 +145,7 @@ static void tend(struct tenancy *tenancy)
     if (!tenancy->session && (tenancy->entry->is_retired || idle_ms >= FORGET_MS)) {
         LIST_REMOVE(tenancy, next);
         entry_release(tenancy->entry);
-        json_decref(tenancy->toolset);
+        release_toolset(&tenancy->toolset);
         free(tenancy);
     }
 }
@@ -208,37 +210,45 @@ void tenancy_prepare(struct entry *entry, int64_t tenant, bool is_urgent)
         return;
     int64_t peace_ms = MIN(LONGEST_PEACE_MS, (int64_t)250 << MIN(tenancy->failures, 10));
     bool has_rested = !tenancy->failures || clock_steady_ms() - tenancy->ended_ms >= peace_ms;
-    if (tenancy->toolset ? is_stale(tenancy) : is_urgent || has_rested) {
-        tenancy->used_ms = clock_steady_ms();
+    if (tenancy->toolset ? is_stale(tenancy) : is_urgent || has_rested)
         begin_attempt(tenancy);
-    }
+
+    /* A refresh is no use of the server, so a session that is opened for one closes after it. */
+    if (!tenancy->toolset)
+        tenancy->used_ms = clock_steady_ms();
 }
 
-/* If there are none, returns any attempt to wait for, and says until when that is worth it. */
-static int add_known_tools(const struct entry *entry, int64_t tenant, json_t *tools,
-                           int64_t *patience)
+static struct toolset *borrow_toolset(const struct entry *entry, int64_t tenant)
 {
     HOLD(&lock);
     const struct tenancy *tenancy = find(entry, tenant);
-    if (!tenancy)
-        return -1;
-    json_array_extend(tools, toolset_tools(tenancy->toolset));
-    *patience = tenancy->begun_ms + (tenancy->failures ? RETRY_WAIT_MS : FIRST_WAIT_MS);
-    return tenancy->toolset ? -1 : watch_attempt(tenancy);
+    return tenancy && tenancy->toolset ? toolset_retain(tenancy->toolset) : NULL;
 }
 
-void tenancy_add_tools(struct entry *entry, int64_t tenant, bool is_urgent, struct wait wait,
+/* If there are no tools yet, returns any attempt, and says until when it is worth waiting for. */
+static int watch_for_tools(const struct entry *entry, int64_t tenant, int64_t *patience)
+{
+    HOLD(&lock);
+    const struct tenancy *tenancy = find(entry, tenant);
+    if (!tenancy || tenancy->toolset)
+        return -1;
+    *patience = tenancy->begun_ms + (tenancy->failures ? RETRY_WAIT_MS : FIRST_WAIT_MS);
+    return watch_attempt(tenancy);
+}
+
+void tenancy_add_tools(const struct entry *entry, int64_t tenant, bool is_urgent, struct wait wait,
                        json_t *tools)
 {
     int64_t patience = 0;
     struct error unfinished;
-    auto_fd int ending = add_known_tools(entry, tenant, tools, &patience);
-    if (ending < 0)
-        return;
+    auto_fd int ending = watch_for_tools(entry, tenant, &patience);
     wait.deadline = is_urgent ? wait.deadline : MIN(wait.deadline, patience);
-    (void)io_wait(ending, POLLIN, wait, &unfinished);
-    fd_close(&ending);
-    ending = add_known_tools(entry, tenant, tools, &patience);
+    if (ending >= 0)
+        (void)io_wait(ending, POLLIN, wait, &unfinished);
+
+    auto_toolset struct toolset *toolset = borrow_toolset(entry, tenant);
+    json_auto_t *copies = toolset ? json_deep_copy(toolset->tools) : NULL;
+    json_array_extend(tools, copies);
 }
 
 static struct tenancy *enter(struct entry *entry, int64_t tenant, struct error *err)
@@ -273,8 +283,8 @@ static int ensure_attempt(struct tenancy *tenancy)
     return watch_attempt(tenancy);
 }
 
-static struct session *await_session(struct tenancy *tenancy, json_t **toolset, struct wait wait,
-                                     struct error *err)
+static struct session *await_session(struct tenancy *tenancy, struct toolset **toolset,
+                                     struct wait wait, struct error *err)
 {
     auto_fd int ending = ensure_attempt(tenancy);
     if (ending >= 0 && io_wait(ending, POLLIN, wait, err) < 0) {
@@ -283,7 +293,7 @@ static struct session *await_session(struct tenancy *tenancy, json_t **toolset, 
     }
     HOLD(&lock);
     if (tenancy->session) {
-        *toolset = json_incref(tenancy->toolset);
+        *toolset = toolset_retain(tenancy->toolset);
         return session_retain(tenancy->session);
     }
     *err =
@@ -298,7 +308,7 @@ static json_t *call_with_retry(struct tenancy *tenancy, struct upstream_call *ca
 {
     const struct wait wait = {clock_steady_ms() + tenancy->entry->timeout_ms, call->caller};
     for (bool is_first = true;; is_first = false) {
-        json_auto_t *toolset = NULL;
+        auto_toolset struct toolset *toolset = NULL;
         auto_session struct session *session = await_session(tenancy, &toolset, wait, err);
         if (!session)
             return NULL;
@@ -336,7 +346,7 @@ json_t *tenancy_describe(const struct entry *entry, int64_t tenant)
 {
     HOLD(&lock);
     const struct tenancy *tenancy = find(entry, tenant);
-    const json_t *tools = tenancy ? toolset_tools(tenancy->toolset) : NULL;
+    const json_t *tools = tenancy && tenancy->toolset ? tenancy->toolset->tools : NULL;
     return json_pack("{ss so? so?}", "state", state_of(entry, tenancy), "toolCount",
                      tools ? json_integer((json_int_t)json_array_size(tools)) : NULL, "lastError",
                      tenancy && *tenancy->last.message ? json_text(tenancy->last.message) : NULL);

@@ -11,7 +11,7 @@ void tenancy_prepare(struct entry *entry, int64_t tenant, bool is_urgent);
 
 /* Appends the tools. If there are none yet it waits for that fetch: only briefly, unless
  * `is_urgent`, so that one bad server does not hold up the rest. */
-void tenancy_add_tools(struct entry *entry, int64_t tenant, bool is_urgent, struct wait wait,
+void tenancy_add_tools(const struct entry *entry, int64_t tenant, bool is_urgent, struct wait wait,
                        json_t *tools);
 
 /* As upstream_call, but it leaves `code` alone. */

@@ -1,4 +1,3 @@
-/* A toolset is {tools: [...], by_name: {TOOL: the tool, or the index of an extra}}. */
 #include "tools/upstream/toolset.h"
 
 #include "base/log.h"
@@ -33,11 +32,6 @@ static const struct extra {
      "{\"type\":\"object\",\"properties\":{\"name\":{\"type\":\"string\"},\"arguments\":{\"type\":"
      "\"object\",\"additionalProperties\":{\"type\":\"string\"}}},\"required\":[\"name\"]}"},
 };
-
-json_t *toolset_tools(const json_t *toolset)
-{
-    return json_object_get(toolset, "tools");
-}
 
 /* Clients refuse a whole list, hutch's own tools with it, for one schema that fails this. */
 static bool describes_object(const json_t *schema)
@@ -85,13 +79,13 @@ static json_t *sound_annotations(json_t *given)
     return kept;
 }
 
-static const char *objection(const json_t *toolset, const struct session *session,
+static const char *objection(const struct toolset *toolset, const struct session *session,
                              const json_t *name, json_t *schema)
 {
     size_t len = json_string_length(name);
     if (len == 0 || len > TOOL_NAME_MAX || strlen(json_string_value(name)) != len)
         return "it has no usable name";
-    if (json_object_get(json_object_get(toolset, "by_name"), json_string_value(name)))
+    if (json_object_get(toolset->by_name, json_string_value(name)))
         return "an earlier one has the same name";
     if (!describes_object(schema))
         return "its inputSchema is not that of an object";
@@ -100,7 +94,7 @@ static const char *objection(const json_t *toolset, const struct session *sessio
     return NULL;
 }
 
-static void add_tool(json_t *toolset, const struct session *session, const json_t *given)
+static void add_tool(struct toolset *toolset, const struct session *session, const json_t *given)
 {
     json_t *name = json_object_get(given, "name"), *output = json_object_get(given, "outputSchema");
     json_t *description = json_object_get(given, "description");
@@ -116,11 +110,12 @@ static void add_tool(json_t *toolset, const struct session *session, const json_
                   "description", json_is_string(description) ? description : NULL, "inputSchema",
                   input, "outputSchema", describes_object(output) ? output : NULL, "annotations",
                   sound_annotations(json_object_get(given, "annotations")));
-    json_object_set(json_object_get(toolset, "by_name"), json_string_value(name), tool);
-    json_array_append_new(toolset_tools(toolset), tool);
+    json_object_set(toolset->by_name, json_string_value(name), tool);
+    json_array_append_new(toolset->tools, tool);
 }
 
-static int add_own(json_t *toolset, struct session *session, struct wait wait, struct error *err)
+static int add_own(struct toolset *toolset, struct session *session, struct wait wait,
+                   struct error *err)
 {
     json_auto_t *params = json_object();
     size_t bytes = 0, count = 0;
@@ -147,33 +142,53 @@ static int add_own(json_t *toolset, struct session *session, struct wait wait, s
 }
 
 /* A tool of the server's own keeps its name, and the extra one gets a '_' after it. */
-static void add_extra(json_t *toolset, const char *server, size_t index)
+static void add_extra(struct toolset *toolset, const char *server, size_t index)
 {
     const struct extra *extra = &extras[index];
-    json_t *by_name = json_object_get(toolset, "by_name");
+    json_t *by_name = toolset->by_name;
     char name[TOOL_NAME_MAX + 2] = "";
     text_format(name, sizeof name, "%s", extra->tool);
     for (size_t len = strlen(name); json_object_get(by_name, name); name[len] = '\0')
         name[len++] = '_';
     json_object_set_new(by_name, name, json_integer((json_int_t)index));
-    json_array_append_new(toolset_tools(toolset),
+    json_array_append_new(toolset->tools,
                           json_pack("{ss ss ss so s{sb}}", "server", server, "tool", name,
                                     "description", extra->description, "inputSchema",
                                     json_loads(extra->schema, 0, NULL), "annotations",
                                     "readOnlyHint", true));
 }
 
-json_t *toolset_fetch(struct session *session, struct wait wait, struct error *err)
+struct toolset *toolset_retain(struct toolset *toolset)
 {
-    json_auto_t *toolset = json_pack("{s[] s{}}", "tools", "by_name");
-    if (!toolset || (session->has_tools && add_own(toolset, session, wait, err) < 0)) {
-        (void)(toolset ? error_wrap(err, "listing its tools") : error_no_memory(err));
+    toolset->references++;
+    return toolset;
+}
+
+void toolset_release(struct toolset *toolset)
+{
+    if (--toolset->references > 0)
+        return;
+    json_decref(toolset->tools);
+    json_decref(toolset->by_name);
+    free(toolset);
+}
+
+struct toolset *toolset_fetch(struct session *session, struct wait wait, struct error *err)
+{
+    auto_toolset struct toolset *toolset = malloc(sizeof *toolset);
+    if (!toolset) {
+        error_no_memory(err);
+        return NULL;
+    }
+    *toolset = (struct toolset){1, json_array(), json_object()};
+    if (session->has_tools && add_own(toolset, session, wait, err) < 0) {
+        error_prefix(err, "listing its tools");
         return NULL;
     }
     for (size_t i = 0; i < COUNT(extras); i++)
         if (extras[i].is_for_prompts ? session->has_prompts : session->has_resources)
             add_extra(toolset, session->entry->name, i);
-    names_assign(session->entry->name, toolset_tools(toolset));
+    names_assign(session->entry->name, toolset->tools);
     return TAKE(toolset);
 }
 
@@ -227,10 +242,10 @@ static json_t *extra_params(const struct extra *extra, const json_t *arguments)
     return params;
 }
 
-json_t *toolset_call(const json_t *toolset, struct session *session, struct upstream_call *call,
-                     struct wait wait, struct error *err)
+json_t *toolset_call(const struct toolset *toolset, struct session *session,
+                     struct upstream_call *call, struct wait wait, struct error *err)
 {
-    const json_t *tool = json_object_get(json_object_get(toolset, "by_name"), call->tool);
+    const json_t *tool = json_object_get(toolset->by_name, call->tool);
     if (!tool) {
         error_fill(err, ERROR_NOT_FOUND, "it has no tool \"%.200s\"", call->tool);
         return NULL;

@@ -77,7 +77,7 @@ json_t *upstream_servers(int64_t tenant)
         if (tenant == ANY_TENANT)
             json_object_set_new(server, "tenants",
                                 entry->tenants ? json_deep_copy(entry->tenants)
-                                               : json_pack("[s]", "default"));
+                                               : json_pack("[s]", DEFAULT_TENANT));
         json_array_append_new(servers, server);
     }
     return servers;

@@ -31,7 +31,7 @@ int upstream_replace(const struct buf *text, struct error *err);
 /* The tools of the servers that a tenant may use or, given a name, of that one: an array of
  * {server, tool, name, description?, inputSchema, outputSchema?, annotations?}. `tool` is the
  * server's own name for it, and `name` is mcp__<server>__<tool>. A server that cannot be reached
- * has the tools that it last had, or none. The items are shared, and must not be changed. */
+ * has the tools that it last had, or none. */
 json_t *upstream_tools(int64_t tenant, const char *server, struct wait wait);
 
 /* The servers that a tenant may use, as an array of {name, transport, source, state, toolCount,
