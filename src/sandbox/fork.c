@@ -10,6 +10,8 @@
 int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result *results,
                  size_t count, struct error *err)
 {
+    if (profile_require(source->profile, FEATURE_COPY, err) < 0)
+        return -1;
     auto_policy struct policy *policy = sandbox_policy(source);
     struct sandbox_spec spec = source->info.spec;
     spec.policy = policy;

@@ -100,7 +100,8 @@ static int admit(struct sandbox *box, struct error *err)
 struct sandbox *lifecycle_create(const struct sandbox_spec *spec, struct error *err)
 {
     auto_sandbox struct sandbox *box = persist_compose(spec, err);
-    if (!box || (spec->policy && network_check(box, spec->policy, err) < 0))
+    if (!box || profile_check_spec(box->profile, spec, err) < 0 ||
+        (spec->policy && network_check(box, spec->policy, err) < 0))
         return NULL;
     HOLD(&box->changing);
     if (admit(box, err) < 0) {

@@ -49,6 +49,8 @@ static bool is_due(const struct sandbox *box, bool asked)
 
 struct sample *metrics_read(struct sandbox *box, size_t *count, struct error *err)
 {
+    if (profile_require(box->profile, FEATURE_METRICS, err) < 0)
+        return NULL;
     struct usage usage;
     if (is_due(box, true) && box->profile->measure(box->info.id, &usage, err) == 0)
         record(box, &usage, FRESH_MS);

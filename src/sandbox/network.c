@@ -30,6 +30,8 @@ int network_start(const struct admission_caps *caps, struct error *err)
 
 int network_check(const struct sandbox *box, const struct policy *policy, struct error *err)
 {
+    if (profile_require(box->profile, policy_rules(policy) ? FEATURE_SECRETS : 0, err) < 0)
+        return -1;
     if (!box->profile->has_network && policy_needs_network(policy))
         return error_set(err, ERROR_INVALID,
                          "sandboxes on this server have no network, so nothing can be allowed");

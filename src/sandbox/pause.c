@@ -52,6 +52,8 @@ static int freeze(struct sandbox *box, struct sandbox_status before, struct erro
 int lifecycle_pause(struct sandbox *box, enum sandbox_state state, const char *why,
                     struct error *err)
 {
+    /* A blocked tenant's sandboxes are paused in whatever way they can be. */
+    state = box->profile->features & FEATURE_PAUSE ? state : SANDBOX_STOPPED;
     const struct sandbox_status before = box->status;
     if (lifecycle_save_status(box, paused_status(box, state), true, err) < 0 ||
         (state == SANDBOX_FROZEN ? freeze(box, before, err) : stop(box, err)) < 0)
@@ -85,6 +87,9 @@ void lifecycle_lose(struct sandbox *box, enum ending_reason reason)
 
 int sandbox_pause(struct sandbox *box, enum sandbox_state state, struct error *err)
 {
+    if (profile_require(box->profile, state == SANDBOX_FROZEN ? FEATURE_PAUSE : FEATURE_STOP, err) <
+        0)
+        return -1;
     HOLD(&box->changing);
     if (state_is_paused(box->status.state))
         return error_set(err, ERROR_EXISTS, "sandbox %s is paused already", box->info.id);
@@ -119,7 +124,8 @@ static int run_again(struct sandbox *box, int64_t deadline_ms, struct error *err
 static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, bool *booted,
                   struct error *err)
 {
-    if (store_check_tenant(box->info.spec.tenant, err) < 0)
+    if (store_check_tenant(box->info.spec.tenant, err) < 0 ||
+        profile_check_works(box->profile, err) < 0)
         return -1;
     if (box->status.state == SANDBOX_FROZEN && io_ready(box->exit_fd, POLLIN))
         lifecycle_lose(box, ENDED_GUEST_DIED);

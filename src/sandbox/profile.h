@@ -24,10 +24,48 @@ struct usage {
 
 typedef int survey_visitor(const struct trace *trace, const void *context, struct error *err);
 
+/* What not every profile can do. Asking for one that it lacks is refused, with the reason. */
+enum feature {
+    FEATURE_PAUSE = 1 << 0,
+    FEATURE_STOP = 1 << 1,
+    FEATURE_COPY = 1 << 2,
+    FEATURE_TEMPLATES = 1 << 3,
+    FEATURE_VOLUMES = 1 << 4,
+    FEATURE_FOLDERS = 1 << 5,
+    FEATURE_POLICY = 1 << 6,
+    FEATURE_SECRETS = 1 << 7,
+    FEATURE_SKILLS = 1 << 8,
+    FEATURE_LIMITS = 1 << 9,
+    FEATURE_METRICS = 1 << 10,
+    FEATURE_USERS = 1 << 11,
+    EVERY_FEATURE = (1 << 12) - 1,
+};
+
+struct feature_name {
+    enum feature feature;
+    const char *name; /* in the API */
+    const char *verb; /* completes "it cannot" */
+};
+
+/* To the first that is empty. */
+extern const struct feature_name feature_names[];
+
+/* A function that only a feature needs is NULL without it. */
 struct profile {
     const char *name;
+    const char *label;
+    const char *description;
+    unsigned features;
+    bool is_remote;
+    bool needs_operator;
     bool disk_needs_watching; /* it cannot enforce the limit on disk itself */
     bool has_network;
+
+    /* Fails if it cannot make sandboxes just now. NULL if it always can. */
+    int (*probe)(struct error *err);
+
+    /* Fills in a spec from the name of one of its own templates. NULL if it uses hutch's. */
+    int (*apply_template)(const char *name, struct sandbox_spec *spec, struct error *err);
 
     /* Returns a descriptor that becomes readable when the guest has exited. After a failure, stop()
      * or remove() is called. `capture` starts as NO_CAPTURE, and stays so if there is no network.
@@ -70,3 +108,12 @@ const struct profile *profile_at(size_t index);
 
 /* NULL names the default. */
 const struct profile *profile_find(const char *name, struct error *err);
+
+/* Each of these fails with ERROR_INVALID, and says why. */
+int profile_check_works(const struct profile *profile, struct error *err);
+int profile_require(const struct profile *profile, unsigned features, struct error *err);
+int profile_check_spec(const struct profile *profile, const struct sandbox_spec *spec,
+                       struct error *err);
+
+/* For this folder. One whose survey has yet to succeed does not work. */
+void profile_set_awaited(const struct profile *profile, bool is_awaited);

@@ -1,7 +1,10 @@
 /* At start, makes what is really there agree with the store. A clean stop is no different from a
  * crash: neither leaves a note. */
+#include "base/clock.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "base/thread.h"
 #include "sandbox/image.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/monitor.h"
@@ -10,6 +13,8 @@
 #include "sandbox/snapshot.h"
 #include "sandbox/volume.h"
 #include "store/tenants.h"
+
+#define RETRY_SURVEY_MS 2000
 
 struct survey {
     const struct profile *profile;
@@ -59,6 +64,10 @@ static int finish_changing(struct sandbox *box, bool frozen, struct error *err)
 static int settle(struct sandbox *box, const struct trace *trace, struct error *err)
 {
     HOLD(&box->changing);
+    if (box->exit_fd >= 0 || box->status.state == SANDBOX_ENDED) { /* since an earlier survey */
+        fd_close(&(int){trace->exit_fd});
+        return 0;
+    }
     enum ending_reason reason = trace->this_boot ? ENDED_UNATTENDED : ENDED_HOST_RESTARTED;
     if (trace->exit_fd >= 0 && take_guest(box, trace->exit_fd, err) < 0)
         return -1;
@@ -88,28 +97,60 @@ static int match(const struct trace *trace, const void *context, struct error *e
     return survey->profile->remove(trace->id, err);
 }
 
+static bool is_of_profile(const struct sandbox_info *info, struct sandbox_status status,
+                          const void *profile)
+{
+    return text_equal(info->spec.profile, ((const struct profile *)profile)->name);
+}
+
+static int reconcile_profile(const struct profile *profile, const json_t *kept, struct error *err)
+{
+    json_auto_t *traced = json_object();
+    auto_sandbox_list struct sandbox_list all = {0};
+    if (profile->survey(match, &(struct survey){profile, kept, traced}, err) < 0 ||
+        sandbox_search(&(struct sandbox_search){ANY_TENANT, .limit = SIZE_MAX,
+                                                .wants = is_of_profile, .context = profile},
+                       &all, err) < 0)
+        return error_wrap(err, "looking for the sandboxes of the profile %s", profile->name);
+
+    for (size_t i = 0; i < all.count; i++)
+        if (!json_object_get(traced, all.items[i]->info.id))
+            settle(all.items[i], &(struct trace){.exit_fd = -1}, err);
+    size_t adopted = json_object_size(traced);
+    if (adopted)
+        log_info("adopted %zu sandbox%s", adopted, adopted == 1 ? "" : "es");
+    return 0;
+}
+
+static void *reconcile_later(void *profile)
+{
+    struct error err;
+    do
+        clock_sleep_ms(RETRY_SURVEY_MS);
+    while (reconcile_profile(profile, NULL, &err) < 0);
+    profile_set_awaited(profile, false);
+    return NULL;
+}
+
+/* A daemon or a service that is down keeps neither the server from starting nor its sandboxes from
+ * being found when it is back. */
 static int reconcile(struct error *err)
 {
-    json_auto_t *traced = json_object(), *kept = json_object();
+    json_auto_t *kept = json_object();
     if (snapshots_adopt(kept, err) < 0 || volumes_adopt(kept, err) < 0 ||
         images_adopt(kept, err) < 0 || store_each_sandbox(load, err) < 0)
         return -1;
-    for (size_t i = 0; profile_at(i); i++)
-        if (profile_at(i)->survey(match, &(struct survey){profile_at(i), kept, traced}, err) < 0)
-            return error_wrap(err, "looking for sandboxes");
-
-    auto_sandbox_list struct sandbox_list all = {0};
-    if (sandbox_search(EVERY_SANDBOX, &all, err) < 0)
-        return -1;
-    size_t adopted = 0;
-    for (size_t i = 0; i < all.count; i++) {
-        if (json_object_get(traced, all.items[i]->info.id))
-            adopted++;
-        else
-            settle(all.items[i], &(struct trace){.exit_fd = -1}, err);
+    for (size_t i = 0; profile_at(i); i++) {
+        const struct profile *profile = profile_at(i);
+        if (reconcile_profile(profile, kept, err) == 0)
+            continue;
+        if (!profile->probe)
+            return -1;
+        log_warning("%s; this will be tried again", err->message);
+        profile_set_awaited(profile, true);
+        if (thread_start(reconcile_later, (void *)profile, err) < 0)
+            return -1;
     }
-    if (adopted)
-        log_info("adopted %zu sandbox%s", adopted, adopted == 1 ? "" : "es");
     return 0;
 }
 

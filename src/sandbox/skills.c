@@ -4,9 +4,8 @@
 
 int sandbox_protect_skills(struct sandbox *box, bool read_only, struct error *err)
 {
-    if (!box->profile->protect_skills)
-        return error_set(err, ERROR_UNSUPPORTED, "the profile %s cannot hold skills",
-                         box->profile->name);
+    if (profile_require(box->profile, FEATURE_SKILLS, err) < 0)
+        return -1;
     if (box->profile->protect_skills(box->info.id, read_only, err) == 0)
         return 0;
     return err->kind == ERROR_NOT_FOUND ? sandbox_not_running(err) : -1;

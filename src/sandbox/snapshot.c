@@ -115,7 +115,8 @@ int snapshot_take(struct sandbox *box, const char *name, struct snapshot *snapsh
     char tagged[SNAPSHOT_NAME_SIZE];
     struct grant grant;
     const struct sandbox_spec *spec = &box->info.spec;
-    if ((name && add_tag(name, tagged, err) < 0) ||
+    if (profile_require(box->profile, FEATURE_COPY, err) < 0 ||
+        (name && add_tag(name, tagged, err) < 0) ||
         admission_request(&grant, NEED_DISK, spec, err) < 0)
         return -1;
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sandbox/mount.h"
+#include "sandbox/profile.h"
 #include "template/build.h"
 #include "template/builtin.h"
 
@@ -138,6 +139,10 @@ int template_apply(const char *reference, struct sandbox_spec *spec, struct orig
                    struct error *err)
 {
     spec->uid = spec->gid = USUAL_ID;
+    const struct profile *profile = profile_find(spec->profile, err);
+    if (!profile || profile->apply_template)
+        return profile ? profile->apply_template(reference, spec, err) : -1;
+
     struct builtin *builtin = builtin_named(reference);
     if (builtin)
         return builtin_apply(builtin, spec, err);

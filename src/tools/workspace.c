@@ -103,6 +103,7 @@ static int start_sandbox(struct visit *visit, const char *template_name, int64_t
                                    "restored", is_restored && !selection->folders);
     struct sandbox_spec spec = {
         .tenant = selection->tenant,
+        .profile = selection->profile,
         .limits = tools_settings->limits,
         .metadata = metadata,
         .workspace = label,
@@ -114,7 +115,6 @@ static int start_sandbox(struct visit *visit, const char *template_name, int64_t
     auto_origin struct origin origin = {0};
     if (!label || template_apply(template_name, &spec, &origin, err) < 0)
         return label ? -1 : error_no_memory(err);
-    spec.profile = selection->profile ? selection->profile : spec.profile;
 
     struct mount folder;
     for (size_t i = 0; mounts_get(selection->folders, i, &folder); i++) {

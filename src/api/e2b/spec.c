@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "sandbox/process.h"
+#include "sandbox/profile.h"
 #include "template/builtin.h"
 #include "template/template.h"
 
@@ -45,8 +46,8 @@ static int read_map(const json_t *body, const char *name, size_t max_size, json_
 }
 
 /* Stock SDKs have no way to pass hutch's own options but as metadata. */
-static int read_options(const struct sandbox_limits *caps, struct sandbox_spec *spec,
-                        struct error *err)
+static int read_options(const json_t *body, const struct sandbox_limits *caps,
+                        struct sandbox_spec *spec, struct error *err)
 {
     static const char *const options[] = {"hutch.profile", "hutch.cpus", "hutch.memory_mb",
                                           "hutch.disk_mb"};
@@ -70,7 +71,12 @@ static int read_options(const struct sandbox_limits *caps, struct sandbox_spec *
         member_int(spec->metadata, "hutch.disk_mb", MIN_DISK_MB, caps->disk_mb, &limits->disk_mb,
                    err) < 0)
         return error_wrap(err, "a limit is outside the operator's caps");
-    return member_str(spec->metadata, "hutch.profile", &spec->profile, err);
+    bool is_limited = json_object_get(spec->metadata, "hutch.cpus") ||
+                      json_object_get(spec->metadata, "hutch.memory_mb") ||
+                      json_is_number(json_object_get(body, "cpuCount")) ||
+                      json_is_number(json_object_get(body, "memoryMB"));
+    const struct profile *profile = profile_find(spec->profile, err);
+    return profile ? profile_require(profile, is_limited ? FEATURE_LIMITS : 0, err) : -1;
 }
 
 int spec_read_retention(const json_t *body, int64_t *seconds, struct error *err)
@@ -169,13 +175,14 @@ int spec_read(const struct request *req, struct order *order, struct error *err)
     if (member_check_known(body, known, err) < 0 || read_lifecycle(req, spec, err) < 0 ||
         read_network(body, spec, err) < 0 ||
         member_str(body, "templateID", &template_name, err) < 0 ||
+        read_map(body, "metadata", METADATA_MAX, &spec->metadata, err) < 0 ||
+        member_str(spec->metadata, "hutch.profile", &spec->profile, err) < 0 ||
         template_apply(template_name, spec, &order->origin, err) < 0 ||
         mounts_read(req, spec, err) < 0 ||
         member_int(body, "cpuCount", 1, caps->cpus, &spec->limits.cpus, err) < 0 ||
         member_int(body, "memoryMB", MIN_MEMORY_MB, caps->memory_mb, &spec->limits.memory_mb, err) <
             0 ||
-        read_map(body, "metadata", METADATA_MAX, &spec->metadata, err) < 0 ||
-        read_options(caps, spec, err) < 0)
+        read_options(body, caps, spec, err) < 0)
         return -1;
     if (spec->source_disk && spec->limits.disk_mb < snapshot->spec.limits.disk_mb)
         return error_set(err, ERROR_INVALID,

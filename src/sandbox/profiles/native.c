@@ -193,6 +193,9 @@ static int measure(const char *id, struct usage *usage, struct error *err)
 
 static struct profile native = {
     .name = "native",
+    .label = "Linux sandbox",
+    .description = "Namespaces, cgroups and seccomp on this host.",
+    .features = EVERY_FEATURE,
     .start = start,
     .recapture = recapture,
     .make_volume = make_volume,
