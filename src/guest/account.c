@@ -1,13 +1,17 @@
 #include "guest/account.h"
 
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "guest/path.h"
 #include <fcntl.h>
 
 #define MAX_GROUPS 256
+
+static bool is_fixed;
 
 static FILE *open_table(const char *path)
 {
@@ -18,8 +22,49 @@ static FILE *open_table(const char *path)
     return table;
 }
 
+static bool can_change_user(void)
+{
+    const uint32_t needed =
+        CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID) | CAP_TO_MASK(CAP_CHOWN);
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+    /* A user namespace that maps one id grants the capabilities, but refuses setgroups. */
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & needed) == needed &&
+           setgroups(0, NULL) == 0;
+}
+
+void account_settle(void)
+{
+    is_fixed = !can_change_user();
+}
+
+bool account_is_fixed(void)
+{
+    return is_fixed;
+}
+
+/* It need not be in the table: a container may run as any number. */
+static void find_own(struct account *account)
+{
+    *account = (struct account){.uid = geteuid(), .gid = getegid(), .home = "/"};
+    text_format(account->name, sizeof account->name, "%s", account_user_name(account->uid).text);
+
+    const char *home = getenv("HOME");
+    auto_file FILE *table = home ? NULL : open_table("/etc/passwd");
+    for (const struct passwd *entry; table && !home && (entry = fgetpwent(table));)
+        if (entry->pw_uid == account->uid)
+            home = entry->pw_dir;
+    if (home && home[0] == '/')
+        text_format(account->home, sizeof account->home, "%s", home);
+}
+
 int account_find(const char *name, struct account *account, struct error *err)
 {
+    if (is_fixed) {
+        find_own(account);
+        return 0;
+    }
     if (!name || !text_format(account->name, sizeof account->name, "%s", name))
         return error_set(err, ERROR_UNKNOWN_USER, "invalid username");
 
@@ -60,6 +105,9 @@ static int find_group(const char *name, gid_t *gid, struct error *err)
 
 int account_find_owner(const char *owner, struct account *account, struct error *err)
 {
+    if (is_fixed)
+        return account_find(owner, account, err);
+
     char user[2 * sizeof account->name], *group = user;
     text_format(user, sizeof user, "%s", owner);
     strsep(&group, ":");
@@ -74,6 +122,9 @@ int account_find_owner(const char *owner, struct account *account, struct error 
 
 int account_become(const struct account *account, struct error *err)
 {
+    if (is_fixed)
+        return 0;
+
     gid_t groups[MAX_GROUPS] = {account->gid};
     size_t count = 1;
     auto_file FILE *table = open_table("/etc/group");

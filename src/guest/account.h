@@ -18,6 +18,13 @@ struct account_name {
     char text[64];
 };
 
+/* For plain mode. If the guest lacks the power to change user, then from now on every name means
+ * the account that it runs as, whose home is $HOME if that is set. */
+void account_settle(void);
+
+/* Whether that happened. Nothing is then given to another owner. */
+bool account_is_fixed(void);
+
 int account_find(const char *name, struct account *account, struct error *err);
 
 /* Fills in only the ids, from USER or USER:GROUP. Each is a name or a number. */

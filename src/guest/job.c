@@ -5,18 +5,35 @@
 #include "guest/command.h"
 #include "guest/workload.h"
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/securebits.h>
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
+
+static bool regain_powers(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return false;
+    sets[0].effective = sets[0].permitted;
+    return syscall(SYS_capset, &header, sets) == 0;
+}
 
 /* It keeps root's powers. A folder of the host's lets only its owner's id make files. */
 static int act_for_account(const struct job *job, struct error *err)
 {
-    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
+    if (account_is_fixed())
+        return 0;
+
+    /* In plain mode it may lack CAP_SETPCAP, and so must lose them and take them back. */
+    bool kept = prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0;
+    if (!kept && !workload_is_plain())
         return error_system(err, "acting for the user");
     setfsgid(job->account.gid);
     setfsuid(job->account.uid);
     prctl(PR_SET_DUMPABLE, 0);
-    return 0;
+    return kept || regain_powers() ? 0 : error_system(err, "acting for the user");
 }
 
 static int enter_root(struct job *job, struct error *err)

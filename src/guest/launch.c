@@ -47,7 +47,8 @@ static int take_streams(const int fds[CHILD_FD_COUNT], bool terminal, const stru
         if (fds[fd] < 0) /* the guest's own is /dev/null */
             continue;
         /* The user must own it to open it again, as /dev/stdout for one. */
-        if (dup2(fds[fd], fd) < 0 || fchown(fd, account->uid, (gid_t)-1) < 0)
+        if (dup2(fds[fd], fd) < 0 ||
+            (!account_is_fixed() && fchown(fd, account->uid, (gid_t)-1) < 0))
             return error_system(err, "connecting the command's streams");
     }
     return 0;
@@ -93,19 +94,31 @@ int launch_resize(int terminal, const struct frame *request, struct error *err)
     return ioctl(terminal, TIOCSWINSZ, &size) < 0 ? error_system(err, "sizing the terminal") : 0;
 }
 
+/* gVisor lacks the ioctl. */
+static int open_peer(int master, int flags)
+{
+    char name[64];
+    int fd = ioctl(master, TIOCGPTPEER, flags);
+    if (fd < 0 && workload_is_plain() && ptsname_r(master, name, sizeof name) == 0)
+        return open(name, flags);
+    return fd;
+}
+
 static int open_terminal(const struct frame *request, struct launched *process,
                          int child[CHILD_FD_COUNT], struct error *err)
 {
-    /* The sandbox can change what is in /dev, but not what is mounted on /dev/pts. */
+    /* The sandbox can change what is in /dev, but not what is mounted on /dev/pts. On a host, the
+     * ptmx in there is closed to all but root. */
+    const char *multiplexer = workload_is_plain() ? "/dev/ptmx" : "/dev/pts/ptmx";
     const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-    int master = process->input = open("/dev/pts/ptmx", flags | O_NONBLOCK);
+    int master = process->input = open(multiplexer, flags | O_NONBLOCK);
     if (master < 0 && errno == ENOSPC)
         return error_set(err, ERROR_LIMIT, "the sandbox has no terminal left: close one first");
     if (master < 0 || unlockpt(master) < 0 ||
         (process->outputs[0] = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_system(err, "opening a terminal");
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if ((child[fd] = ioctl(master, TIOCGPTPEER, flags)) < 0)
+        if ((child[fd] = open_peer(master, flags)) < 0)
             return error_system(err, "opening a terminal");
     return launch_resize(master, request, err);
 }

@@ -1,5 +1,8 @@
 /* hutch-guest: pid 1 of a sandbox. The warden starts it, and names each descriptor that it passes
- * in an option of the form --name=number. */
+ * in an option of the form --name=number.
+ *
+ * With --plain it needs no cgroup and no capability, and need not be pid 1: whatever started it has
+ * done all the isolating that there is to be. SIGTERM then ends it and all its descendants. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -8,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "guest/account.h"
 #include "guest/serve.h"
 #include "guest/workload.h"
 #include "wire/channel.h"
@@ -25,8 +29,24 @@ static int option(char **argv, const char *prefix, size_t nth)
     return -1;
 }
 
+static bool has_flag(char **argv, const char *flag)
+{
+    while (*argv && !text_equal(*argv, flag))
+        argv++;
+    return *argv != NULL;
+}
+
+/* Its starter may be a shell or nohup, and commands would inherit the signals that those ignore. */
+static void prepare_plain(int listener)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    (void)fcntl(listener, F_SETFL, O_NONBLOCK);
+    account_settle();
+}
+
 /* Pid 1 gets no signal from inside its namespace unless it has a handler, and this one has none. */
-static int prepare_process(struct error *err)
+static int prepare_process(bool is_plain, struct error *err)
 {
     /* From here on, nothing in the sandbox can read this process's memory or descriptors. */
     struct rlimit files;
@@ -41,6 +61,8 @@ static int prepare_process(struct error *err)
     sigset_t exits;
     sigemptyset(&exits);
     sigaddset(&exits, SIGCHLD);
+    if (is_plain)
+        sigaddset(&exits, SIGTERM);
     sigprocmask(SIG_BLOCK, &exits, NULL);
     int fd = signalfd(-1, &exits, SFD_NONBLOCK | SFD_CLOEXEC);
     return fd < 0 ? error_system(err, "preparing the guest") : fd;
@@ -50,7 +72,8 @@ int main(int argc, char **argv)
 {
     struct channel warden = CHANNEL(option(argv, "--ready=", 0));
     int listener = option(argv, "--listen=", 0);
-    if (warden.fd < 0 || listener < 0) {
+    bool is_plain = has_flag(argv, "--plain");
+    if ((warden.fd < 0 && !is_plain) || listener < 0) {
         fputs("hutch-guest is started by `hutch serve`, not by hand\n", stderr);
         return 2;
     }
@@ -61,14 +84,20 @@ int main(int argc, char **argv)
         .process_count = option(argv, "--process-count=", 0),
         .process_limit = option(argv, "--process-limit=", 0),
         .plain_modes = option(argv, "--plain-modes=", 0) > 0,
+        .is_plain = is_plain,
     };
     for (size_t i = 0; i < COUNT(workload.join); i++)
         workload.join[i] = option(argv, "--join=", i);
 
     struct error err;
-    int exits = prepare_process(&err);
+    if (is_plain)
+        prepare_plain(listener);
+    int exits = prepare_process(is_plain, &err);
     bool failed = exits < 0 || workload_init(&workload, &err) < 0;
-    channel_finish(&warden, failed ? &err : NULL, WAIT_FOREVER);
+    if (warden.fd >= 0)
+        channel_finish(&warden, failed ? &err : NULL, WAIT_FOREVER);
+    else if (failed)
+        fprintf(stderr, "hutch-guest: %s\n", err.message);
     channel_close(&warden);
     if (failed)
         return 1;

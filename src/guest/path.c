@@ -80,7 +80,8 @@ int path_make_directory(int dir, const char *name, const struct account *owner)
 {
     if (mkdirat(dir, name, 0755) < 0)
         return -1;
-    return fchownat(dir, name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW);
+    return account_is_fixed() ? 0
+                              : fchownat(dir, name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW);
 }
 
 int path_open_parent(const struct path *path, const struct account *owner, struct error *err)

@@ -1,10 +1,12 @@
 #include "guest/serve.h"
 
+#include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "guest/command.h"
+#include "guest/descendants.h"
 #include "guest/poller.h"
 #include "guest/port.h"
 #include "guest/survey.h"
@@ -132,11 +134,18 @@ static void accept_client(int listener)
     client_count++;
 }
 
+/* Pid 1 takes it only from outside its namespace, all of which ends when it does. */
+static bool is_order_to_stop(const struct signalfd_siginfo *notice)
+{
+    return notice->ssi_signo == SIGTERM && (getpid() != 1 || notice->ssi_pid == 0);
+}
+
 static void reap(int exits)
 {
     struct signalfd_siginfo notice;
     while (read(exits, &notice, sizeof notice) > 0)
-        continue;
+        if (is_order_to_stop(&notice))
+            _exit(getpid() != 1 && descendants_end() < 0);
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         commands_note_exit(pid, status);

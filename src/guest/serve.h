@@ -2,5 +2,5 @@
  * never blocks, and opens no file that the sandbox could have put in its way. */
 #pragma once
 
-/* `exits` is a signalfd for SIGCHLD. */
+/* `exits` is a signalfd for SIGCHLD and, in plain mode, for the SIGTERM that ends the sandbox. */
 _Noreturn void serve(int listener, int exits);

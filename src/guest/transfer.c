@@ -120,7 +120,7 @@ static int fill(struct job *job, int fd, const struct frame *request, struct err
         return -1;
 
     if ((status.st_size > 0 && ftruncate(fd, 0) < 0) ||
-        fchown(fd, job->account.uid, job->account.gid) < 0)
+        (!account_is_fixed() && fchown(fd, job->account.uid, job->account.gid) < 0))
         return error_path(err, "writing %s", job->path.text);
     if (entry_set_metadata(fd, request, err) < 0)
         return error_wrap(err, "writing %s", job->path.text);

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "guest/descendants.h"
 #include "guest/modes.h"
 
 /* A few more than the limit, so that a sandbox full of processes can still be put right. */
@@ -23,10 +24,18 @@ static struct workload workload;
 int workload_init(const struct workload *given, struct error *err)
 {
     workload = *given;
+    if (workload.is_plain)
+        return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_system(err, "becoming a subreaper") : 0;
+
     /* The guest keeps the capability, but no program that it starts can gain it. */
     if (prctl(PR_CAPBSET_DROP, CAP_SYS_ADMIN) < 0)
         return error_system(err, "dropping a capability");
     return 0;
+}
+
+bool workload_is_plain(void)
+{
+    return workload.is_plain;
 }
 
 /* The number that follows `label` in one of the kernel's files. */
@@ -39,7 +48,7 @@ static int64_t read_counter(int fd, const char *label)
 
 int64_t workload_process_count(void)
 {
-    return read_counter(workload.process_count, "");
+    return workload.is_plain ? descendants_count() : read_counter(workload.process_count, "");
 }
 
 int64_t workload_oom_kills(void)
@@ -79,11 +88,16 @@ static bool drop_sys_admin(void)
     return syscall(SYS_capset, &header, sets) == 0;
 }
 
+static bool isolate(bool in_cgroup)
+{
+    return (in_cgroup || join_cgroups()) && unshare(CLONE_NEWCGROUP) == 0 && forbid_clone3();
+}
+
 static void confine(enum workload_kind kind, bool in_cgroup, const int *keep, size_t keep_count)
 {
-    if (!(in_cgroup || join_cgroups()) || unshare(CLONE_NEWCGROUP) < 0 || !forbid_clone3() ||
+    if ((!workload.is_plain && !isolate(in_cgroup)) ||
         (kind == WORKLOAD_COMMAND && workload.plain_modes && !modes_restrict()) ||
-        !drop_sys_admin())
+        (!workload.is_plain && !drop_sys_admin()))
         _exit(EXIT_NOT_CONFINED);
     io_close_others(keep, keep_count);
 
@@ -99,7 +113,7 @@ static void confine(enum workload_kind kind, bool in_cgroup, const int *keep, si
 pid_t workload_fork(enum workload_kind kind, const int *keep, size_t keep_count, struct error *err)
 {
     /* The kernel lets a process join a cgroup that is full, so the counting falls to us. */
-    if (workload_process_count() >= workload.process_limit + RESCUE_PROCESSES)
+    if (!workload.is_plain && workload_process_count() >= workload.process_limit + RESCUE_PROCESSES)
         return error_set(err, ERROR_LIMIT,
                          "the sandbox has reached its limit of %jd processes: kill a command first",
                          (intmax_t)workload.process_limit);

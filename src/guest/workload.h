@@ -13,6 +13,7 @@ struct workload {
     int process_count;
     int64_t process_limit;
     bool plain_modes; /* see modes.h */
+    bool is_plain;    /* it has no cgroups, and whoever started the guest has set any limits */
 };
 
 enum workload_kind {
@@ -25,6 +26,8 @@ int workload_init(const struct workload *workload, struct error *err);
 /* Like fork(). The child is under the limits, has lost the guest's extra powers, and holds no
  * descriptor but those in `keep`. */
 pid_t workload_fork(enum workload_kind kind, const int *keep, size_t keep_count, struct error *err);
+
+bool workload_is_plain(void);
 
 int64_t workload_process_count(void);
 

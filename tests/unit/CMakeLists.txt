@@ -5,7 +5,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 # The gateway's library, and the parts of the guest and of hutch-js that need no sandbox.
 add_library(unit STATIC unit.c
   ${PROJECT_SOURCE_DIR}/src/guest/backlog.c ${PROJECT_SOURCE_DIR}/src/guest/path.c
-  ${PROJECT_SOURCE_DIR}/src/js/confine.c)
+  ${PROJECT_SOURCE_DIR}/src/guest/account.c ${PROJECT_SOURCE_DIR}/src/js/confine.c)
 target_link_libraries(unit PUBLIC gateway seccomp PkgConfig::CMOCKA)
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
