@@ -220,6 +220,12 @@ bool policy_allows_anywhere(const struct policy *policy, const char *name)
            lists_name(policy, name);
 }
 
+bool policy_allows_all(const struct policy *policy)
+{
+    return !policy->proxy.host &&
+           (policy->allowed.everything || (!policy->closed && policy->denied.count == 0));
+}
+
 bool policy_needs_network(const struct policy *policy)
 {
     return policy->allowed.count > 0 || json_array_size(policy->domains) > 0 || policy->rules ||

@@ -36,6 +36,9 @@ enum verdict policy_judge(const struct policy *policy, const char *name,
 /* Whether it allows the name, whatever address that has. */
 bool policy_allows_anywhere(const struct policy *policy, const char *name);
 
+/* Whether it lets every connection go straight to where it is bound. */
+bool policy_allows_all(const struct policy *policy);
+
 /* Whether it asks for anything that takes a network. */
 bool policy_needs_network(const struct policy *policy);
 

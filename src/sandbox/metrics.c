@@ -84,7 +84,7 @@ static void check(struct sandbox *box)
 {
     struct error ignored;
     struct usage usage;
-    bool due = is_due(box, false);
+    bool due = box->profile->features & FEATURE_METRICS && is_due(box, false);
     bool watched =
         box->profile->disk_needs_watching && sandbox_status(box).state == SANDBOX_RUNNING;
     if ((!due && !watched) || box->profile->measure(box->info.id, &usage, &ignored) < 0)

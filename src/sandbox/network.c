@@ -30,9 +30,11 @@ int network_start(const struct admission_caps *caps, struct error *err)
 
 int network_check(const struct sandbox *box, const struct policy *policy, struct error *err)
 {
-    if (profile_require(box->profile, policy_rules(policy) ? FEATURE_SECRETS : 0, err) < 0)
+    if (profile_require(box->profile, policy_rules(policy) ? FEATURE_SECRETS : 0, err) < 0 ||
+        profile_require(box->profile, policy_allows_all(policy) ? 0 : FEATURE_POLICY, err) < 0)
         return -1;
-    if (!box->profile->has_network && policy_needs_network(policy))
+    if (box->profile->features & FEATURE_POLICY && !box->profile->has_network &&
+        policy_needs_network(policy))
         return error_set(err, ERROR_INVALID,
                          "sandboxes on this server have no network, so nothing can be allowed");
     return rules_check_secrets(policy_rules(policy), box->info.spec.tenant, err);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/lock.h"
+#include "base/text.h"
 #include "sandbox/registry.h"
 
 #define EXIT_NOTICE_MS 100
@@ -11,6 +12,14 @@ void operation_close(struct operation *op)
 {
     tether_untie(&op->tether);
     channel_close(&op->guest);
+}
+
+int operation_check_user(const struct operation *op, struct error *err)
+{
+    const char *own = op->box->info.spec.user;
+    bool is_own =
+        !op->user || text_equal(op->user, DEFAULT_USER) || (own && text_equal(op->user, own));
+    return profile_require(op->box->profile, is_own ? 0 : FEATURE_USERS, err);
 }
 
 struct frame_writer operation_begin(struct operation *op, enum guest_frame type)

@@ -21,6 +21,9 @@ struct operation {
 
 void operation_close(struct operation *op);
 
+/* For a user whom a client has named. Fails if the profile has only one, and this is not it. */
+int operation_check_user(const struct operation *op, struct error *err);
+
 /* The rest is for this folder. A guest is not trusted, so each caller checks what it is sent. */
 
 /* Drops any earlier request, and begins another. */

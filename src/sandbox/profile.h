@@ -58,6 +58,7 @@ struct profile {
     unsigned features;
     bool is_remote;
     bool needs_operator;
+    bool lacks_isolation;     /* its sandboxes' files, processes and network are the host's own */
     bool disk_needs_watching; /* it cannot enforce the limit on disk itself */
     bool has_network;
 

@@ -140,8 +140,16 @@ int template_apply(const char *reference, struct sandbox_spec *spec, struct orig
 {
     spec->uid = spec->gid = USUAL_ID;
     const struct profile *profile = profile_find(spec->profile, err);
-    if (!profile || profile->apply_template)
-        return profile ? profile->apply_template(reference, spec, err) : -1;
+    if (!profile)
+        return -1;
+    if (profile->apply_template) {
+        /* It would take the name for that of something else, and fail for the wrong reason. */
+        bool is_ours = !builtin_named(reference) &&
+                       template_resolve(spec->tenant, reference, origin, err) == 0;
+        return profile_require(profile, is_ours ? FEATURE_TEMPLATES : 0, err) < 0
+                   ? -1
+                   : profile->apply_template(reference, spec, err);
+    }
 
     struct builtin *builtin = builtin_named(reference);
     if (builtin)

@@ -31,7 +31,7 @@ static int download(struct request *req, struct error *err)
 
     auto_operation struct operation op = operation_for(req);
     struct download file;
-    if (files_read(&op, path, range, &file, err) < 0)
+    if (operation_check_user(&op, err) < 0 || files_read(&op, path, range, &file, err) < 0)
         return -1;
 
     partial &= file.range.length >= 0 && file.size > 0;
@@ -91,7 +91,8 @@ static int upload_one(struct request *req, const char *path, json_t *metadata,
 
     auto_operation struct operation op = operation_for(req);
     struct file_entry entry;
-    if (files_write(&op, path, metadata, contents, &entry, err) < 0)
+    if (operation_check_user(&op, err) < 0 ||
+        files_write(&op, path, metadata, contents, &entry, err) < 0)
         return -1;
     return reply_add_item(req, entry_describe_upload(&entry), err);
 }

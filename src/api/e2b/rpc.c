@@ -56,7 +56,7 @@ static int read_user(struct rpc *rpc, struct error *err)
     char *rest = rpc->user.data;
     const char *name = strsep(&rest, ":");
     rpc->op.user = *name ? name : NULL;
-    return 0;
+    return operation_check_user(&rpc->op, err);
 }
 
 static int open_rpc(struct rpc *rpc, struct request *req, const char *type, struct error *err)

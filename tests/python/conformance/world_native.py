@@ -1,0 +1,11 @@
+from contextlib import contextmanager
+
+from server import Server
+
+from .world import World
+
+
+@contextmanager
+def enter():
+    with Server() as server:
+        yield World(server, "native")
