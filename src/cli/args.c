@@ -2,13 +2,12 @@
 
 #include <ctype.h>
 
+#include "base/home.h"
 #include "base/text.h"
 #include "cli/quantity.h"
-#include "client/credentials.h"
 
 static const struct cli_option common_options[] = {
-    {"state", 0, OPTION_TEXT, "DIR",
-     "the server's state directory (default " CREDENTIALS_STATE ")"},
+    {"state", 0, OPTION_TEXT, "DIR", "the server's state directory (" HOME_DESCRIPTION ")"},
     {"help", 'h', OPTION_FLAG, NULL, "show this help"},
     {0},
 };

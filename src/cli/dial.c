@@ -1,6 +1,7 @@
 #include "cli/dial.h"
 
 #include "base/clock.h"
+#include "base/home.h"
 #include "cli/notice.h"
 #include "client/call.h"
 
@@ -10,7 +11,7 @@
 const char *dial_state_directory(const struct args *args)
 {
     const char *given = args_text(args, "state");
-    return given ? given : CREDENTIALS_STATE;
+    return given ? given : home_state_directory();
 }
 
 struct client *dial(const struct args *args, struct error *err)

@@ -1,6 +1,7 @@
 #include "client/credentials.h"
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/text.h"
 
 bool credentials_could_be_key(const char *text)
@@ -16,11 +17,12 @@ static const char *variable(const char *name)
 
 static int explain(const char *state, struct error *err)
 {
+    bool root_has_one = geteuid() != 0 && access(HOME_OF_ROOT "/lock", F_OK) == 0;
     if (err->kind == ERROR_NOT_FOUND)
         return error_set(err, err->kind,
                          "no server has written its address and keys to %s yet: start one with "
-                         "`sudo hutch serve`, or name its directory with --state",
-                         state);
+                         "`hutch serve`, or name its directory with --state%s",
+                         state, root_has_one ? ". For root's server, use sudo" : "");
     if (err->kind == ERROR_FORBIDDEN)
         return error_set(err, err->kind,
                          "no permission to read %s: use sudo, as in eval \"$(sudo hutch env)\"",

@@ -3,7 +3,6 @@
 
 #include "client/address.h"
 
-#define CREDENTIALS_STATE "/var/lib/hutch"
 #define CREDENTIALS_KEY_MAX 255
 
 struct credentials {

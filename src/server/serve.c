@@ -10,6 +10,7 @@
 
 #include "auth/keys.h"
 #include "base/file.h"
+#include "base/home.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "egress/dial.h"
@@ -36,7 +37,8 @@ static const char usage[] =
     "them.\n"
     "\n"
     "  --listen HOST:PORT  where to serve (" DEFAULT_LISTEN "); port 0 is any that is free\n"
-    "  --state DIR         where to keep keys, templates and disks (" DEFAULT_STATE ")\n"
+    "  --state DIR         where to keep keys, templates and disks\n"
+    "                      (" HOME_DESCRIPTION ")\n"
     "  --config FILE       settings, in YAML\n";
 
 static struct settings settings;

@@ -4,6 +4,7 @@
 #include <libgen.h>
 
 #include "auth/did.h"
+#include "base/home.h"
 #include "base/text.h"
 #include "egress/guard.h"
 #include "egress/tunnel.h"
@@ -231,7 +232,6 @@ int settings_load(const char *path, struct settings *settings, struct error *err
 {
     *settings = (struct settings){
         .listen = DEFAULT_LISTEN,
-        .state = DEFAULT_STATE,
         .user = "hutch",
         .storage_driver = STORAGE_AUTO,
         .reserve_mb = 512,
@@ -258,6 +258,7 @@ int settings_load(const char *path, struct settings *settings, struct error *err
                       .tenant_disk_mb = INT64_MAX,
                       .connections = 256},
     };
+    text_format(settings->state, sizeof settings->state, "%s", home_state_directory());
     if (path && read_file(path, settings, err) < 0)
         return -1;
     if (check(settings, path, err) < 0)

@@ -9,7 +9,6 @@
 #include "tools/upstream/upstream.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7749"
-#define DEFAULT_STATE "/var/lib/hutch"
 #define MAX_SANDBOXES 8192
 
 struct settings {
