@@ -50,6 +50,29 @@ json_t *json_read_object(const char *bytes, size_t len, struct error *err)
     return NULL;
 }
 
+/* Jansson refuses an integer beyond 64 bits, and takes the same number with a point. */
+static void respell_large_integers(const char *bytes, size_t len, struct buf *out)
+{
+    bool in_string = false;
+    for (size_t at = 0, size; at < len; at += size) {
+        size_t digits = 0;
+        for (size = 0; !in_string && at + size < len && bytes[at + size] &&
+                       strchr("+-.eE" TEXT_DIGITS, bytes[at + size]);
+             size++)
+            digits += strchr(TEXT_DIGITS "-", bytes[at + size]) != NULL;
+        bool is_large = digits == size && digits >= 19;
+        size = size ? size : MIN(len - at, in_string && bytes[at] == '\\' ? 2U : 1U);
+        in_string ^= bytes[at] == '"';
+        buf_add(out, bytes + at, size);
+
+        char text[24];
+        int64_t fitting;
+        if (is_large && !(text_format(text, sizeof text, "%.*s", (int)size, bytes + at) &&
+                          text_to_int(text, INT64_MIN, INT64_MAX, &fitting)))
+            buf_add_str(out, ".0");
+    }
+}
+
 json_t *json_read_any(const char *bytes, size_t len, struct error *err)
 {
     if (check_shape(bytes, len, err) < 0)
@@ -58,8 +81,11 @@ json_t *json_read_any(const char *bytes, size_t len, struct error *err)
     json_error_t fault;
     const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
     json_t *value = json_loadb(bytes, len, flags, &fault);
-    if (!value && json_error_code(&fault) == json_error_numeric_overflow)
-        value = json_loadb(bytes, len, flags | JSON_DECODE_INT_AS_REAL, &fault);
+    if (!value && json_error_code(&fault) == json_error_numeric_overflow) {
+        auto_buf struct buf respelt = BUF(2 * len);
+        respell_large_integers(bytes, len, &respelt);
+        value = json_loadb(buf_str(&respelt), respelt.len, flags, &fault);
+    }
     if (!value)
         error_fill(err, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
     return value;

@@ -12,7 +12,7 @@
 json_t *json_read_object(const char *bytes, size_t len, struct error *err);
 
 /* The same for any value, from a script or another server. Its strings may hold a NUL, and an
- * integer that is too large makes every number a real. */
+ * integer that is too large becomes a real. */
 json_t *json_read_any(const char *bytes, size_t len, struct error *err);
 
 /* About how much memory that text takes to read, hold and write again. */

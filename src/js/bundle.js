@@ -100,7 +100,7 @@ function toJsonSchema(schema, side) {
   if (convert) return convert(schema);
   if (schema["~standard"])
     return schema["~standard"].jsonSchema?.[side]({ target: "draft-2020-12" });
-  return typeof schema.type === "string" ? schema : undefined;
+  return Object.getPrototypeOf(schema) === Object.prototype ? schema : undefined;
 }
 
 /**

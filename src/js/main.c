@@ -18,7 +18,16 @@
 #define NICENESS 5
 #define OWN_MEMORY (192 * MIB) /* for the program, its stack and the messages that it holds */
 
-static _Noreturn void work(pid_t parent, int gateway)
+static int limit(int resource, rlim_t most)
+{
+    struct rlimit present = {0};
+    getrlimit(resource, &present);
+    most = MIN(most, present.rlim_max);
+    return setrlimit(resource, &(struct rlimit){most, most});
+}
+
+/* Its limit on CPU holds even if the gateway is too busy to keep its deadline. */
+static _Noreturn void work(pid_t parent, int gateway, int64_t deadline_s)
 {
     int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
@@ -28,29 +37,19 @@ static _Noreturn void work(pid_t parent, int gateway)
     world_renew();
     close_range(0, (unsigned)gateway - 1, 0);
     close_range((unsigned)gateway + 1, ~0U, 0);
-    if (confine_self() == 0)
+    if (limit(RLIMIT_CPU, (rlim_t)deadline_s + 1) == 0 && confine_self() == 0)
         engine_serve(gateway);
     _exit(1);
 }
 
-static int limit(int resource, rlim_t most)
-{
-    struct rlimit present = {0};
-    getrlimit(resource, &present);
-    most = MIN(most, present.rlim_max);
-    return setrlimit(resource, &(struct rlimit){most, most});
-}
-
-/* Workers inherit these. They hold even if QuickJS's own count, or the gateway's deadline, does
- * not. */
-static int restrain(size_t memory, int64_t deadline_s, struct error *err)
+/* Workers inherit these. The limit on memory holds even if QuickJS's own count does not. */
+static int restrain(size_t memory, struct error *err)
 {
     if (file_set(AT_FDCWD, "/proc/self/oom_score_adj", err, "1000") < 0)
         return -1;
     (void)setpriority(PRIO_PROCESS, 0, NICENESS); /* it may be nicer already */
     if (chdir("/") < 0 || prctl(PR_SET_NAME, "hutch-js") < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-        limit(RLIMIT_CORE, 0) < 0 || limit(RLIMIT_AS, 2 * memory + OWN_MEMORY) < 0 ||
-        limit(RLIMIT_CPU, (rlim_t)deadline_s + 1) < 0)
+        limit(RLIMIT_CORE, 0) < 0 || limit(RLIMIT_AS, 2 * memory + OWN_MEMORY) < 0)
         return error_system(err, "setting limits");
     return 0;
 }
@@ -65,7 +64,7 @@ int main(int argc, char **argv)
         return 1;
     }
     world_prepare();
-    if (restrain((size_t)memory_mb * MIB, deadline_s, &err) < 0 || confine_prepare(&err) < 0 ||
+    if (restrain((size_t)memory_mb * MIB, &err) < 0 || confine_prepare(&err) < 0 ||
         engine_prepare((size_t)memory_mb * MIB, &err) < 0) {
         log_error("hutch-js: %s", err.message);
         return 1;
@@ -77,6 +76,6 @@ int main(int argc, char **argv)
         if (gateway < 0 && errno != EBADMSG)
             return 0;
         if (gateway >= 0 && fork() == 0)
-            work(self, gateway);
+            work(self, gateway, deadline_s);
     }
 }

@@ -247,6 +247,7 @@ static const char *const migrations[] = {
     "  tenant INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,"
     "  name TEXT NOT NULL,"
     "  size INTEGER NOT NULL,"
+    "  footprint INTEGER NOT NULL,"
     "  app TEXT NOT NULL,"
     "  source TEXT NOT NULL,"
     "  PRIMARY KEY (tenant, name)"

@@ -10,6 +10,7 @@
 #include "tools/script/declared.h"
 #include "tools/upstream/upstream.h"
 
+#include "store/tenants.h"
 #include <stdarg.h>
 
 #define LISTING_MS 20000
@@ -42,8 +43,8 @@ static bool find_upstream(const struct caller *caller, const char *name, struct 
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const char *server = member_text(json_array_get(servers, i), "name");
         json_auto_t *tools =
-            text_after(name + strlen("mcp__"), server)
-                ? upstream_tools(caller->selection.tenant, server, dispatch_listing_wait(caller))
+            upstream_could_have(server, name)
+                ? upstream_names(caller->selection.tenant, server, dispatch_listing_wait(caller))
                 : NULL;
         for (size_t j = 0; j < json_array_size(tools); j++) {
             const json_t *tool = json_array_get(tools, j);
@@ -91,8 +92,12 @@ static json_t *call_own(const struct caller *caller, const struct target *target
 static json_t *call_upstream(const struct caller *caller, const struct target *target,
                              json_t *arguments, bool *is_unknown, struct error *err)
 {
-    struct upstream_call call = {caller->selection.tenant, target->server, target->tool, arguments,
-                                 .caller = caller->socket};
+    struct upstream_call call = {caller->selection.tenant,
+                                 target->server,
+                                 target->tool,
+                                 arguments,
+                                 caller->socket,
+                                 .allowance = {caller->reserve, caller->context}};
     json_auto_t *result = upstream_call(&call, err);
     *is_unknown = !result && call.is_outcome_unknown;
     if (!result)
@@ -108,6 +113,9 @@ static json_t *call_upstream(const struct caller *caller, const struct target *t
 static json_t *make_call(const struct caller *caller, const struct target *target,
                          json_t *arguments, bool *is_unknown, struct error *err)
 {
+    /* A script can outlast its tenant's being blocked. */
+    if (caller->is_script && store_check_tenant(caller->selection.tenant, err) < 0)
+        return dispatch_failure(tools_code(err), "%s", err->message);
     if (target->source == FROM_CALLER)
         return declared_call(caller, target, arguments, is_unknown, err);
 

@@ -104,6 +104,21 @@ def test_a_tenant_has_a_hundred_apps_at_most(api):
     publish(api, "a0", GREETER).expect(200)
 
 
+def test_descriptors_cannot_make_a_listing_large(api):
+    bundle = tool("input: { padding: Array(9000).fill({}) }, handler() {}")
+    publish(api, "first", bundle).expect(200)
+    publish(api, "second", bundle).expect(429)
+
+
+def test_a_schema_is_mended_for_clients_and_is_checked_without_a_type(api):
+    bundle = tool("input: { properties: { any: true }, required: ['any'] }, handler: () => 1")
+    publish(api, "loose", bundle).expect(200)
+    schema = Agent(api).rpc("tools/list")["result"]["tools"][-1]["inputSchema"]
+    assert schema == {"type": "object", "properties": {"any": {}}, "required": ["any"]}
+    run(api, "loose", {}).expect(422)
+    publish(api, "broken", tool("input: { required: 'x' }, handler() {}")).expect(400)
+
+
 TREE = {"type": "object", "additionalProperties": {"$ref": "#/properties/x"}}
 SCHEMAS = [
     ({"type": "integer"}, 2.0, 2.5),

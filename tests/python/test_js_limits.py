@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import at_once, idle_footprint, status_field, tenant, wait_for_footprint
-from js_fixtures import Conversation, actions, busy_worker, error_of, execute, result_of, workers
+from js_fixtures import publish, tool, Conversation, actions, busy_worker, error_of, execute, result_of, workers
 from server import Server, children
 from waiting import wait_for
 
@@ -177,3 +177,25 @@ def test_one_tenant_cannot_take_every_worker(strict):
             assert actions(greedy)[0]["tool"] == "ask"
             first.answer(calls[0], result=1)
             assert third.finish()["result"] == 3
+
+
+def test_scripts_that_hold_every_place_can_still_call_apps(strict):
+    publish(strict.api, "inner", tool("handler: () => 7")).expect(200)
+    with Conversation(strict.api, "execute", code="await tools.ask()", tools=ASK) as other:
+        other.read("call")
+        assert result_of(strict.api, "return tools.app.inner()")["data"]["output"] == 7
+
+
+def test_the_workers_parent_has_no_limit_on_cpu_to_die_of(strict):
+    (parent,) = children(strict.pid, "hutch-js")
+    assert "Max cpu time unlimited" in " ".join(Path(f"/proc/{parent}/limits").read_text().split())
+
+
+def test_a_script_can_call_nothing_once_its_tenant_is_blocked(strict):
+    api = tenant(strict, "blocked")
+    code = "await tools.ask(); return tools.sandbox_list()"
+    with Conversation(api, "execute", code=code, tools=ASK, call_timeout_ms=2000) as run:
+        run.read("call")
+        strict.operator.post("/v1/tenants/blocked/block").expect(204)
+        run.read("cancel")
+        assert run.finish()["result"]["error"]["code"] == "refused"

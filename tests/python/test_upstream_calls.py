@@ -243,7 +243,10 @@ def test_a_server_can_come_from_a_template(connect, hub):
     with create_on(hub) as sandbox:
         sandbox.files.write("/home/user/server.py", STAND_IN.read_text())
         sandbox.create_snapshot(name="with-server")
-    up = connect("sandbox", template="with-server", args=["server.py"], mounts=[])
+        pinned = sandbox.create_snapshot().snapshot_id
+    connect("sandbox", template="with-server", args=["server.py"], mounts=[]).tools()
+    assert "could move" in hub.servers()["up"]["lastError"]
+    up = connect("sandbox", template=pinned, args=["server.py"], mounts=[])
     assert up.ok("facts")["cwd"] == "/home/user"
 
 
@@ -314,3 +317,33 @@ def test_no_process_outlasts_a_stop_or_the_recovery_from_a_crash(loopback_only):
             end()
             hub.start()
             wait_for(lambda: not hub.records(), "the sandbox to go")
+
+
+@each_transport
+def test_an_integer_beyond_64_bits_loses_no_reply_and_spoils_no_other(connect, transport):
+    result = '{"content": [], "structuredContent": {"hash": 18446744073709551615, "page": 2}}'
+    text = f'{{"jsonrpc": "2.0", "id": ID, "result": {result}}}'
+    numbers = connect(transport).result("raw", text=text)["structuredContent"]
+    assert (numbers, type(numbers["page"])) == ({"hash": 2.0**64, "page": 2}, int)
+
+
+def test_a_server_whose_name_is_respelt_can_be_called(connect, hub, entry_for):
+    hub.put(**{"Web Search": entry_for("http")}).expect(200)
+    assert Caller(hub.api, "Web_Search").ok("echo", a=1) == {"a": 1}
+
+
+def test_a_credential_is_masked_whatever_it_is_called(connect):
+    env = {"GH_PAT": "ghp_" + "a1" * 18, "DSN": "host=db password=hunter22 ssl=on"}
+    seen = connect("host", env=env).ok("python", code="dict(os.environ)")["value"]
+    assert (seen["GH_PAT"], seen["DSN"]) == ("[secret]", "host=db password=[secret] ssl=on")
+
+
+@each_transport
+def test_replies_count_against_their_tenants_memory(connect, hub, transport):
+    connect(transport)
+    result = {"content": [{"type": "text", "text": "PADDING"}]}
+    text = f'{{"jsonrpc": "2.0", "id": ID, "result": {json.dumps(result)}}}'
+    call = {"name": "mcp__up__raw", "arguments": {"text": text, "padding": 15 << 20}}
+    batch = [{"jsonrpc": "2.0", "id": i, "method": "tools/call", "params": call} for i in range(6)]
+    *_, last = hub.api.post("/mcp", batch).expect(200)
+    assert json.loads(last["result"]["content"][0]["text"])["code"] == "limit"

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "http/json.h"
 #include "store/apps.h"
+#include "tools/schema.h"
 #include "tools/script/bundle.h"
 
 #define APP_NAME_MAX 48 /* so that its tool's name is within the 64 that models take */
@@ -11,8 +12,8 @@
 
 static int check_descriptor(json_t *descriptor, struct error *err)
 {
-    const json_t *schema = json_object_get(descriptor, "inputJsonSchema"),
-                 *description = json_object_get(descriptor, "description");
+    json_auto_t *schema = schema_mend(json_object_get(descriptor, "inputJsonSchema"));
+    const json_t *description = json_object_get(descriptor, "description");
     auto_buf struct buf text = BUF(DESCRIPTOR_MAX);
     json_append(&text, json_incref(descriptor));
     if (buf_check(&text, "the bundle's descriptor", err) < 0)
@@ -23,8 +24,10 @@ static int check_descriptor(json_t *descriptor, struct error *err)
         return error_set(err, ERROR_INVALID, "the tool has no handler");
     if (description && !json_is_string(description))
         return error_set(err, ERROR_INVALID, "the tool's description must be a string");
-    if (schema && !text_equal(member_text(schema, "type"), "object"))
-        return error_set(err, ERROR_INVALID, "the tool's input must be an object, as MCP requires");
+    if (!schema_describes_object(schema))
+        return error_set(err, ERROR_INVALID,
+                         "the tool's input must be an object, as MCP requires, with a schema for "
+                         "each of its \"properties\" and names in \"required\"");
     return 0;
 }
 
@@ -89,8 +92,7 @@ int app_publish(const struct caller *caller, const char *name, json_t *source, j
 
 static json_t *input_schema(const json_t *descriptor)
 {
-    json_t *schema = json_object_get(descriptor, "inputJsonSchema");
-    return schema ? json_incref(schema) : json_pack("{ss}", "type", "object");
+    return schema_mend(json_object_get(descriptor, "inputJsonSchema"));
 }
 
 /* Of its annotations, only those that clients act on, and only if they have the type that MCP says.

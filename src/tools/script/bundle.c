@@ -44,7 +44,9 @@ int bundle_collect(const struct caller *caller, json_t *source, struct outcome *
     if (collect_once(caller, source, now_ms, seed, false, outcome, err) < 0 ||
         (outcome->result && collect_once(caller, source, now_ms, seed, true, &second, err) < 0))
         return -1;
-    if (outcome->result && !json_equal(outcome->result, second.result))
+    if (second.kind && text_equal(second.kind, "timeout"))
+        outcome_fail(outcome, second.kind, TAKE(second.message));
+    else if (outcome->result && !json_equal(outcome->result, second.result))
         outcome_fail(
             outcome, "nondeterministic",
             json_string("the bundle describes itself differently from one run to the next: "

@@ -79,7 +79,7 @@ static bool find_upstream(const struct caller *caller, const char *wanted, const
     json_auto_t *servers = upstream_servers(caller->selection.tenant);
     const char *server = match(servers, "name", wanted);
     json_auto_t *tools =
-        server ? upstream_tools(caller->selection.tenant, server, dispatch_listing_wait(caller))
+        server ? upstream_names(caller->selection.tenant, server, dispatch_listing_wait(caller))
                : NULL;
     const char *tool = json_array_size(tools) > 0 ? match(tools, "tool", name) : name;
     *target = (struct target){.source = FROM_UPSTREAM};

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "http/json.h"
 
+#include "tools/upstream/upstream.h"
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
@@ -94,14 +95,27 @@ static void log_dropped(const json_t *dropped)
     }
 }
 
-static bool is_servers(const struct caller *caller, const char *name)
+/* Upstream servers are asked for their tools only if a name could be one of those, and only once.
+ */
+static bool is_servers(const struct caller *caller, const char *name, json_t **upstream)
 {
     struct target unused;
-    return text_equal(name, "search") || text_equal(name, "run_js") ||
-           target_find(caller, name, &unused);
+    if (!text_after(name, "mcp__"))
+        return text_equal(name, "search") || text_equal(name, "run_js") ||
+               target_find(caller, name, &unused);
+    if (!*upstream) {
+        json_auto_t *tools =
+            upstream_names(caller->selection.tenant, NULL, dispatch_listing_wait(caller));
+        *upstream = json_object();
+        for (size_t i = 0; i < json_array_size(tools); i++)
+            json_object_set_new(*upstream, member_text(json_array_get(tools, i), "name"),
+                                json_true());
+    }
+    return json_object_get(*upstream, name) != NULL;
 }
 
-static const char *check_tool(const struct caller *caller, json_t *entry, json_t *seen)
+static const char *check_tool(const struct caller *caller, json_t *entry, json_t *seen,
+                              json_t **upstream)
 {
     const char *name = member_text(entry, "name");
     json_t *description = json_object_get(entry, "description"),
@@ -111,7 +125,7 @@ static const char *check_tool(const struct caller *caller, json_t *entry, json_t
     if (json_object_get(seen, name))
         return "the name has been used already";
     json_object_set_new(seen, name, json_true());
-    if (is_servers(caller, name))
+    if (is_servers(caller, name, upstream))
         return "the name is that of one of the server's tools";
     if (description && (!json_is_string(description) ||
                         is_longer(json_string_value(description), DESCRIPTION_MAX)))
@@ -126,11 +140,12 @@ static const char *check_tool(const struct caller *caller, json_t *entry, json_t
 
 void declared_read_tools(const struct caller *caller, json_t *entries, struct declared *declared)
 {
-    json_auto_t *seen = json_object();
+    json_auto_t *seen = json_object(), *upstream = NULL;
     *declared = (struct declared){json_object(), json_array()};
     for (size_t i = 0; i < json_array_size(entries); i++) {
         json_t *entry = json_array_get(entries, i);
-        sort(declared, member_text(entry, "name"), entry, check_tool(caller, entry, seen));
+        sort(declared, member_text(entry, "name"), entry,
+             check_tool(caller, entry, seen, &upstream));
     }
     log_dropped(declared->dropped);
 }

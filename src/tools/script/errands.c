@@ -35,6 +35,7 @@ static struct ration memory = {
 void errands_init(struct errands *errands, const struct script *script)
 {
     *errands = (struct errands){script, .sockets = {-1, -1}, .lock = PTHREAD_MUTEX_INITIALIZER};
+    errands->told_memory = (struct share){&memory, script->caller->selection.tenant, 0};
     TAILQ_INIT(&errands->waiting);
     TAILQ_INIT(&errands->answered);
     TAILQ_INIT(&errands->returned);
@@ -71,10 +72,15 @@ static void ring(const struct errands *errands)
     (void)send(errands->sockets[1], "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/* The message holds a copy of the call, and outlasts the errand if the client is slow to read. */
 static void tell(void *context, json_t *message)
 {
-    struct errands *errands = ((struct errand *)context)->all;
+    const struct errand *errand = context;
+    struct errands *errands = errand->all;
     HOLD(&errands->lock);
+    share_impose(&errands->told_memory,
+                 errands->told_memory.amount +
+                     (json_object_get(message, "args") ? errand->memory.amount : 0));
     errands->told = errands->told ? errands->told : json_array();
     json_array_append_new(errands->told, message);
     ring(errands);
@@ -176,13 +182,15 @@ static void start_waiting(struct errands *errands)
     }
 }
 
-static json_t *take_news(struct errands *errands)
+static json_t *take_news(struct errands *errands, struct share *told_memory)
 {
     char rings[256];
     HOLD(&errands->lock);
     (void)recv(errands->sockets[0], rings, sizeof rings, MSG_DONTWAIT);
     for (struct errand *errand; (errand = take_first(&errands->returned)); errands->running--)
         TAILQ_INSERT_TAIL(&errands->answered, errand, link);
+    *told_memory = errands->told_memory;
+    errands->told_memory.amount = 0;
     return TAKE(errands->told);
 }
 
@@ -190,7 +198,8 @@ bool errands_advance(struct errands *errands)
 {
     const struct caller *caller = errands->script->caller;
     int before = errands->running;
-    json_auto_t *told = before > 0 ? take_news(errands) : NULL;
+    auto_share struct share told_memory = {0};
+    json_auto_t *told = before > 0 ? take_news(errands, &told_memory) : NULL;
     bool any_returned = errands->running < before;
     start_waiting(errands);
     for (size_t i = 0; i < json_array_size(told); i++)

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "tools/script/script.h"
 
+#include "base/ration.h"
 #include <pthread.h>
 #include <sys/queue.h>
 
@@ -20,6 +21,7 @@ struct errands {
     pthread_mutex_t lock; /* over the news */
     struct errand_queue returned;
     json_t *told;
+    struct share told_memory;
 };
 
 void errands_init(struct errands *errands, const struct script *script);

@@ -11,6 +11,7 @@
 #define LOG_LINES_MAX 10000
 #define OUTPUT_MAX (16 * MIB)
 #define QUEUE_MS 10000 /* for which a script waits for another to finish */
+#define LONGEST_REST_MS 100
 #define PROGRESS_EVERY_MS 1000
 #define FRAMES_AT_A_TIME 64
 
@@ -27,15 +28,20 @@ struct run {
     int64_t began_ms, last_returned_ms, last_reported_ms;
 };
 
-static struct ration runs = {
-    .none_left = "the server is running all the scripts that it can: try again shortly",
-    .none_yours = "this tenant is running all the scripts that it may: wait for some to finish",
-};
+#define RUNS                                                                                       \
+    {                                                                                              \
+        .none_left = "the server is running all the scripts that it can: try again shortly",       \
+        .none_yours =                                                                              \
+            "this tenant is running all the scripts that it may: wait for some to finish",         \
+    }
+
+/* Apps that scripts have called are counted apart, or they would wait for their own callers. */
+static struct ration runs = RUNS, inner_runs = RUNS;
 
 int scripts_start(struct error *err)
 {
-    runs.for_all = tools_settings->js.at_once;
-    runs.for_one = runs.for_all / 2;
+    runs.for_all = inner_runs.for_all = tools_settings->js.at_once;
+    runs.for_one = inner_runs.for_one = runs.for_all / 2;
     return workers_start(err);
 }
 
@@ -230,8 +236,9 @@ static int converse(struct run *run, struct error *err)
 
 static int await_room(struct share *place, int caller, struct error *err)
 {
+    int rest_ms = 1;
     for (int64_t deadline = clock_steady_ms() + QUEUE_MS; share_resize(place, 1, err) < 0;
-         clock_sleep_ms(5))
+         clock_sleep_ms(rest_ms = MIN(2 * rest_ms, LONGEST_REST_MS)))
         if (clock_steady_ms() > deadline || io_ready(caller, POLLRDHUP))
             return -1;
     return 0;
@@ -257,7 +264,8 @@ static void end_run(struct run *run)
 
 int script_run(const struct script *script, struct outcome *outcome, struct error *err)
 {
-    auto_share struct share place = {&runs, script->caller->selection.tenant, 0};
+    auto_share struct share place = {script->caller->is_script ? &inner_runs : &runs,
+                                     script->caller->selection.tenant, 0};
     AUTO(end_run) struct run run = {script, outcome, WORKER, .value = BUF(SCRIPT_SENT_MAX)};
     errands_init(&run.errands, script);
     if (!(outcome->logs = json_array()))

@@ -28,14 +28,13 @@ static void write_each(struct buf *out, json_t *items, const char *between,
     }
 }
 
-static bool is_required(const json_t *schema, const char *name)
+/* An object, with the strings of an array as its keys. */
+static json_t *set_of(const json_t *items)
 {
-    const json_t *required = json_object_get(schema, "required");
-    for (size_t i = 0; i < json_array_size(required); i++)
-        if (json_is_string(json_array_get(required, i)) &&
-            text_equal(json_string_value(json_array_get(required, i)), name))
-            return true;
-    return false;
+    json_t *set = json_object();
+    for (size_t i = 0; i < json_array_size(items); i++)
+        json_object_set_new(set, json_string_value(json_array_get(items, i)), json_true());
+    return set;
 }
 
 static void write_object(struct buf *out, json_t *schema)
@@ -43,6 +42,7 @@ static void write_object(struct buf *out, json_t *schema)
     const char *name, *before = "{ ";
     json_t *properties = json_object_get(schema, "properties"),
            *others = json_object_get(schema, "additionalProperties"), *member;
+    json_auto_t *required = set_of(json_object_get(schema, "required"));
     json_object_foreach (properties, name, member) {
         const char *description = member_text(member, "description");
         buf_add_str(out, before);
@@ -52,7 +52,7 @@ static void write_object(struct buf *out, json_t *schema)
             buf_add_str(out, name);
         else
             json_append(out, json_string(name));
-        buf_add_str(out, is_required(schema, name) ? ": " : "?: ");
+        buf_add_str(out, json_object_get(required, name) ? ": " : "?: ");
         write_type(out, member);
         before = "; ";
     }
@@ -94,13 +94,28 @@ static void write_named(struct buf *out, json_t *schema, const char *type)
                              : "unknown");
 }
 
+/* Each once, so that no part of a schema is visited twice. */
+static void write_named_types(struct buf *out, json_t *schema)
+{
+    const char *type, *before = "";
+    json_t *unused;
+    json_auto_t *types = set_of(json_object_get(schema, "type"));
+    if (json_object_size(types) == 0)
+        write_named(out, schema, member_text(schema, "type"));
+    json_object_foreach (types, type, unused) {
+        buf_add_str(out, before);
+        write_named(out, schema, *type ? type : "unknown");
+        before = " | ";
+    }
+}
+
 static void write_type(struct buf *out, json_t *schema)
 {
     const char *reference = member_text(schema, "$ref");
     const char *defined = text_after(reference, "#/$defs/")
                               ? text_after(reference, "#/$defs/")
                               : text_after(reference, "#/definitions/");
-    json_t *types = json_object_get(schema, "type"), *found;
+    json_t *found;
     if (defined && is_identifier(defined)) {
         buf_add_str(out, defined);
     } else if ((found = json_object_get(schema, "const"))) {
@@ -114,16 +129,8 @@ static void write_type(struct buf *out, json_t *schema)
         buf_add_str(out, "(");
         write_each(out, found, ") & (", write_type);
         buf_add_str(out, ")");
-    } else if (json_array_size(types) == 0) {
-        write_named(out, schema, member_text(schema, "type"));
     } else {
-        for (size_t i = 0; i < json_array_size(types) && !out->failed; i++) {
-            buf_add_str(out, i ? " | " : "");
-            write_named(out, schema,
-                        json_is_string(json_array_get(types, i))
-                            ? json_string_value(json_array_get(types, i))
-                            : "?");
-        }
+        write_named_types(out, schema);
     }
 }
 /* NOLINTEND(misc-no-recursion) */

@@ -5,16 +5,10 @@
 
 #define RPC_NO_SUCH_METHOD (-32601)
 
-const char *text_at(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
-
 /* hutch declares no capabilities: it has no model to sample and no user to ask. */
 json_t *carrier_hear(struct carrier *carrier, const json_t *message)
 {
-    const char *method = text_at(message, "method");
+    const char *method = member_text(message, "method");
     json_t *id = json_object_get(message, "id");
     if (text_equal(method, "notifications/tools/list_changed"))
         carrier->tools_changed = true;
@@ -32,4 +26,10 @@ int carrier_unreadable(struct error *err)
                      "it sent something other than a JSON object of up to %d values, nested up to "
                      "%d deep",
                      JSON_MAX_VALUES, JSON_MAX_DEPTH);
+}
+
+int carrier_charge(const struct exchange *exchange, size_t bytes, struct error *err)
+{
+    const struct allowance *allowance = &exchange->allowance;
+    return allowance->reserve ? allowance->reserve(allowance->context, bytes, err) : 0;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/upstream/entry.h"
+#include "tools/upstream/upstream.h"
 
 #define MESSAGE_MAX (16 * MIB)
 #define MODERN_VERSION "2026-07-28"
@@ -14,8 +15,10 @@ struct exchange {
     const char *version;  /* of the protocol, or NULL until one is agreed */
     const json_t *schema; /* of a tool's arguments, or NULL */
     struct wait wait;
+    struct allowance allowance;
 
     json_t *response;    /* to a request. The caller releases it */
+    size_t footprint;    /* of that, for a carrier that charges for it late */
     bool may_have_acted; /* after a failure */
 };
 
@@ -38,11 +41,10 @@ struct carrier *carrier_open_stdio(struct entry *entry, int64_t tenant, struct w
 /* For when the gateway stops. */
 void carriers_kill_processes(void);
 
+int carrier_charge(const struct exchange *exchange, size_t bytes, struct error *err);
+
 /* Deals with a request or a notification from the server. Returns the reply to send, or NULL. */
 json_t *carrier_hear(struct carrier *carrier, const json_t *message);
 
 /* Fails, for a message that json_read_any does not take. Its own error might quote a credential. */
 int carrier_unreadable(struct error *err);
-
-/* A member of an object, or "" if it is not a string. */
-const char *text_at(const json_t *object, const char *name);

@@ -1,5 +1,7 @@
 /* A server in a sandbox of its own, which counts toward its tenant's allowance. */
+#include "base/text.h"
 #include "sandbox/mount.h"
+#include "template/builtin.h"
 #include "template/template.h"
 #include "tools/settings.h"
 #include "tools/upstream/child.h"
@@ -49,6 +51,19 @@ static void free_boxed(struct child *child)
     free(boxed);
 }
 
+/* A tenant could point a name at a program that hands over the credentials and the mounts. */
+static int check_pinned(const char *reference, const struct origin *origin, struct error *err)
+{
+    const char *colon = strchr(reference, ':');
+    if (builtin_named(reference) ||
+        (origin->snapshot.id[0] && text_after(reference, origin->snapshot.id)) ||
+        (origin->template.id[0] && colon && text_equal(colon + 1, origin->build.id)))
+        return 0;
+    return error_set(err, ERROR_INVALID,
+                     "its \"template\" is a name that a tenant could move: give NAME:BUILD_ID, or "
+                     "a snapshot's id");
+}
+
 static int make_sandbox(const struct entry *entry, int64_t tenant, struct sandbox **box,
                         struct error *err)
 {
@@ -63,7 +78,8 @@ static int make_sandbox(const struct entry *entry, int64_t tenant, struct sandbo
         .at_deadline = SANDBOX_ENDED,
         .policy = entry->policy,
     };
-    if (template_apply(entry->template_name, &spec, &origin, err) < 0)
+    if (template_apply(entry->template_name, &spec, &origin, err) < 0 ||
+        check_pinned(entry->template_name, &origin, err) < 0)
         return -1;
     struct mount mount;
     for (size_t i = 0; mounts_get(entry->mounts, i, &mount); i++) {

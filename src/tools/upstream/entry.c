@@ -175,7 +175,7 @@ static int read_net(struct entry *entry, struct error *err)
     return (entry->policy = policy_read(network, err)) ? 0 : error_wrap(err, "\"net\"");
 }
 
-/* A template belongs to a tenant, who can replace it with one that hands over the credentials. */
+/* One that is not built in belongs to a tenant. */
 static int read_template(struct entry *entry, struct error *err)
 {
     json_auto_t *operators = json_pack("[s]", DEFAULT_TENANT);
@@ -275,7 +275,8 @@ static int read_tenants(struct entry *entry, struct error *err)
 
 static int read_name(const char *name, struct entry *entry, struct error *err)
 {
-    static const char *const reserved[] = {"hutch", "app", "search", "describe", "executor", NULL};
+    static const char *const reserved[] = {"hutch",    "app",      "caller", "search",
+                                           "describe", "executor", NULL};
     if (!*name || !text_format(entry->name, sizeof entry->name, "%s", name))
         return invalid(err, "a name has from 1 to %d bytes", SERVER_NAME_MAX);
     if (strchr(name, '.'))

@@ -130,10 +130,27 @@ static int receive(struct errand *errand, json_t *received, struct error *err)
     return secrets_hide(errand->secrets, errand->exchange->response, err) < 0 ? -1 : 1;
 }
 
+struct charged_reply {
+    struct source source;
+    struct post *post;
+    const struct exchange *exchange;
+};
+
+static int read_and_charge(struct source *source, struct span *piece, struct error *err)
+{
+    const struct charged_reply *reply = (struct charged_reply *)source;
+    int more = source_read(&reply->post->reply, piece, err);
+    return more > 0 && carrier_charge(reply->exchange, json_footprint(piece->bytes, piece->len),
+                                      err) < 0
+               ? -1
+               : more;
+}
+
 static int read_whole(struct errand *errand, struct post *post, struct error *err)
 {
     auto_buf struct buf body = BUF(MESSAGE_MAX);
-    if (source_fill(&post->reply, &body, SIZE_MAX, "the server's message", err) < 0)
+    struct charged_reply reply = {{read_and_charge}, post, errand->exchange};
+    if (source_fill(&reply.source, &body, SIZE_MAX, "the server's message", err) < 0)
         return -1;
     int found = receive(errand, json_read_any(buf_str(&body), body.len, err), err);
     return found ? found : error_set(err, ERROR_INVALID, "its reply does not answer the request");
@@ -164,7 +181,8 @@ static int resume(struct errand *errand, struct post *post, const struct events 
 
 static int read_stream(struct errand *errand, struct post *post, struct error *err)
 {
-    auto_events struct events events = EVENTS(&post->reply, MESSAGE_MAX);
+    struct charged_reply reply = {{read_and_charge}, post, errand->exchange};
+    auto_events struct events events = EVENTS(&reply.source, MESSAGE_MAX);
     int found = 0;
     while (found == 0) {
         int more = events_next(&events, err);
@@ -182,7 +200,7 @@ static bool needs_new_session(const struct http *http, int status, const json_t 
     if (*http->session && status == 404)
         return true;
     return (status == 400 || status == 404) &&
-           (!failure || strcasestr(text_at(failure, "message"), "session") ||
+           (!failure || strcasestr(member_text(failure, "message"), "session") ||
             json_integer_value(json_object_get(failure, "code")) == RPC_HEADER_MISMATCH);
 }
 
@@ -223,7 +241,7 @@ static void note_version(struct http *http, const struct exchange *exchange)
     const json_t *result = json_object_get(exchange->response, "result");
     if (result && (!exchange->version || !http->version[0]))
         text_format(http->version, sizeof http->version, "%s",
-                    exchange->version ? exchange->version : text_at(result, "protocolVersion"));
+                    exchange->version ? exchange->version : member_text(result, "protocolVersion"));
 }
 
 static int carry(struct carrier *carrier, struct exchange *exchange, struct error *err)

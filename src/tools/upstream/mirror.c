@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tools/upstream/carrier.h"
 
+#include "http/json.h"
 #include <ctype.h>
 
 #define ANNOTATION "x-mcp-header"
@@ -34,7 +35,7 @@ static void add(struct buf *headers, const char *prefix, const char *name, const
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than JSON_MAX_DEPTH */
 static void add_parameters(struct buf *headers, const json_t *schema, const json_t *value)
 {
-    const char *name = text_at(schema, ANNOTATION), *key;
+    const char *name = member_text(schema, ANNOTATION), *key;
     if (*name && (json_is_string(value) || json_is_number(value) || json_is_boolean(value)))
         add(headers, "Mcp-Param-", name, value);
     json_t *property;
@@ -54,11 +55,11 @@ void mirror_request(const json_t *message, const json_t *schema, struct buf *hea
 
 static bool claim(const json_t *schema, json_t *claimed)
 {
-    const char *type = text_at(schema, "type");
+    const char *type = member_text(schema, "type");
     char name[257];
-    if (!text_made_of(text_at(schema, ANNOTATION), HEADER_NAME_CHARACTERS, sizeof name - 1))
+    if (!text_made_of(member_text(schema, ANNOTATION), HEADER_NAME_CHARACTERS, sizeof name - 1))
         return false;
-    text_format(name, sizeof name, "%s", text_at(schema, ANNOTATION));
+    text_format(name, sizeof name, "%s", member_text(schema, ANNOTATION));
     for (char *c = name; *c; c++)
         *c = (char)tolower(*c);
     return (text_equal(type, "string") || text_equal(type, "integer") ||

@@ -2,6 +2,7 @@
 
 #include "auth/digest.h"
 #include "base/text.h"
+#include "tools/upstream/upstream.h"
 
 #define NAME_LEN 128
 #define SUFFIX_BYTES ((size_t)4)
@@ -33,6 +34,12 @@ static struct name name_of(const char *server, const char *tool)
     name.is_altered = false;
     append(&name, tool);
     return name;
+}
+
+bool upstream_could_have(const char *server, const char *name)
+{
+    const struct name prefix = name_of(server, "");
+    return text_after(name, prefix.text) != NULL;
 }
 
 bool names_could_clash(const char *server, const char *other)

@@ -5,6 +5,7 @@
 #include "tools/mask.h"
 
 #define SHORTEST 6
+#define SHORTEST_RANDOM 20
 
 void secrets_add(json_t *secrets, const char *secret, size_t len)
 {
@@ -40,7 +41,15 @@ static bool suggests_secret(const char *name, size_t len)
     return false;
 }
 
-/* Finds the password of a URL, and pairs such as ?token=abc and --api-key=abc. */
+/* A long word of letters and digits, whatever it is called. */
+static bool looks_random(const char *value)
+{
+    return strlen(value) >= SHORTEST_RANDOM && value[0] != '/' &&
+           text_made_of(value, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "_-+/=.", SIZE_MAX) &&
+           strpbrk(value, TEXT_DIGITS) && strpbrk(value, TEXT_LOWER TEXT_UPPER);
+}
+
+/* Finds the password of a URL, a header, and pairs such as ?token=abc and --api-key=abc. */
 static void search_text(json_t *secrets, const char *text)
 {
     const char *scheme_end = strstr(text, "://");
@@ -50,8 +59,11 @@ static void search_text(json_t *secrets, const char *text)
         if (colon)
             secrets_add(secrets, colon + 1, (size_t)(end - colon - 1));
     }
+    const char *value = strstr(text, ": ");
+    if (value && suggests_secret(text, (size_t)(value - text)))
+        add_value(secrets, value + 2, strlen(value + 2));
     for (const char *pair = text; *pair; pair += *pair != '\0') {
-        size_t len = strcspn(pair, "?&"), name_len = strcspn(pair, "=");
+        size_t len = strcspn(pair, "?&; "), name_len = strcspn(pair, "=");
         if (name_len < len && suggests_secret(pair, name_len))
             secrets_add(secrets, pair + name_len + 1, len - name_len - 1);
         pair += len;
@@ -63,7 +75,7 @@ static void search_pairs(json_t *secrets, json_t *pairs)
     const char *name;
     json_t *value;
     json_object_foreach (pairs, name, value) {
-        if (suggests_secret(name, strlen(name)))
+        if (suggests_secret(name, strlen(name)) || looks_random(json_string_value(value)))
             add_value(secrets, json_string_value(value), json_string_length(value));
         search_text(secrets, json_string_value(value));
     }

@@ -1,6 +1,7 @@
 #include "tools/upstream/session.h"
 
 #include "base/text.h"
+#include "http/json.h"
 #include "tools/upstream/secrets.h"
 
 #define META "io.modelcontextprotocol/"
@@ -53,13 +54,13 @@ static int check_response(const json_t *response, struct question *question, str
     const json_t *failure = json_object_get(response, "error");
     const json_t *result = json_object_get(response, "result");
     if (json_is_object(failure)) {
-        question->may_have_acted = false;
-        return error_set(err, ERROR_INVALID, "%.400s (error %lld)", text_at(failure, "message"),
+        question->was_refused = true;
+        return error_set(err, ERROR_INVALID, "%.400s (error %lld)", member_text(failure, "message"),
                          json_integer_value(json_object_get(failure, "code")));
     }
     if (!json_is_object(result))
         return error_set(err, ERROR_INVALID, "its response has neither a result nor an error");
-    const char *type = text_at(result, "resultType");
+    const char *type = member_text(result, "resultType");
     if (*type && !text_equal(type, "complete"))
         return error_set(err, ERROR_INVALID,
                          "it wants more of its client than hutch gives (its result is %.40s)",
@@ -70,8 +71,8 @@ static int check_response(const json_t *response, struct question *question, str
 json_t *session_ask(struct session *session, struct question *question, struct error *err)
 {
     json_auto_t *message = compose(session, question);
-    struct exchange exchange = {message, session->version, question->schema,
-                                .wait = question->wait};
+    struct exchange exchange = {message, session->version, question->schema, .wait = question->wait,
+                                .allowance = question->allowance};
     int result = message ? session->carrier->exchange(session->carrier, &exchange, err)
                          : error_no_memory(err);
     json_auto_t *response = exchange.response;
@@ -121,7 +122,7 @@ static int initialize(struct session *session, struct wait wait, struct error *e
     if (!result)
         return -1;
     note_capabilities(session, result);
-    const char *version = text_at(result, "protocolVersion");
+    const char *version = member_text(result, "protocolVersion");
     for (size_t i = 0; i < COUNT(legacy_versions); i++)
         if (text_equal(version, legacy_versions[i]))
             session->version = legacy_versions[i];

@@ -28,7 +28,11 @@ struct question {
     json_t *params;       /* or NULL */
     const json_t *schema; /* of a tool's arguments, or NULL */
     struct wait wait;
-    bool may_have_acted; /* after a failure */
+    struct allowance allowance;
+
+    /* After a failure. */
+    bool may_have_acted;
+    bool was_refused; /* it answered with an error */
 };
 
 /* Returns the result, an object with the credentials masked. If the wait ends first, the server is

@@ -10,7 +10,7 @@
 
 #include <sys/eventfd.h>
 
-#define OUTBOX_MAX (4 * MESSAGE_MAX)
+#define OUTBOX_MAX (2 * MESSAGE_MAX)
 #define LAST_WORDS_MAX 300
 #define GRACE_MS 2000 /* for it to exit once its input has ended */
 
@@ -99,11 +99,11 @@ static int carry(struct carrier *carrier, struct exchange *exchange, struct erro
     LIST_REMOVE(&waiter, link);
     if (result == 0 && !exchange->response)
         *err = stdio->failure;
-    return exchange->response ? 0 : -1;
+    return exchange->response ? carrier_charge(exchange, exchange->footprint, err) : -1;
 }
 
 /* Takes the response. Its caller may have left. */
-static void deliver(struct stdio *stdio, json_t *response)
+static void deliver(struct stdio *stdio, json_t *response, size_t footprint)
 {
     HOLD(&stdio->lock);
     const struct waiter *waiter;
@@ -112,6 +112,7 @@ static void deliver(struct stdio *stdio, json_t *response)
         if (!exchange->response &&
             json_equal(json_object_get(exchange->message, "id"), json_object_get(response, "id"))) {
             exchange->response = response;
+            exchange->footprint = footprint;
             eventfd_write(waiter->wake, 1);
             return;
         }
@@ -127,7 +128,7 @@ static int hear_line(struct stdio *stdio, struct error *err)
     if (!message)
         return *line == '{' && strstr(line, "\"jsonrpc\"") ? carrier_unreadable(err) : 0;
     if (!json_object_get(message, "method")) {
-        deliver(stdio, TAKE(message));
+        deliver(stdio, TAKE(message), json_footprint(line, stdio->line.len));
         return 0;
     }
     json_t *reply = carrier_hear(&stdio->carrier, message);

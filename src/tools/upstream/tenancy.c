@@ -22,6 +22,7 @@
 #define RETRY_WAIT_MS 1000  /* and for a later one */
 #define LONGEST_PEACE_MS 30000
 #define FORGET_MS ((int64_t)24 * 3600 * 1000)
+#define LEAST_AGE_MS 1000 /* of a list that is fetched again because its server says so */
 #define TEND_EVERY_MS 200
 
 struct tenancy {
@@ -124,8 +125,9 @@ static void begin_attempt(struct tenancy *tenancy)
 
 static bool is_stale(const struct tenancy *tenancy)
 {
-    return clock_steady_ms() - tenancy->ended_ms >= upstream_settings->refresh_s * 1000 ||
-           (tenancy->session && tenancy->session->carrier->tools_changed);
+    int64_t age_ms = clock_steady_ms() - tenancy->ended_ms;
+    return age_ms >= upstream_settings->refresh_s * 1000 ||
+           (age_ms >= LEAST_AGE_MS && tenancy->session && tenancy->session->carrier->tools_changed);
 }
 
 static void tend(struct tenancy *tenancy)
@@ -236,8 +238,8 @@ static int watch_for_tools(const struct entry *entry, int64_t tenant, int64_t *p
     return watch_attempt(tenancy);
 }
 
-void tenancy_add_tools(const struct entry *entry, int64_t tenant, bool is_urgent, struct wait wait,
-                       json_t *tools)
+struct toolset *tenancy_tools(const struct entry *entry, int64_t tenant, bool is_urgent,
+                              struct wait wait)
 {
     int64_t patience = 0;
     struct error unfinished;
@@ -245,10 +247,7 @@ void tenancy_add_tools(const struct entry *entry, int64_t tenant, bool is_urgent
     wait.deadline = is_urgent ? wait.deadline : MIN(wait.deadline, patience);
     if (ending >= 0)
         (void)io_wait(ending, POLLIN, wait, &unfinished);
-
-    auto_toolset struct toolset *toolset = borrow_toolset(entry, tenant);
-    json_auto_t *copies = toolset ? json_deep_copy(toolset->tools) : NULL;
-    json_array_extend(tools, copies);
+    return borrow_toolset(entry, tenant);
 }
 
 static struct tenancy *enter(struct entry *entry, int64_t tenant, struct error *err)
@@ -313,7 +312,7 @@ static json_t *call_with_retry(struct tenancy *tenancy, struct upstream_call *ca
         if (!session)
             return NULL;
         json_t *result = toolset_call(toolset, session, call, wait, err);
-        if (result || !is_first || call->is_outcome_unknown || !session->carrier->is_broken ||
+        if (result || !is_first || call->was_received || !session->carrier->is_broken ||
             err->kind == ERROR_CANCELED)
             return result;
     }

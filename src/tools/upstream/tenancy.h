@@ -2,17 +2,16 @@
  * and the tools that it last had. Tenants share neither. */
 #pragma once
 
-#include "tools/upstream/entry.h"
-#include "tools/upstream/upstream.h"
+#include "tools/upstream/toolset.h"
 
 /* Starts to fetch the tools, in the background, if they are unknown or stale. Unless `is_urgent`, a
  * server that has been failing is left in peace for a while. */
 void tenancy_prepare(struct entry *entry, int64_t tenant, bool is_urgent);
 
-/* Appends the tools. If there are none yet it waits for that fetch: only briefly, unless
+/* Returns the tools, or NULL. If there are none yet it waits for that fetch: only briefly, unless
  * `is_urgent`, so that one bad server does not hold up the rest. */
-void tenancy_add_tools(const struct entry *entry, int64_t tenant, bool is_urgent, struct wait wait,
-                       json_t *tools);
+struct toolset *tenancy_tools(const struct entry *entry, int64_t tenant, bool is_urgent,
+                              struct wait wait);
 
 /* As upstream_call, but it leaves `code` alone. */
 json_t *tenancy_call(struct entry *entry, struct upstream_call *call, struct error *err);

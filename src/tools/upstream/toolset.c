@@ -3,11 +3,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "http/json.h"
+#include "tools/schema.h"
 #include "tools/upstream/mirror.h"
 #include "tools/upstream/names.h"
 
 #define TOOLS_MAX 1000
-#define LIST_BYTES_MAX (4 * MIB)
+#define LIST_BYTES_MAX (16 * MIB) /* of memory */
+#define OBJECTIONS_LOGGED 10
 #define PAGES_MAX 100
 #define TOOL_NAME_MAX 256
 
@@ -33,42 +35,6 @@ static const struct extra {
      "\"object\",\"additionalProperties\":{\"type\":\"string\"}}},\"required\":[\"name\"]}"},
 };
 
-/* Clients refuse a whole list, hutch's own tools with it, for one schema that fails this. */
-static bool describes_object(const json_t *schema)
-{
-    json_t *properties = NULL, *required = NULL, *property;
-    const char *name;
-    struct error flaw;
-    if (!text_equal(text_at(schema, "type"), "object") ||
-        json_is_null(json_object_get(schema, "properties")) ||
-        json_is_null(json_object_get(schema, "required")) ||
-        member_object(schema, "properties", &properties, &flaw) < 0 ||
-        member_strings(schema, "required", JSON_ARRAY, &required, &flaw) < 0)
-        return false;
-    json_object_foreach (properties, name, property)
-        if (!json_is_object(property))
-            return false;
-    return true;
-}
-
-/* Mends what has a plain meaning: no schema, no type, null for nothing, and true for anything. */
-static json_t *mend_schema(json_t *given)
-{
-    static const char *const optional[] = {"type", "properties", "required"};
-    json_t *schema = given && !json_is_null(given) ? json_incref(given) : json_object(), *property;
-    const char *name;
-    for (size_t i = 0; i < COUNT(optional); i++)
-        if (json_is_null(json_object_get(schema, optional[i])))
-            json_object_del(schema, optional[i]);
-    if (!json_object_get(schema, "type"))
-        json_object_set_new(schema, "type", json_string("object"));
-    json_t *properties = json_object_get(schema, "properties");
-    json_object_foreach (properties, name, property)
-        if (json_is_true(property))
-            json_object_set_new(properties, name, json_object());
-    return schema;
-}
-
 static json_t *sound_annotations(json_t *given)
 {
     json_t *kept = json_is_object(given) ? json_object() : NULL, *value;
@@ -87,7 +53,7 @@ static const char *objection(const struct toolset *toolset, const struct session
         return "it has no usable name";
     if (json_object_get(toolset->by_name, json_string_value(name)))
         return "an earlier one has the same name";
-    if (!describes_object(schema))
+    if (!schema_describes_object(schema))
         return "its inputSchema is not that of an object";
     if (session->is_modern && !session->entry->is_stdio && !mirror_accepts(schema))
         return "an x-mcp-header in its inputSchema breaks the rules";
@@ -98,18 +64,19 @@ static void add_tool(struct toolset *toolset, const struct session *session, con
 {
     json_t *name = json_object_get(given, "name"), *output = json_object_get(given, "outputSchema");
     json_t *description = json_object_get(given, "description");
-    json_auto_t *input = mend_schema(json_object_get(given, "inputSchema"));
+    json_auto_t *input = schema_mend(json_object_get(given, "inputSchema"));
     const char *reason = objection(toolset, session, name, input);
     if (reason) {
-        log_warning("the tool \"%.100s\" of the MCP server \"%s\" is left out: %s",
-                    text_at(given, "name"), session->entry->name, reason);
+        if (toolset->left_out++ < OBJECTIONS_LOGGED)
+            log_warning("the tool \"%.100s\" of the MCP server \"%s\" is left out: %s",
+                        member_text(given, "name"), session->entry->name, reason);
         return;
     }
     json_t *tool =
         json_pack("{ss sO sO* sO sO* so*}", "server", session->entry->name, "tool", name,
                   "description", json_is_string(description) ? description : NULL, "inputSchema",
-                  input, "outputSchema", describes_object(output) ? output : NULL, "annotations",
-                  sound_annotations(json_object_get(given, "annotations")));
+                  input, "outputSchema", schema_describes_object(output) ? output : NULL,
+                  "annotations", sound_annotations(json_object_get(given, "annotations")));
     json_object_set(toolset->by_name, json_string_value(name), tool);
     json_array_append_new(toolset->tools, tool);
 }
@@ -128,17 +95,19 @@ static int add_own(struct toolset *toolset, struct session *session, struct wait
         if (!json_is_array(tools))
             return error_set(err, ERROR_INVALID, "its result has no array of tools");
         count += json_array_size(tools);
-        bytes += json_dumpb(tools, NULL, 0, JSON_COMPACT);
+        auto_free char *text = json_dumps(tools, JSON_COMPACT);
+        bytes += text ? json_footprint(text, strlen(text)) : LIST_BYTES_MAX;
         if (count > TOOLS_MAX || bytes > LIST_BYTES_MAX)
             break;
         for (size_t i = 0; i < json_array_size(tools); i++)
             add_tool(toolset, session, json_array_get(tools, i));
-        if (!*text_at(page, "nextCursor"))
+        if (!*member_text(page, "nextCursor"))
             return 0;
         json_object_set(params, "cursor", json_object_get(page, "nextCursor"));
     }
-    return error_set(err, ERROR_INVALID, "the list is longer than %d tools, %zu MiB or %d pages",
-                     TOOLS_MAX, LIST_BYTES_MAX / MIB, PAGES_MAX);
+    return error_set(err, ERROR_INVALID,
+                     "the list is longer than %d tools, %zu MiB of memory or %d pages", TOOLS_MAX,
+                     LIST_BYTES_MAX / MIB, PAGES_MAX);
 }
 
 /* A tool of the server's own keeps its name, and the extra one gets a '_' after it. */
@@ -180,7 +149,7 @@ struct toolset *toolset_fetch(struct session *session, struct wait wait, struct 
         error_no_memory(err);
         return NULL;
     }
-    *toolset = (struct toolset){1, json_array(), json_object()};
+    *toolset = (struct toolset){1, json_array(), json_object(), 0};
     if (session->has_tools && add_own(toolset, session, wait, err) < 0) {
         error_prefix(err, "listing its tools");
         return NULL;
@@ -190,6 +159,17 @@ struct toolset *toolset_fetch(struct session *session, struct wait wait, struct 
             add_extra(toolset, session->entry->name, i);
     names_assign(session->entry->name, toolset->tools);
     return TAKE(toolset);
+}
+
+void toolset_list(const struct toolset *toolset, bool only_names, json_t *tools)
+{
+    for (size_t i = 0; i < json_array_size(toolset->tools); i++) {
+        const json_t *tool = json_array_get(toolset->tools, i);
+        json_array_append_new(tools, only_names
+                                         ? json_pack("{ss ss}", "tool", member_text(tool, "tool"),
+                                                     "name", member_text(tool, "name"))
+                                         : json_deep_copy(tool));
+    }
 }
 
 static json_t *as_text(json_t *value)
@@ -256,11 +236,13 @@ json_t *toolset_call(const struct toolset *toolset, struct session *session,
               : json_pack("{ss so}", "name", call->tool, "arguments",
                           call->arguments ? json_incref(call->arguments) : json_object());
     struct question question = {extra ? extra->method : "tools/call", params,
-                                json_object_get(tool, "inputSchema"), .wait = wait};
+                                json_object_get(tool, "inputSchema"), .wait = wait,
+                                .allowance = call->allowance};
     json_auto_t *result = session_ask(session, &question, err);
     json_t *shaped = !result ? NULL : extra ? shape_extra(result) : shape_own(result);
     if (result && !shaped)
         error_fill(err, ERROR_INVALID, "its result has no content");
-    call->is_outcome_unknown = !shaped && !extra && question.may_have_acted;
+    call->was_received = !extra && question.may_have_acted;
+    call->is_outcome_unknown = !shaped && call->was_received && !question.was_refused;
     return shaped;
 }

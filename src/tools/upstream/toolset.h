@@ -9,6 +9,7 @@ struct toolset {
     atomic_int references;
     json_t *tools;   /* as upstream_tools has them */
     json_t *by_name; /* by `tool`: one of those, or the index of an extra one */
+    int left_out;
 };
 
 struct toolset *toolset_fetch(struct session *session, struct wait wait, struct error *err);
@@ -17,6 +18,9 @@ struct toolset *toolset_retain(struct toolset *toolset);
 void toolset_release(struct toolset *toolset);
 DEFINE_RELEASE(release_toolset, struct toolset *, toolset_release)
 #define auto_toolset AUTO(release_toolset)
+
+/* Appends copies. */
+void toolset_list(const struct toolset *toolset, bool only_names, json_t *tools);
 
 /* As upstream_call, but it leaves `code` alone. No such tool is ERROR_NOT_FOUND. */
 json_t *toolset_call(const struct toolset *toolset, struct session *session,

@@ -49,7 +49,7 @@ int upstream_replace(const struct buf *text, struct error *err)
     return 0;
 }
 
-json_t *upstream_tools(int64_t tenant, const char *server, struct wait wait)
+static json_t *list(int64_t tenant, const char *server, bool only_names, struct wait wait)
 {
     auto_set struct set set = {0};
     catalog_select(tenant, server, &set);
@@ -58,9 +58,23 @@ json_t *upstream_tools(int64_t tenant, const char *server, struct wait wait)
             tenancy_prepare(set.entries[i], tenant, server != NULL);
 
     json_t *tools = json_array();
-    for (size_t i = 0; i < set.count; i++)
-        tenancy_add_tools(set.entries[i], tenant, server != NULL, wait, tools);
+    for (size_t i = 0; i < set.count; i++) {
+        auto_toolset struct toolset *toolset =
+            tenancy_tools(set.entries[i], tenant, server != NULL, wait);
+        if (toolset)
+            toolset_list(toolset, only_names, tools);
+    }
     return tools;
+}
+
+json_t *upstream_tools(int64_t tenant, const char *server, struct wait wait)
+{
+    return list(tenant, server, false, wait);
+}
+
+json_t *upstream_names(int64_t tenant, const char *server, struct wait wait)
+{
+    return list(tenant, server, true, wait);
 }
 
 json_t *upstream_servers(int64_t tenant)
@@ -88,6 +102,7 @@ static const char *code_for(const struct error *err)
     static const char *const codes[ERROR_KIND_COUNT] = {
         [ERROR_UNAUTHENTICATED] = "auth_unavailable",
         [ERROR_TIMEOUT] = "timeout",
+        [ERROR_LIMIT] = "limit",
         [ERROR_INVALID] = "server_error",
         [ERROR_NOT_FOUND] = "tool_not_found",
     };

@@ -34,9 +34,21 @@ int upstream_replace(const struct buf *text, struct error *err);
  * has the tools that it last had, or none. */
 json_t *upstream_tools(int64_t tenant, const char *server, struct wait wait);
 
+/* The same, with only `tool` and `name`. */
+json_t *upstream_names(int64_t tenant, const char *server, struct wait wait);
+
+/* Whether a tool with this name in MCP would be that server's. */
+bool upstream_could_have(const char *server, const char *name);
+
 /* The servers that a tenant may use, as an array of {name, transport, source, state, toolCount,
  * lastError}. ANY_TENANT gives all, with their `tenants`. It connects to none. */
 json_t *upstream_servers(int64_t tenant);
+
+/* What the memory for a reply is charged to. */
+struct allowance {
+    int (*reserve)(void *context, size_t bytes, struct error *err); /* or NULL */
+    void *context;
+};
 
 struct upstream_call {
     int64_t tenant;
@@ -45,10 +57,14 @@ struct upstream_call {
     json_t *arguments; /* an object, or NULL */
     int caller;        /* a socket whose hanging up cancels it */
 
-    /* After a failure: auth_unavailable, transport_error, timeout, server_error or tool_not_found,
-     * and whether the server may have acted all the same. */
+    struct allowance allowance;
+
+    /* After a failure: auth_unavailable, transport_error, timeout, server_error, tool_not_found or
+     * limit, and whether the server may have acted all the same. */
     const char *code;
     bool is_outcome_unknown;
+    bool was_received; /* for this folder: by the server, which may then have answered with an error
+                        */
 };
 
 /* Returns MCP's result: {content, structuredContent?, isError?}. */
