@@ -67,12 +67,17 @@ int script_show(const struct args *args, json_t *reply, const char *result, stru
     auto_buf struct buf out = BUF(SIZE_MAX / 4), said = BUF(SIZE_MAX / 4);
     json_t *failure = json_object_get(reply, json_object_get(reply, "kind") ? "message" : "error");
     json_t *logs = json_object_get(reply, "logs"), *value = json_object_get(reply, result);
+    json_t *warnings = json_object_get(reply, "warnings");
     json_t *emitted = text_equal(result, "output") ? NULL : json_object_get(reply, "output");
     if (args_flag(args, "json")) {
         add_line(&out, reply);
     } else {
         for (size_t i = 0; i < json_array_size(logs); i++)
             add_line(&said, json_array_get(logs, i));
+        for (size_t i = 0; i < json_array_size(warnings); i++) {
+            buf_add_str(&said, "warning: ");
+            add_line(&said, json_array_get(warnings, i));
+        }
         for (size_t i = 0; i < json_array_size(emitted); i++) {
             json_t *item = json_array_get(emitted, i),
                    *text = json_object_get(json_object_get(item, "content"), "text");

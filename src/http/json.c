@@ -163,6 +163,12 @@ void json_reply(struct http_exchange *http, int status, json_t *value)
 {
     buf_clear(&http->out);
     json_append(&http->out, value);
+    if (http->out.failed) {
+        status = 500;
+        buf_free(&http->out);
+        buf_add_str(&http->out,
+                    "{\"code\":500,\"message\":\"the reply is too large: ask for less at once\"}");
+    }
     http_reply(http, status, "application/json");
 }
 

@@ -11,6 +11,7 @@ export const Message = {
   OUTPUT: 21,
   RESULT: 22,
   FAILURE: 23,
+  WARNING: 25,
 };
 
 export const NO_FETCH = "fetch is disabled in QuickJS executor";
@@ -101,6 +102,30 @@ export function show(value) {
   }
 }
 
+/**
+ * Logs and results are as Executor has them, so what they would hide from a model is said here.
+ * @param {string} sentence
+ */
+export function warn(sentence) {
+  send(Message.WARNING, 0, sentence.slice(0, 1000));
+}
+
+let hasSpoken = false;
+
+/** Whether the script has logged or emitted anything. */
+export function spoke() {
+  return hasSpoken;
+}
+
+/**
+ * @param {number} type
+ * @param {unknown} value
+ */
+export function say(type, value) {
+  hasSpoken = true;
+  sendAs("what was emitted", type, 0, value);
+}
+
 const LINE_MAX = 100_000;
 
 /** @param {string} level */
@@ -108,21 +133,25 @@ function logger(level) {
   return (/** @type {unknown[]} */ ...values) => {
     const text = values.map(show).join(" ");
     const cut = text.length > LINE_MAX ? `... (${text.length - LINE_MAX} more characters)` : "";
-    send(Message.LOG, 0, `[${level}] ${text.slice(0, LINE_MAX)}${cut}`);
+    say(Message.LOG, `[${level}] ${text.slice(0, LINE_MAX)}${cut}`);
+    for (const value of values)
+      if (value instanceof Error)
+        warn(`An error is logged as {}, so log its message. It was ${value}`);
   };
 }
 
 Object.assign(globalThis, {
-  console: Object.fromEntries(
-    ["log", "info", "warn", "error", "debug"].map((level) => [level, logger(level)]),
-  ),
+  console: Object.fromEntries([
+    ...["log", "info", "warn", "error", "debug"].map((level) => [level, logger(level)]),
+    ...["table", "dir", "trace"].map((alias) => [alias, logger("log")]),
+  ]),
   tools: lazyProxy(
     "tools",
     (path, [args]) => {
       if (path.length === 0) throw new Error("Tool path missing in invocation");
       return call(path.join("."), args);
     },
-    'Find tools with tools.search({ query: "..." }), or list some with tools.search({ namespace: "hutch" }).',
+    'Find tools with tools.search({ query: "..." }), or list some with tools.search({ namespace: "hutch", limit: 100 }).',
   ),
   fetch() {
     throw new Error(NO_FETCH);

@@ -70,6 +70,8 @@ function load(source) {
       require,
     );
   } catch (error) {
+    if (error instanceof SyntaxError)
+      error.message += ". A bundle is CommonJS, as `esbuild --bundle --format=cjs` makes it";
     throw new Failure("bundle", error);
   }
 
@@ -88,6 +90,15 @@ function load(source) {
   return artifact;
 }
 
+/** @param {any} schema */
+function isJsonSchema(schema) {
+  const keywords = ["type", "properties", "required", "$ref", "allOf", "anyOf", "oneOf"];
+  return (
+    Object.getPrototypeOf(schema) === Object.prototype &&
+    keywords.some((keyword) => keyword in schema && !schema[keyword]?.["~standard"])
+  );
+}
+
 /**
  * Takes what the bundle can convert, a Standard JSON Schema such as zod's, or a JSON Schema.
  * @param {any} schema
@@ -100,7 +111,7 @@ function toJsonSchema(schema, side) {
   if (convert) return convert(schema);
   if (schema["~standard"])
     return schema["~standard"].jsonSchema?.[side]({ target: "draft-2020-12" });
-  return Object.getPrototypeOf(schema) === Object.prototype ? schema : undefined;
+  return isJsonSchema(schema) ? schema : undefined;
 }
 
 /**
@@ -119,8 +130,8 @@ function rolesOf(definition) {
   });
 }
 
-/** @param {{source: string, nowMs: number, seed: number, mirrored: boolean}} request */
-export async function collect({ source, nowMs, seed, mirrored }) {
+/** @param {{source: string, nowMs: number, seed: number, mirrored: boolean, needsSchema: boolean}} request */
+export async function collect({ source, nowMs, seed, mirrored, needsSchema }) {
   stage(nowMs, seed, mirrored);
   const { kind, definition } = load(source);
   const descriptor = {
@@ -133,6 +144,11 @@ export async function collect({ source, nowMs, seed, mirrored }) {
     inputJsonSchema: toJsonSchema(definition.input, "input"),
     outputJsonSchema: toJsonSchema(definition.output, "output"),
   };
+  if (needsSchema && (definition.input ?? definition.inputSchema) && !descriptor.inputJsonSchema)
+    throw new Failure(
+      "bundle",
+      "agents could not learn the tool's arguments: `input` must be a JSON Schema, or a z.object({...}) of zod 4.2 or later",
+    );
   return { artifacts: { default: { kind, descriptor } } };
 }
 

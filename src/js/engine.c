@@ -26,7 +26,7 @@ static const struct {
 static JSRuntime *runtime;
 static JSContext *context;
 static size_t memory;
-static JSValue on_message, on_idle, on_fault; /* main.js's */
+static JSValue on_rejection, on_message, on_idle, on_fault; /* main.js's */
 
 static char *name_module(JSContext *unused, const char *importer, const char *name, void *opaque)
 {
@@ -63,6 +63,14 @@ static int run_jobs(void)
     return ran;
 }
 
+static void track_rejection(JSContext *unused, JSValueConst promise, JSValueConst reason,
+                            JS_BOOL is_caught, void *opaque)
+{
+    JSValue result = JS_Call(context, on_rejection, JS_UNDEFINED, 3,
+                             (JSValue[]){promise, reason, JS_NewBool(context, is_caught)});
+    JS_FreeValue(context, JS_IsException(result) ? JS_GetException(context) : result);
+}
+
 static int load_prelude(struct error *err)
 {
     JS_SetModuleLoaderFunc(runtime, name_module, load_module, NULL);
@@ -79,6 +87,8 @@ static int load_prelude(struct error *err)
     }
 
     JSValue exports = JS_GetModuleNamespace(context, module);
+    on_rejection = JS_GetPropertyStr(context, exports, "onRejection");
+    JS_SetHostPromiseRejectionTracker(runtime, track_rejection, NULL);
     on_message = JS_GetPropertyStr(context, exports, "onMessage");
     on_idle = JS_GetPropertyStr(context, exports, "onIdle");
     on_fault = JS_GetPropertyStr(context, exports, "onFault");

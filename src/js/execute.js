@@ -1,25 +1,35 @@
 // Running what a model wrote: the body of an async function, or something near enough.
 import { evaluate } from "host";
-import { Message, sendAs, show } from "./bridge.js";
+import { Message, NO_FETCH, say, show, spoke, warn } from "./bridge.js";
 
 const COMMENTS = /^(?:\s+|\/\/.*|\/\*[^]*?\*\/)*/;
-const FENCE_AT_MARGIN = /^[ \t]*```[^\n`]*\n([^]*?)```/m;
-const FENCE = /```[^\n`]*\n([^]*?)```/;
+const FENCES = /```([^\n`]*)\n([^]*?)```/g;
+const LATE_DEFAULT_EXPORT = /^export\s+default\b/m;
 const DEFAULT_EXPORT = /^export\s+default\b/;
 const DECLARATION = /^(async\s+)?function\b\s*([\p{ID_Continue}$]*)/u;
 const EXPRESSION = /^(?:async\b|\(|[\p{ID_Continue}$]+\s*=>)/u;
 const TYPE_AS_VALUE = /^'?(?:string|number|boolean|any|unknown)'? is not defined/;
 
-const NOT_TYPESCRIPT =
-  "This runs JavaScript. If the code is TypeScript, send JavaScript instead, with no types.";
+/** @type {[RegExp, string][]} What the message of an error suggests. */
+const ADVICE = [
+  [
+    /^'?set(?:Timeout|Interval)'? is not/,
+    'There are no timers. To wait, run "sleep 1" with tools.sandbox_run.',
+  ],
+  [/^'?(?:require|process)'? is not/, "This is not Node. To run a program, use tools.sandbox_run."],
+  [RegExp(`^${NO_FETCH}`), "To fetch a page, use tools.sandbox_fetch_url({ url })."],
+];
+
+const NOT_TYPESCRIPT = "If the code is TypeScript, send JavaScript instead, with no types.";
+const NOT_A_MODULE = "A script has no import, and no export but a default one.";
 
 /**
- * The body starts on the first line, so that a stack trace counts lines as its author does.
+ * The body starts on the second line, which main.js allows for in a stack trace.
  * @param {string} body
  * @returns {() => Promise<any>}
  */
 function compile(body) {
-  return evaluate(`"use strict"; (async () => { ${body}\n})`, "script.js");
+  return evaluate(`"use strict"; (async () => {\n${body}\n})`, "script.js");
 }
 
 /** @param {string} body */
@@ -32,13 +42,15 @@ function tryToCompile(body) {
 }
 
 /**
- * A fence inside a string, as when a script writes Markdown, is left alone.
+ * Fences that are only in strings and comments are left alone: then anything could take their place.
  * @param {string} code
  */
 function unfence(code) {
-  if (!code.includes("```")) return code;
-  const fenced = FENCE_AT_MARGIN.exec(code) ?? (tryToCompile(code) ? null : FENCE.exec(code));
-  return fenced ? fenced[1].trim() : code;
+  if (!code.includes("```") || tryToCompile(code.replaceAll("```", "@@@"))) return code;
+  const fences = [...code.matchAll(FENCES)];
+  if (fences.length > 1) warn("There are several fences of code, and only one was run.");
+  const chosen = fences.find(([, language]) => /^(?:js|javascript)\b/i.test(language)) ?? fences[0];
+  return chosen ? chosen[2].trim() : code;
 }
 
 /**
@@ -68,6 +80,10 @@ function recognise(source) {
 
   const valueOf =
     (isExported || EXPRESSION.test(text)) && tryToCompile(`return [(${lead}${text}\n)]`);
+  if (!valueOf && LATE_DEFAULT_EXPORT.test(source) && !tryToCompile(source)) {
+    const named = source.replace(LATE_DEFAULT_EXPORT, "const $default =");
+    return compile(`${named}\n;return typeof $default === "function" ? $default() : $default`);
+  }
   if (!valueOf) return compile(source);
   return async () => {
     const [value] = await valueOf();
@@ -76,17 +92,41 @@ function recognise(source) {
   };
 }
 
+/** @param {unknown} result */
+function checkResult(result) {
+  if (result === undefined && !spoke())
+    warn(
+      "The script returned nothing. Its result is what it returns, as in `return await main()`.",
+    );
+  const parts = typeof result === "object" && result ? [result, ...Object.values(result)] : [];
+  if (parts.some((part) => part instanceof Promise))
+    warn("The result holds a promise, which becomes {}. Await it, or use Promise.all.");
+  if (parts.some((part) => part instanceof Map || part instanceof Set || part instanceof Error))
+    warn("The result holds a Map, a Set or an Error, which becomes {}. Return plain data.");
+}
+
+/** @param {string} source */
+function prepare(source) {
+  try {
+    return recognise(unfence(source.trimEnd().replace(/^#!/, "//")));
+  } catch (error) {
+    if (error instanceof SyntaxError)
+      error.message += `. ${/^\s*(?:import\s|export\s(?!default))/m.test(source) ? `${NOT_A_MODULE} ` : ""}${NOT_TYPESCRIPT}`;
+    throw error;
+  }
+}
+
 /** @param {{source: string}} request */
 export async function execute({ source }) {
-  let script;
+  const script = prepare(source);
   try {
-    script = recognise(unfence(source.trimEnd()));
-    return await script();
+    const result = await script();
+    checkResult(result);
+    return result;
   } catch (error) {
-    const isSuspect = script
-      ? error instanceof ReferenceError && TYPE_AS_VALUE.test(error.message)
-      : error instanceof SyntaxError;
-    if (isSuspect) /** @type {Error} */ (error).message += `. ${NOT_TYPESCRIPT}`;
+    if (!(error instanceof Error)) throw error;
+    if (TYPE_AS_VALUE.test(error.message)) error.message += `. ${NOT_TYPESCRIPT}`;
+    for (const [pattern, advice] of ADVICE) if (pattern.test(error.message)) warn(advice);
     throw error;
   }
 }
@@ -136,6 +176,5 @@ function toOutput(value) {
 }
 
 Object.assign(globalThis, {
-  emit: (/** @type {unknown} */ value) =>
-    sendAs("what was emitted", Message.OUTPUT, 0, toOutput(value)),
+  emit: (/** @type {unknown} */ value) => say(Message.OUTPUT, toOutput(value)),
 });

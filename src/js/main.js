@@ -1,7 +1,7 @@
 // The prelude, which is loaded once, before any worker is forked. engine.c calls what this exports.
 // It shares its realm with the script, so it is no defence: the gateway checks all that it is sent.
 import { send } from "host";
-import { Message, NO_FETCH, answer, isWaiting, sendAs } from "./bridge.js";
+import { Message, NO_FETCH, answer, isWaiting, sendAs, show, warn } from "./bridge.js";
 import { Failure, collect, invoke } from "./bundle.js";
 import { execute } from "./execute.js";
 
@@ -14,12 +14,16 @@ let job = "execute";
 /** @type {{value: unknown} | {error: unknown} | undefined} */
 let ending;
 
+/** @type {Map<unknown, unknown>} Promises that nothing has caught so far, with their reasons. */
+const uncaught = new Map();
+
 /** @param {any} error */
 function describe(error) {
-  if (typeof error?.message !== "string") return String(error);
-  const frames =
-    typeof error.stack === "string" && job === "execute" ? error.stack.split("\n") : [];
-  const own = frames.filter((/** @type {string} */ frame) => frame.includes("script.js"));
+  if (typeof error?.message !== "string") return show(error) ?? "undefined";
+  const frames = job === "execute" ? String(error.stack).split("\n") : [];
+  const own = frames
+    .filter((frame) => frame.includes("script.js"))
+    .map((frame) => frame.replace(/(?<=script\.js:)\d+/, (line) => String(Number(line) - 1)));
   return [error.message || String(error), ...own.slice(0, 10)].join("\n");
 }
 
@@ -37,9 +41,21 @@ export function onMessage(type, id, value) {
   );
 }
 
+/**
+ * @param {unknown} promise
+ * @param {unknown} reason
+ * @param {boolean} isCaught
+ */
+export function onRejection(promise, reason, isCaught) {
+  if (isCaught) uncaught.delete(promise);
+  else if (uncaught.size < 1000) uncaught.set(promise, reason);
+}
+
 /** Nothing more can happen until a call is answered. With none to wait for, nothing ever will. */
 export function onIdle() {
   if (isWaiting()) return;
+  for (const reason of uncaught.values())
+    warn(`Nothing awaited a promise that failed: ${describe(reason)}`);
   if (!ending) send(Message.FAILURE, 0, { kind: "timeout", message: "" });
   else if ("error" in ending) throw ending.error;
   else sendAs("the result", Message.RESULT, 0, ending.value);

@@ -20,6 +20,7 @@ json_t *offer_list(const struct caller *caller)
         json_t *tool = json_copy(json_array_get(others, i));
         json_object_del(tool, "server");
         json_object_del(tool, "tool");
+        json_object_del(tool, "returns");
         json_array_append_new(list, tool);
     }
     return list;

@@ -27,6 +27,7 @@ enum script_message {
     SCRIPT_RESULT,  /* this or the next is its last */
     SCRIPT_FAILURE, /* {kind, message} */
     SCRIPT_STARVED, /* it has been refused memory, which may be why it fails or dies */
+    SCRIPT_WARNING, /* a sentence about a likely mistake */
 };
 
 /* Appends a message, as one frame or as several. */

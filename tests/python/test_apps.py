@@ -104,8 +104,14 @@ def test_a_tenant_has_a_hundred_apps_at_most(api):
     publish(api, "a0", GREETER).expect(200)
 
 
+@pytest.mark.parametrize("members", ["input: { a: 'string' }", "inputSchema: { type: 'object' }"])
+def test_an_input_that_gives_no_schema_is_refused(api, members):
+    failure = publish(api, "a", tool(f"{members}, handler() {{}}")).expect(422)
+    assert "z.object" in failure["message"]
+
+
 def test_descriptors_cannot_make_a_listing_large(api):
-    bundle = tool("input: { padding: Array(9000).fill({}) }, handler() {}")
+    bundle = tool("input: { type: 'object', padding: Array(9000).fill({}) }, handler() {}")
     publish(api, "first", bundle).expect(200)
     publish(api, "second", bundle).expect(429)
 

@@ -95,7 +95,7 @@ def test_the_definition_is_found_wherever_it_was_left(api, bundle):
 @pytest.mark.parametrize(
     ("bundle", "words"),
     [
-        ("this is not code", "expecting"),
+        ("import z from 'zod'", "--format=cjs"),
         ("require('fs')", '"fs"'),
         ("throw new Error('at load')", "at load"),
         ("const nothing = 1", "defines nothing"),

@@ -30,6 +30,9 @@ def api(server):
         ("export default async function main() { return 2 }", 2),
         ("Try this: ```js\nreturn 2\n``` and see", 2),
         ('const open = "```js";\nconst close = "```";\nreturn open + close', "```js```"),
+        ("/* as in\n```js\nreturn 1\n```\n*/\nreturn 2", 2),
+        ("Run\n```bash\nls\n```\nand then\n```js\nreturn 2\n```", 2),
+        ("#!/usr/bin/env node\nconst n = 2\nexport default async function () { return n }", 2),
         ("const tools = 1, emit = 1; return tools + emit", 2),
     ],
 )
@@ -80,7 +83,29 @@ def test_a_throw_keeps_the_logs_and_names_its_line(api):
 
 
 def test_a_throw_of_what_cannot_be_shown_is_still_an_error(api):
-    assert "cannot be shown" in error_of(api, "throw Object.create(null)")
+    assert "cannot be shown" in error_of(api, "throw { get message() { throw 1 } }")
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("async function main() { await 1; null.x }\nmain()", "cannot read property 'x'"),
+        ("try { null.x } catch (error) { console.error(error) }", "TypeError: cannot read"),
+        ("(async () => 1)()", "returned nothing"),
+        ("return [1].map(async (n) => n)", "holds a promise"),
+        ("return { seen: new Set([1]) }", "a Set"),
+        ("setTimeout(() => {}, 1)", "no timers"),
+        ("await fetch('x')", "sandbox_fetch_url"),
+    ],
+)
+def test_a_likely_mistake_gets_a_warning(api, code, words):
+    assert words in " ".join(execute(api, code)["warnings"])
+    assert words in " ".join(Agent(api).call("run_js", code=code)["warnings"])
+
+
+def test_a_failure_that_is_caught_late_gets_none(api):
+    code = "const late = Promise.reject(1); await tools.search({}); return late.catch(() => 2)"
+    assert execute(api, code) == {"result": 2, "logs": []}
 
 
 def test_a_run_leaves_nothing_for_the_next(api):

@@ -8,7 +8,17 @@ from pathlib import Path
 
 import pytest
 from helpers import at_once, idle_footprint, status_field, tenant, wait_for_footprint
-from js_fixtures import publish, tool, Conversation, actions, busy_worker, error_of, execute, result_of, workers
+from js_fixtures import (
+    Conversation,
+    actions,
+    busy_worker,
+    error_of,
+    execute,
+    publish,
+    result_of,
+    tool,
+    workers,
+)
 from server import Server, children
 from waiting import wait_for
 
@@ -46,7 +56,7 @@ def strict(strict_server):
 )
 def test_whatever_runs_away_is_stopped_with_its_logs_kept(strict, code):
     outcome = execute(strict.api, f"console.log('begun'); {code}", timeout_ms=400)
-    assert outcome["error"] == "QuickJS execution timed out after 400ms"
+    assert outcome["error"].startswith("QuickJS execution timed out after 400ms")
     assert outcome["logs"][0] == "[log] begun"
 
 
@@ -58,7 +68,7 @@ def test_the_timeout_waits_for_a_call_and_the_deadline_does_not(strict):
         run.answer(first, result=1)
         second = run.read("call")
         assert run.read("cancel")["id"] == second["id"]
-        assert run.read("result")["error"] == "QuickJS execution timed out after 4000ms"
+        assert "after 4000ms. That is the server's deadline" in run.read("result")["error"]
 
 
 @pytest.mark.parametrize(

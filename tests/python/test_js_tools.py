@@ -120,6 +120,12 @@ def test_describe_gives_types_or_suggestions(api):
     assert (error["code"], error["suggestions"][0]) == ("tool_not_found", "hutch.sandbox_run")
 
 
+def test_a_near_miss_names_the_tool(api):
+    message = result_of(api, "return tools.sandboxRun({})")["error"]["message"]
+    assert "though there is hutch.sandbox_run" in message
+
+
 def test_a_malformed_search_throws(api):
+    assert '"q"' in error_of(api, "await tools.search({ q: 'file' })")
     assert "limit" in error_of(api, "await tools.search({ limit: -1 })")
     assert "{ path }" in execute(api, "await tools.describe.tool()")["error"]

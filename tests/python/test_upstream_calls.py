@@ -341,7 +341,7 @@ def test_a_credential_is_masked_whatever_it_is_called(connect):
 @each_transport
 def test_replies_count_against_their_tenants_memory(connect, hub, transport):
     connect(transport)
-    result = {"content": [{"type": "text", "text": "PADDING"}]}
+    result = {"content": [], "unused": "PADDING"}
     text = f'{{"jsonrpc": "2.0", "id": ID, "result": {json.dumps(result)}}}'
     call = {"name": "mcp__up__raw", "arguments": {"text": text, "padding": 15 << 20}}
     batch = [{"jsonrpc": "2.0", "id": i, "method": "tools/call", "params": call} for i in range(6)]

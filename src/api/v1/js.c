@@ -31,9 +31,9 @@ static int execute(struct request *req, struct error *err)
     if (script_execute(&run.caller, &execution, &run.outcome, err) < 0)
         return -1;
     return scripted_reply(req, 200,
-                          json_pack("{sO? sO sO* sO*}", "result", outcome->result, "logs",
+                          json_pack("{sO? sO sO* sO* sO*}", "result", outcome->result, "logs",
                                     outcome->logs, "output", outcome->output, "error",
-                                    outcome->message),
+                                    outcome->message, "warnings", outcome->warnings),
                           err);
 }
 
@@ -43,7 +43,7 @@ static int collect(struct request *req, struct error *err)
     json_t *source;
     if (scripted_begin(req, (const char *[]){"bundle", NULL}, &run, err) < 0 ||
         !(source = scripted_source(req, "bundle", err)) ||
-        bundle_collect(&run.caller, source, &run.outcome, err) < 0)
+        bundle_collect(&run.caller, source, false, &run.outcome, err) < 0)
         return -1;
     return run.outcome.kind ? scripted_reply_failure(req, &run.outcome, err)
                             : reply_json(req, 200, TAKE(run.outcome.result));
@@ -106,13 +106,13 @@ static int answer(struct request *req, struct error *err)
                *message = json_is_string(failure) ? json_string_value(failure)
                                                   : member_text(failure, "message");
     bool has_failed = failure && !json_is_null(failure);
-    if (has_failed && (!*message || (result && !json_is_null(result))))
+    if (has_failed ? !*message || (result && !json_is_null(result)) : !result)
         return error_set(
             err, ERROR_INVALID,
             "give either \"result\", or \"error\" as a sentence or as {code, message}");
 
     json_t *given = has_failed ? dispatch_failure(*code ? code : "tool_error", "%s", message)
-                               : dispatch_success(result ? json_deep_copy(result) : json_null());
+                               : dispatch_success(json_deep_copy(result));
     return declared_answer(req->tenant, request_param(req, "id"), given, err) < 0
                ? -1
                : reply_empty(req, 204);

@@ -40,7 +40,10 @@ static json_t *complete_bindings(json_t *connections, json_t *given, struct erro
     json_object_foreach (given, role, each) {
         if (!json_object_get(connections, role) ||
             text_equal(member_text(json_object_get(connections, role), "decl"), "catalog")) {
-            error_fill(err, ERROR_INVALID, "the bundle has no connection \"%.100s\" to bind", role);
+            error_fill(
+                err, ERROR_INVALID,
+                "the bundle has no connection \"%.100s\" to bind: use its key in `connections`",
+                role);
             return NULL;
         }
     }
@@ -72,7 +75,7 @@ int app_publish(const struct caller *caller, const char *name, json_t *source, j
     if (!text_made_of(name, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "_-", APP_NAME_MAX))
         return error_set(err, ERROR_INVALID, "an app's name has up to %d letters, digits, _ and -",
                          APP_NAME_MAX);
-    if (bundle_collect(caller, source, outcome, err) < 0 || outcome->kind)
+    if (bundle_collect(caller, source, true, outcome, err) < 0 || outcome->kind)
         return outcome->kind ? 0 : -1;
 
     json_t *descriptor = json_object_get(
@@ -120,9 +123,10 @@ json_t *apps_describe(int64_t tenant)
         const json_t *descriptor = json_object_get(json_array_get(apps, i), "descriptor");
         if (text_equal(member_text(descriptor, "kind"), "tool"))
             json_array_append_new(
-                tools, json_pack("{ss ss+ sO* so so}", "tool", name, "name", APP_PREFIX, name,
+                tools, json_pack("{ss ss+ sO* so sO* so}", "tool", name, "name", APP_PREFIX, name,
                                  "description", json_object_get(descriptor, "description"),
-                                 "inputSchema", input_schema(descriptor), "annotations",
+                                 "inputSchema", input_schema(descriptor), "returns",
+                                 json_object_get(descriptor, "outputJsonSchema"), "annotations",
                                  hints(json_object_get(descriptor, "annotations"))));
     }
     return tools;

@@ -9,7 +9,8 @@
 int app_publish(const struct caller *caller, const char *name, json_t *source, json_t *bindings,
                 struct outcome *outcome, struct error *err);
 
-/* Those that can be run, as upstream_tools has its own. */
+/* Those that can be run, as upstream_tools has its own. `returns` is the schema of the handler's
+ * output, which is not that of the tool's result. */
 json_t *apps_describe(int64_t tenant);
 
 /* For dispatch(). Its data or its details are {success, output or error and kind, logs}. */

@@ -21,12 +21,12 @@ static json_t *refuse_call(const struct caller *caller, const char *path, json_t
     return NULL;
 }
 
-static int collect_once(const struct caller *caller, json_t *source, int64_t now_ms, uint32_t seed,
+static int collect_once(const struct caller *caller, json_t *request, int64_t now_ms,
                         bool is_second, struct outcome *outcome, struct error *err)
 {
-    json_auto_t *request =
-        json_pack("{sO sI sI sb}", "source", source, "nowMs", now_ms + (is_second ? LATER_MS : 0),
-                  "seed", (json_int_t)seed, "mirrored", is_second);
+    json_object_update_new(
+        request,
+        json_pack("{sI sb}", "nowMs", now_ms + (is_second ? LATER_MS : 0), "mirrored", is_second));
     return script_run(
         &(struct script){caller, "collect", request, COLLECT_TIMEOUT_MS, refuse_call, NULL},
         outcome, err);
@@ -34,15 +34,17 @@ static int collect_once(const struct caller *caller, json_t *source, int64_t now
 
 /* Two runs in one tick would agree on the time, and two tosses of a coin agree half the time. So
  * the second is set later, and its every draw is the opposite of the first's. */
-int bundle_collect(const struct caller *caller, json_t *source, struct outcome *outcome,
-                   struct error *err)
+int bundle_collect(const struct caller *caller, json_t *source, bool needs_schema,
+                   struct outcome *outcome, struct error *err)
 {
     uint32_t seed;
     random_bytes(&seed, sizeof seed);
     int64_t now_ms = clock_now_ms();
+    json_auto_t *request = json_pack("{sO sI sb}", "source", source, "seed", (json_int_t)seed,
+                                     "needsSchema", needs_schema);
     auto_outcome struct outcome second = {0};
-    if (collect_once(caller, source, now_ms, seed, false, outcome, err) < 0 ||
-        (outcome->result && collect_once(caller, source, now_ms, seed, true, &second, err) < 0))
+    if (collect_once(caller, request, now_ms, false, outcome, err) < 0 ||
+        (outcome->result && collect_once(caller, request, now_ms, true, &second, err) < 0))
         return -1;
     if (second.kind && text_equal(second.kind, "timeout"))
         outcome_fail(outcome, second.kind, TAKE(second.message));
@@ -160,7 +162,9 @@ static int aim(const struct caller *caller, const struct invocation *invocation,
                     buf_str(&handle->dotted));
         return catalog_find(caller, NULL, path, target) && target->source == FROM_UPSTREAM
                    ? 0
-                   : error_set(err, ERROR_NOT_FOUND, "there is no tool %s", path);
+                   : error_set(err, ERROR_NOT_FOUND,
+                               "there is no tool %s: its server has none such, or has been removed",
+                               path);
     }
     if (!invocation->declared)
         return error_set(err, ERROR_UNSUPPORTED,

@@ -6,9 +6,10 @@
 
 #define BUNDLE_MAX (8 * MIB)
 
-/* The result is {artifacts: {default: {kind, descriptor}}}. */
-int bundle_collect(const struct caller *caller, json_t *source, struct outcome *outcome,
-                   struct error *err);
+/* The result is {artifacts: {default: {kind, descriptor}}}. With `needs_schema`, an input that
+ * gives no JSON Schema is a failure. */
+int bundle_collect(const struct caller *caller, json_t *source, bool needs_schema,
+                   struct outcome *outcome, struct error *err);
 
 /* All but `source` may be NULL or 0. */
 struct invocation {

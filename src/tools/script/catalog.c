@@ -14,11 +14,12 @@ static void add(json_t *list, const char *integration, const char *name, json_t 
 {
     json_t *path = text_equal(integration, CALLER) ? json_string(name)
                                                    : json_sprintf("%s.%s", integration, name);
-    json_array_append_new(list, json_pack("{so ss ss sO* sO* sO*}", "path", path, "name", name,
-                                          "integration", integration, "description",
-                                          json_object_get(tool, "description"), "inputSchema",
-                                          json_object_get(tool, schema), "outputSchema",
-                                          json_object_get(tool, "outputSchema")));
+    json_array_append_new(
+        list, json_pack("{so ss ss sO* sO* sO*}", "path", path, "name", name, "integration",
+                        integration, "description", json_object_get(tool, "description"),
+                        "inputSchema", json_object_get(tool, schema), "outputSchema",
+                        json_object_get(tool, text_equal(integration, "app") ? "returns"
+                                                                             : "outputSchema")));
 }
 
 /* Takes the tools. Without an integration, each has its own. */
@@ -57,8 +58,7 @@ static bool is_alike(const char *a, const char *b)
     return *a == *b;
 }
 
-/* The one that has this very name, or else the only one that has one like it. */
-static const char *match(const json_t *items, const char *member, const char *wanted)
+const char *catalog_match(const json_t *items, const char *member, const char *wanted)
 {
     const char *found = NULL;
     size_t count = 0;
@@ -77,11 +77,11 @@ static bool find_upstream(const struct caller *caller, const char *wanted, const
                           struct target *target)
 {
     json_auto_t *servers = upstream_servers(caller->selection.tenant);
-    const char *server = match(servers, "name", wanted);
+    const char *server = catalog_match(servers, "name", wanted);
     json_auto_t *tools =
         server ? upstream_names(caller->selection.tenant, server, dispatch_listing_wait(caller))
                : NULL;
-    const char *tool = json_array_size(tools) > 0 ? match(tools, "tool", name) : name;
+    const char *tool = json_array_size(tools) > 0 ? catalog_match(tools, "tool", name) : name;
     *target = (struct target){.source = FROM_UPSTREAM};
     return server && tool && text_format(target->server, sizeof target->server, "%s", server) &&
            text_format(target->tool, sizeof target->tool, "%s", tool);
@@ -90,7 +90,7 @@ static bool find_upstream(const struct caller *caller, const char *wanted, const
 static bool find_app(const struct caller *caller, const char *name, struct target *target)
 {
     json_auto_t *apps = apps_describe(caller->selection.tenant);
-    const char *app = match(apps, "tool", name);
+    const char *app = catalog_match(apps, "tool", name);
     *target = (struct target){.source = FROM_APP};
     return app && text_format(target->tool, sizeof target->tool, "%s", app);
 }

@@ -14,3 +14,6 @@ bool catalog_find(const struct caller *caller, json_t *declared, const char *pat
 
 /* Whether catalog_list's entry is for this tool. */
 bool catalog_is(const json_t *entry, const struct target *target);
+
+/* Of the items' names, which are in `member`: this very one, or else the only one like it. */
+const char *catalog_match(const json_t *items, const char *member, const char *wanted);

@@ -22,7 +22,9 @@ struct asked {
 static int read_asked(json_t *args, struct asked *asked, struct error *err)
 {
     *asked = (struct asked){json_is_string(args) ? json_string_value(args) : "", .limit = 12};
-    if (member_str(args, "query", &asked->query, err) < 0 ||
+    if (member_check_known(args, (const char *[]){"query", "namespace", "limit", "offset", NULL},
+                           err) < 0 ||
+        member_str(args, "query", &asked->query, err) < 0 ||
         member_str(args, "namespace", &asked->integration, err) < 0 ||
         member_int(args, "limit", 1, INT32_MAX, &asked->limit, err) < 0 ||
         member_int(args, "offset", 0, INT32_MAX, &asked->offset, err) < 0)
@@ -68,7 +70,10 @@ static json_t *search(const struct caller *caller, json_t *declared, json_t *arg
     if (read_asked(args, &asked, err) < 0)
         return NULL;
     bool has_words = rank_has_words(asked.query);
-    json_auto_t *found = json_array();
+    json_auto_t *found = json_array(), *servers = upstream_servers(caller->selection.tenant);
+    const char *server =
+        asked.integration ? catalog_match(servers, "name", asked.integration) : NULL;
+    asked.integration = server ? server : asked.integration;
     json_auto_t *all =
         has_words || asked.integration ? catalog_list(caller, declared, asked.integration) : NULL;
     for (size_t i = 0; i < json_array_size(all); i++) {
@@ -97,12 +102,25 @@ static json_t *suggest(const json_t *all, const char *path)
     return paths;
 }
 
+json_t *discover_refusal(const struct caller *caller, json_t *declared, const char *path)
+{
+    json_auto_t *all = catalog_list(caller, declared, NULL), *near = suggest(all, path);
+    const char *best = json_string_value(json_array_get(near, 0));
+    return dispatch_failure("tool_not_found",
+                            "there is no tool \"%.200s\"%s%s: find one with tools.search({ query "
+                            "}), and its type with tools.describe.tool({ path })",
+                            path, best ? ", though there is " : "", best ? best : "");
+}
+
 /* The type of `data`, in what a call resolves to. */
 static json_t *output_type(const json_t *entry, const struct target *target, json_t *definitions)
 {
     json_auto_t *declared = typescript_of(json_object_get(entry, "outputSchema"), definitions);
     if (target->source == FROM_UPSTREAM)
         return json_sprintf(MCP_RESULT, json_string_value(declared));
+    if (target->source == FROM_APP)
+        return json_sprintf("{ success: boolean; output: %s; logs: string[] }",
+                            json_string_value(declared));
     return target->source == FROM_CALLER
                ? TAKE(declared)
                : json_string("{ success: boolean; [member: string]: unknown }");
@@ -136,15 +154,17 @@ static json_t *describe(const struct caller *caller, json_t *declared, json_t *a
                      suggest(all, path));
 }
 
-static void add_integration(json_t *found, const json_t *all, const char *id, const char *kind,
+static void add_integration(json_t *found, const json_t *all, const char *id, const json_t *server,
                             const char *query)
 {
     int count = 0;
     for (size_t i = 0; i < json_array_size(all); i++)
         count += text_equal(member_text(json_array_get(all, i), "integration"), id);
-    if ((count > 0 || text_equal(kind, "mcp")) && strcasestr(id, query))
-        json_array_append_new(found, json_pack("{ss ss ss si}", "id", id, "name", id, "kind", kind,
-                                               "toolCount", count));
+    if ((count > 0 || server) && strcasestr(id, query))
+        json_array_append_new(found, json_pack("{ss ss ss si sO* sO*}", "id", id, "name", id,
+                                               "kind", server ? "mcp" : id, "toolCount", count,
+                                               "state", json_object_get(server, "state"),
+                                               "lastError", json_object_get(server, "lastError")));
 }
 
 static json_t *list_integrations(const struct caller *caller, json_t *declared, json_t *args,
@@ -157,10 +177,10 @@ static json_t *list_integrations(const struct caller *caller, json_t *declared, 
     json_auto_t *all = catalog_list(caller, declared, NULL),
                 *servers = upstream_servers(caller->selection.tenant), *found = json_array();
     for (size_t i = 0; i < COUNT(own); i++)
-        add_integration(found, all, own[i], own[i], asked.query);
+        add_integration(found, all, own[i], NULL, asked.query);
     for (size_t i = 0; i < json_array_size(servers); i++)
-        add_integration(found, all, member_text(json_array_get(servers, i), "name"), "mcp",
-                        asked.query);
+        add_integration(found, all, member_text(json_array_get(servers, i), "name"),
+                        json_array_get(servers, i), asked.query);
     return page_of(found, &asked);
 }
 

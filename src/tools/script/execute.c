@@ -17,9 +17,7 @@ static json_t *call_tool(const struct caller *caller, const char *path, json_t *
 
     struct target target;
     if (!catalog_find(caller, execution->declared, path, &target))
-        return dispatch_failure(
-            "tool_not_found",
-            "there is no tool \"%.200s\": find one with tools.search({ query: \"...\" })", path);
+        return discover_refusal(caller, execution->declared, path);
     target.patience_ms = execution->patience_ms;
 
     json_auto_t *answer = dispatch(caller, &target, args, err);

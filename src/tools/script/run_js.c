@@ -54,13 +54,13 @@ static int run_js(struct call *call, struct error *err)
     }
     return call_answer(
         call,
-        json_pack("{sb ss so* sO* so* so* so}", "success", !outcome.kind, "status",
+        json_pack("{sb ss so* sO* so* so* so sO*}", "success", !outcome.kind, "status",
                   outcome.kind ? "error" : "completed", "result",
                   outcome.result ? fit(call, outcome.result, RESULT_CAP) : NULL, "error",
                   outcome.message, "emitted",
                   outcome.output ? json_integer((json_int_t)json_array_size(outcome.output)) : NULL,
                   "output", outcome.output ? fit(call, outcome.output, OUTPUT_CAP) : NULL, "logs",
-                  fit_logs(call, outcome.logs)),
+                  fit_logs(call, outcome.logs), "warnings", outcome.warnings),
         err);
 }
 

@@ -9,6 +9,8 @@
 
 #define LOG_BYTES_MAX MIB
 #define LOG_LINES_MAX 10000
+#define WARNINGS_MAX 5
+#define WARNING_MAX (8 * KIB)
 #define OUTPUT_MAX (16 * MIB)
 #define QUEUE_MS 10000 /* for which a script waits for another to finish */
 #define LONGEST_REST_MS 100
@@ -49,6 +51,7 @@ void outcome_free(struct outcome *outcome)
 {
     json_decref(outcome->logs);
     json_decref(outcome->output);
+    json_decref(outcome->warnings);
     json_decref(outcome->result);
     json_decref(outcome->message);
 }
@@ -66,10 +69,12 @@ static void fail(struct run *run, const char *message)
     outcome_fail(run->outcome, run->script->job, json_text(message));
 }
 
-static void time_out(struct run *run, int64_t after_ms)
+/* The first sentence is Executor's. */
+static void time_out(struct run *run, int64_t after_ms, const char *more)
 {
-    outcome_fail(run->outcome, "timeout",
-                 json_sprintf("QuickJS execution timed out after %jdms", (intmax_t)after_ms));
+    outcome_fail(
+        run->outcome, "timeout",
+        json_sprintf("QuickJS execution timed out after %jdms%s", (intmax_t)after_ms, more));
 }
 
 static int make_no_sense(struct error *err)
@@ -77,7 +82,7 @@ static int make_no_sense(struct error *err)
     return error_set(err, ERROR_INVALID, "the JavaScript engine sent nonsense, and was stopped");
 }
 
-/* Where QuickJS has no memory to make an error with, it throws null. */
+/* Where QuickJS has no memory to make an error with, it throws null, or drops the promise. */
 static int take_failure(struct run *run, json_t *failure, struct error *err)
 {
     static const char *const kinds[] = {"bundle", "input", "network"};
@@ -85,11 +90,16 @@ static int take_failure(struct run *run, json_t *failure, struct error *err)
     if (json_unpack(failure, "{ss ss%}", "kind", &kind, "message", &message, &(size_t){0}) < 0)
         return make_no_sense(err);
 
-    fail(run, run->was_starved && text_equal(message, "null") ? "out of memory" : message);
+    if (run->was_starved && (text_equal(message, "null") || text_equal(kind, "timeout"))) {
+        fail(run, "out of memory");
+        return 0;
+    }
+    fail(run, message);
     for (size_t i = 0; i < COUNT(kinds) && !text_equal(run->script->job, "execute"); i++)
         run->outcome->kind = text_equal(kind, kinds[i]) ? kinds[i] : run->outcome->kind;
     if (text_equal(kind, "timeout"))
-        time_out(run, run->script->timeout_ms);
+        time_out(run, run->script->timeout_ms,
+                 ". Or it would have: it awaits a promise that nothing can settle");
     return 0;
 }
 
@@ -114,6 +124,9 @@ static int take_message(struct run *run, int type, int64_t id, struct error *err
         return 0;
     }
 
+    if (type == SCRIPT_WARNING && json_array_size(run->outcome->warnings) == WARNINGS_MAX)
+        return 0;
+
     size_t size = json_footprint(buf_str(text), text->len);
     if (text->failed)
         return make_no_sense(err);
@@ -134,7 +147,13 @@ static int take_message(struct run *run, int type, int64_t id, struct error *err
                    ? 0
                    : make_no_sense(err);
     case SCRIPT_OUTPUT:
-        return take_output(run, value, size, err);
+        return take_output(run, value, text->len, err);
+    case SCRIPT_WARNING:
+        run->outcome->warnings = run->outcome->warnings ? run->outcome->warnings : json_array();
+        return json_is_string(value) && text->len <= WARNING_MAX &&
+                       json_array_append(run->outcome->warnings, value) == 0
+                   ? 0
+                   : make_no_sense(err);
     case SCRIPT_STARVED:
         run->was_starved = true;
         return 0;
@@ -202,8 +221,10 @@ static int64_t keep_time(struct run *run)
     int64_t quiet_until =
         errands_are_out(&run->errands) ? NEVER : run->last_returned_ms + run->script->timeout_ms;
     int64_t deadline = MIN(quiet_until, run->began_ms + most_ms);
-    if (now_ms >= deadline)
-        time_out(run, deadline == quiet_until ? run->script->timeout_ms : most_ms);
+    if (now_ms >= deadline && deadline == quiet_until)
+        time_out(run, run->script->timeout_ms, "");
+    else if (now_ms >= deadline)
+        time_out(run, most_ms, ". That is the server's deadline, which timeout_ms cannot raise");
     else if (now_ms >= run->last_reported_ms + PROGRESS_EVERY_MS)
         report_progress(run);
     return MIN(deadline, run->last_reported_ms + PROGRESS_EVERY_MS);

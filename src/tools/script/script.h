@@ -7,9 +7,10 @@ int scripts_start(struct error *err);
 
 /* Starts zeroed. */
 struct outcome {
-    json_t *logs;   /* an array of lines */
-    json_t *output; /* what was emitted, or NULL if nothing was */
-    json_t *result; /* NULL if it failed */
+    json_t *logs;     /* an array of lines */
+    json_t *output;   /* what was emitted, or NULL if nothing was */
+    json_t *warnings; /* a few sentences about likely mistakes, or NULL */
+    json_t *result;   /* NULL if it failed */
 
     /* If it did. */
     const char *kind; /* the job's name, bundle, input, network, timeout or nondeterministic */
