@@ -115,13 +115,13 @@ static int check_and_connect(struct destination *to, const struct policy *policy
     if (dial_judge(to, policy) == VERDICT_DENIED)
         return error_set(err, ERROR_FORBIDDEN, "the sandbox's network policy does not allow it");
     int opened = to->has_address ? guard_check(to->tenant, &to->address, to->port, err) : 0;
-    if (opened < 0)
+    if (opened < 0 && !to->is_operators)
         return -1;
-    to->is_opened = opened;
+    to->is_opened = opened > 0;
 
     if (policy && policy_proxy(policy).host)
         return connect_by_socks(to, policy, wait, err);
-    if (!operators_proxy || opened)
+    if (!operators_proxy || to->is_opened)
         return connect_directly(to, wait, err);
     int tunnel = tunnel_open(operators_proxy, target_for_proxy(*to, policy).text, wait, err);
     return tunnel < 0 ? error_wrap(err, "the server's proxy") : tunnel;

@@ -19,7 +19,8 @@ struct destination {
     int port;
     bool has_address; /* or else dial_out() finds one from the name, unless a proxy does */
     struct address address;
-    bool is_opened; /* dial_out() sets this if the address is one of network.allow_private */
+    bool is_operators; /* the operator named it, so it may be any address */
+    bool is_opened;    /* dial_out() sets this if the address is one of network.allow_private */
 };
 
 struct destination_text {

@@ -59,6 +59,13 @@ static int read_destination(CURLU *url, struct destination *to, struct error *er
     return text_equal(scheme, "https");
 }
 
+int fetch_read_destination(const char *text, struct destination *to, struct error *err)
+{
+    AUTO(release_url) CURLU *url = curl_url();
+    (void)curl_url_set(url, CURLUPART_URL, text, 0); /* or it has no parts */
+    return read_destination(url, to, err) < 0 ? -1 : 0;
+}
+
 static void write_request(CURLU *url, const struct fetch_request *request, bool authorized,
                           struct buf *out)
 {

@@ -33,3 +33,6 @@ struct fetch {
 int fetch_open(struct fetch *fetch, const struct fetch_request *request, struct error *err);
 
 void fetch_close(struct fetch *fetch);
+
+/* Where a URL leads. It keeps the tenant that `to` has. */
+int fetch_read_destination(const char *url, struct destination *to, struct error *err);

@@ -27,6 +27,7 @@ static const struct {
     [ENDED_OUT_OF_DISK] = {"out of disk", "it went over its limit on disk"},
     [ENDED_HOST_RESTARTED] = {"host restarted", "the host restarted"},
     [ENDED_GUEST_DIED] = {"crashed", "its guest died"},
+    [ENDED_ELSEWHERE] = {"gone", "the remote service no longer has it"},
     [ENDED_UNATTENDED] = {"lost", "it stopped while the server was restarting"},
 };
 

@@ -14,6 +14,7 @@ enum ending_reason {
     ENDED_HOST_RESTARTED,
     ENDED_GUEST_DIED,
     ENDED_UNATTENDED,
+    ENDED_ELSEWHERE,
 };
 
 /* The first is stored and shown to programs, so it never changes. */

@@ -67,6 +67,17 @@ void lifecycle_let_go(struct sandbox *box)
     fd_close(&box->exit_fd);
 }
 
+static int boot_new(struct sandbox *box, bool has_disk, struct error *err)
+{
+    box->info.spec.policy = box->policy;
+    int result = lifecycle_boot(box, has_disk, err);
+    box->info.spec.policy = NULL;
+    if (result < 0 || !box->profile->ask_defaults)
+        return result;
+    json_auto_t *defaults = box->profile->ask_defaults(box->info.id, err);
+    return defaults ? persist_take_defaults(box, defaults, err) : -1;
+}
+
 /* Its tenant is checked only once it can be found, or blocking that tenant
  * meanwhile might miss it. */
 static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct error *err)
@@ -74,7 +85,7 @@ static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct e
     if (store_check_tenant(spec->tenant, err) < 0 || shared_check(spec, err) < 0 ||
         (spec->source_disk &&
          box->profile->copy(spec->source_disk, box->info.id, false, err) < 0) ||
-        lifecycle_boot(box, spec->source_disk != NULL, err) < 0)
+        boot_new(box, spec->source_disk != NULL, err) < 0)
         return -1;
 
     const struct sandbox_status running = {SANDBOX_RUNNING,

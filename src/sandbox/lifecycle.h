@@ -34,5 +34,8 @@ int lifecycle_pause(struct sandbox *box, enum sandbox_state state, const char *w
  * or would have been. */
 void lifecycle_lose(struct sandbox *box, enum ending_reason reason);
 
+/* For a running one that something else has paused. */
+void lifecycle_find_paused(struct sandbox *box, enum sandbox_state state);
+
 /* For a source after a copy has failed, which may have left it frozen. */
 void lifecycle_mend_source(struct sandbox *box);

@@ -64,7 +64,7 @@ static void meet_deadline(struct sandbox *box)
     } else if (state_is_paused(status.state) &&
                store_check_tenant(box->info.spec.tenant, &err) < 0) {
         /* Its tenant is blocked, and so could not have saved it. */
-        status.deadline_ms = clock_now_ms() + status.retention_s * 1000;
+        status.deadline_ms = clock_now_ms() + MAX(status.retention_s, 1) * 1000;
         lifecycle_set_status(box, status);
     } else if (wanted == SANDBOX_ENDED) {
         (void)lifecycle_end(box, ENDED_EXPIRED, &err);

@@ -80,8 +80,15 @@ int sandbox_install_trust(struct sandbox *box, struct error *err)
 static int replace_policy(struct sandbox *box, struct policy *policy, struct error *err)
 {
     HOLD(&box->changing);
-    if (lifecycle_check_running(box, err) < 0 || persist_policy(box, policy, err) < 0)
+    const struct profile *profile = box->profile;
+    if (lifecycle_check_running(box, err) < 0)
         return -1;
+    if ((profile->set_policy && profile->set_policy(box->info.id, policy, err) < 0) ||
+        persist_policy(box, policy, err) < 0) {
+        if (profile->set_policy) /* it may have taken the new one all the same */
+            (void)profile->set_policy(box->info.id, box->policy, &(struct error){0});
+        return -1;
+    }
     if (box->uplink)
         uplink_set_policy(box->uplink, policy);
     journal_note(box, "its network policy was changed");

@@ -47,6 +47,10 @@ static int explain_closing(const struct operation *op, struct error *err)
     auto_fd int exit_fd = copy_exit_fd(op->box);
     if (exit_fd < 0 || io_wait(exit_fd, POLLIN, WAIT_MS(EXIT_NOTICE_MS), err) == 0)
         return sandbox_not_running(err);
+    if (op->box->profile->is_remote)
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "the connection to the remote sandbox was lost, or the process doing this "
+                         "inside it was killed");
     return error_set(
         err, ERROR_INTERNAL,
         "the process doing this inside the sandbox was killed, perhaps for want of memory");

@@ -85,6 +85,20 @@ void lifecycle_lose(struct sandbox *box, enum ending_reason reason)
     }
 }
 
+/* One that was to be killed at its deadline still is. */
+void lifecycle_find_paused(struct sandbox *box, enum sandbox_state state)
+{
+    struct error unsaved; /* the next server would find it so too */
+    struct sandbox_status status = paused_status(box, state);
+    if (box->info.spec.at_deadline == SANDBOX_ENDED && !box->info.spec.workspace)
+        status.deadline_ms = MIN(status.deadline_ms, box->status.deadline_ms);
+    if (lifecycle_save_status(box, status, true, &unsaved) < 0)
+        lifecycle_set_status(box, status);
+    if (state == SANDBOX_STOPPED)
+        lifecycle_let_go(box);
+    journal_warn(box, "was found paused by the remote service");
+}
+
 int sandbox_pause(struct sandbox *box, enum sandbox_state state, struct error *err)
 {
     if (profile_require(box->profile, state == SANDBOX_FROZEN ? FEATURE_PAUSE : FEATURE_STOP, err) <

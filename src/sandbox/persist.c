@@ -1,6 +1,7 @@
 #include "sandbox/persist.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "egress/policy.h"
@@ -134,6 +135,18 @@ struct sandbox *persist_compose(const struct sandbox_spec *spec, struct error *e
         return NULL;
     box->info.spec.role = spec->role;
     return TAKE(box);
+}
+
+int persist_take_defaults(struct sandbox *box, json_t *defaults, struct error *err)
+{
+    HOLD(&registry_lock); /* a search may be reading its spec */
+    json_t *env = json_object_get(defaults, "env");
+    if (env && json_object_update_missing(box->info.spec.env, env) < 0)
+        return error_no_memory(err);
+    json_object_del(defaults, "env");
+    return json_object_update_recursive(box->settings, defaults) < 0
+               ? error_no_memory(err)
+               : persist_read_settings(box->settings, &box->info.spec, err);
 }
 
 static struct sandbox_row row_of(const struct sandbox *box, struct sandbox_status status)

@@ -13,6 +13,9 @@ void persist_make_id(char letter, char *out);
 /* Makes a sandbox with a fresh id and tokens, in memory only. */
 struct sandbox *persist_compose(const struct sandbox_spec *spec, struct error *err);
 
+/* For one that is starting: what its profile's ask_defaults gave. */
+int persist_take_defaults(struct sandbox *box, json_t *defaults, struct error *err);
+
 /* Fills in all of a spec but its tenant and its variables. It points into `settings`. */
 int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct error *err);
 

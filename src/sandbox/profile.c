@@ -84,6 +84,8 @@ int profile_require(const struct profile *profile, unsigned features, struct err
 int profile_check_spec(const struct profile *profile, const struct sandbox_spec *spec,
                        struct error *err)
 {
+    if (profile->check_tenant && profile->check_tenant(spec->tenant, err) < 0)
+        return -1;
     unsigned needed = (spec->source_disk ? FEATURE_COPY : 0) |
                       (spec->image ? FEATURE_TEMPLATES : 0) |
                       (spec->at_deadline == SANDBOX_FROZEN ? FEATURE_PAUSE : 0) |

@@ -65,6 +65,9 @@ struct profile {
     /* Fails if it cannot make sandboxes just now. NULL if it always can. */
     int (*probe)(struct error *err);
 
+    /* Fails if the tenant may not use it. NULL if all may. */
+    int (*check_tenant)(int64_t tenant, struct error *err);
+
     /* Fills in a spec from the name of one of its own templates. NULL if it uses hutch's. */
     int (*apply_template)(const char *name, struct sandbox_spec *spec, struct error *err);
 
@@ -74,7 +77,14 @@ struct profile {
     int (*start)(const struct sandbox_info *info, bool has_disk, struct capture *capture,
                  struct error *err);
 
-    /* For one that has been adopted. */
+    /* For one that is new, what its template turned out to give it: any of "user", "uid", "gid",
+     * "workdir", "limits" and "env". NULL if apply_template knows all that. */
+    json_t *(*ask_defaults)(const char *id, struct error *err);
+
+    /* NULL unless it enforces policies itself. The first is in the spec that start() is given. */
+    int (*set_policy)(const char *id, const struct policy *policy, struct error *err);
+
+    /* For one that has been adopted. NULL if it captures nothing. */
     int (*recapture)(const char *id, struct capture *capture, struct error *err);
 
     /* Returns a new connection to the guest. */

@@ -36,8 +36,9 @@ static void reconnect(struct sandbox *box)
 {
     struct error err;
     AUTO(capture_close) struct capture capture = NO_CAPTURE;
-    if (box->profile->has_network && (box->profile->recapture(box->info.id, &capture, &err) < 0 ||
-                                      network_connect(box, &capture, &err) < 0))
+    if (box->profile->has_network && box->profile->recapture &&
+        (box->profile->recapture(box->info.id, &capture, &err) < 0 ||
+         network_connect(box, &capture, &err) < 0))
         journal_warn(box, "lost its network: %s", err.message);
 }
 

@@ -196,6 +196,7 @@ static int start_as_root(struct buf *address, struct error *err)
     if (listener < 0 || workers_prepare(err) < 0 || native_prepare(&warden, err) < 0 ||
         give_up_root(&user, &state, err) < 0)
         return -1;
+    e2b_offer();
     return fd_take(&listener);
 }
 
@@ -260,7 +261,8 @@ static int watch_signals(struct error *err)
 static int start(struct error *err)
 {
     prepare_process();
-    if (share_out_descriptors(err) < 0 || prepare_egress(err) < 0)
+    if (share_out_descriptors(err) < 0 || prepare_egress(err) < 0 ||
+        e2b_prepare(&settings.e2b, settings.network_enabled, err) < 0)
         return -1;
     api_prepare(&settings.api);
 

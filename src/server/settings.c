@@ -43,6 +43,13 @@ static int check_root(json_t *root, struct error *err)
                : error_set(err, ERROR_INVALID, "each entry must be the absolute path of a folder");
 }
 
+static int check_tenant(json_t *name, struct error *err)
+{
+    return json_is_string(name)
+               ? 0
+               : error_set(err, ERROR_INVALID, "each entry must be the name of a tenant");
+}
+
 static int check_trusted(json_t *item, struct error *err)
 {
     const char *did = json_string_value(item);
@@ -84,6 +91,14 @@ static int read_file(const char *path, struct settings *settings, struct error *
         TEXT("network.ca_certificates", ca_certificates),
         NUMBER("network.connections", admission.connections, 1, 4096),
         LIST("mounts.roots", mount_roots, check_root),
+        TEXT("e2b.api_url", e2b.api_url),
+        TEXT("e2b.sandbox_url", e2b.sandbox_url),
+        TEXT("e2b.domain", e2b.domain),
+        TEXT("e2b.api_key", e2b.api_key),
+        TEXT("e2b.api_key_file", e2b.api_key_file),
+        TEXT("e2b.api_key_env", e2b.api_key_env),
+        LIST("e2b.tenants", e2b.tenants, check_tenant),
+        NUMBER("e2b.timeout_s", e2b.timeout_s, 2, 86400),
         LIST("ucan.trusted", api.ucan.trusted, check_trusted),
         NUMBER("ucan.max_tenants", api.ucan.max_tenants, 0, INT32_MAX),
         TEXT("ucan.ixo_indexer", api.ucan.ixo_indexer),
@@ -216,6 +231,7 @@ static int check(struct settings *settings, const char *path, struct error *err)
     settings->api.behind_proxy = settings->public_url[0] && !settings->tls_chain[0];
     if (anchor(settings->tls_chain, path, err) < 0 || anchor(settings->tls_key, path, err) < 0 ||
         anchor(settings->ca_certificates, path, err) < 0 ||
+        anchor(settings->e2b.api_key_file, path, err) < 0 ||
         anchor(settings->upstream.file, path, err) < 0 ||
         (settings->proxy[0] && tunnel_check_url(settings->proxy, err) < 0))
         return -1;
@@ -247,6 +263,7 @@ int settings_load(const char *path, struct settings *settings, struct error *err
                          .calls = 1000,
                          .at_once = 64},
                   .skills_network = "mainnet"},
+        .e2b.timeout_s = 120,
         .upstream = {.idle_s = 300, .refresh_s = 300},
         .builds = {.at_once = 4, .timeout_s = 3600, .uploads_mb = 10240},
         .api.defaults.processes = 1024,

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "api/api.h"
+#include "sandbox/profiles/e2b/e2b.h"
 #include "template/build.h"
 #include "tools/settings.h"
 #include "tools/upstream/upstream.h"
@@ -26,6 +27,7 @@ struct settings {
     char proxy[KIB];
     char ca_certificates[PATH_MAX];
     json_t *mount_roots; /* NULL if it is not set */
+    struct e2b_settings e2b;
     struct build_caps builds;
     struct tools_settings tools;
     struct upstream_settings upstream;

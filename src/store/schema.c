@@ -276,6 +276,8 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (tenant, id)"
     ") STRICT;"
 
+    "CREATE TABLE remotes (sandbox TEXT PRIMARY KEY, link BLOB NOT NULL) STRICT;"
+
     "CREATE TABLE upstreams (id INTEGER PRIMARY KEY CHECK (id = 1), list BLOB NOT NULL) STRICT;",
 };
 

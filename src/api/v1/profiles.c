@@ -17,6 +17,7 @@ static int list(struct request *req, struct error *err)
     json_t *found = json_array();
     for (size_t i = 0; profile_at(i); i++)
         if ((req->key.is_operator || !profile_at(i)->needs_operator) &&
+            (!profile_at(i)->check_tenant || profile_at(i)->check_tenant(req->tenant, err) == 0) &&
             profile_check_works(profile_at(i), err) == 0)
             json_array_append_new(found, describe(profile_at(i)));
     return reply_json(req, 200, found);

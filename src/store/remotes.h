@@ -1,0 +1,23 @@
+/* How to reach each sandbox that another service runs. That is encrypted, as it holds tokens, and
+ * is written before the sandbox's own row is. */
+#pragma once
+
+#include "base/buf.h"
+
+struct remote_mark {
+    char hex[65];
+};
+
+/* Unguessable, and the same for as long as this state directory lasts. */
+struct remote_mark store_remote_mark(const char *purpose, const char *text);
+
+/* It is on disk when this returns. */
+int store_set_remote(const char *sandbox, const char *link, struct error *err);
+
+/* Appends it. Returns 1, or 0 if there is none. */
+int store_get_remote(const char *sandbox, struct buf *link, struct error *err);
+
+int store_forget_remote(const char *sandbox, struct error *err);
+
+/* Forgets those whose sandbox has no row. None may be starting. */
+int store_prune_remotes(struct error *err);
