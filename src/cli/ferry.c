@@ -117,7 +117,7 @@ int ferry_in(const struct ferry *ferry, struct error *err)
     char target[PATH_MAX + NAME_MAX + 2];
     text_format(target, sizeof target, "%s/%s",
                 text_equal(ferry->directory, "/") ? "" : ferry->directory, ferry->name);
-    const char *user = remote_is_lent(ferry->client, ferry->box, target) ? ferry->user : "root";
+    const char *user = remote_suits_root(ferry->client, ferry->box, target) ? "root" : ferry->user;
     const char *const argv[] = {"tar", "-xpf-", NULL};
     return run_tar(ferry,
                    (struct program_spec){.argv = argv, .directory = ferry->directory, .user = user},
@@ -135,6 +135,7 @@ int ferry_out(const struct ferry *ferry, struct error *err)
 
     const struct unpack unpack = {.top = top, .dir = dir, .name = ferry->name};
     const char *const argv[] = {"tar", "-cf-", top, NULL};
-    return run_tar(ferry, (struct program_spec){.argv = argv, .directory = "/", .user = "root"},
+    const char *user = remote_suits_root(ferry->client, ferry->box, NULL) ? "root" : ferry->user;
+    return run_tar(ferry, (struct program_spec){.argv = argv, .directory = "/", .user = user},
                    "--format=gnu --no-unquote", (struct local_half){.unpack = &unpack}, err);
 }

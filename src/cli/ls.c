@@ -22,12 +22,40 @@ static void format_end(struct buf *cell, json_t *box)
         listing_time(cell, end);
 }
 
+static bool lacks_isolation(const json_t *box)
+{
+    return json_is_false(json_object_get(box, "isolated"));
+}
+
+static void format_template(struct buf *cell, json_t *box)
+{
+    if (lacks_isolation(box))
+        buf_printf(cell, "%s (no isolation)", call_text(box, "profile"));
+    else
+        buf_add_str(cell, call_text(box, "alias"));
+}
+
+/* Nothing holds it to the limits that E2B's API must report. */
+static void format_cpus(struct buf *cell, json_t *box)
+{
+    json_t *count = json_object_get(box, "cpuCount");
+    if (count && !lacks_isolation(box))
+        listing_plain(cell, count);
+}
+
+static void format_memory(struct buf *cell, json_t *box)
+{
+    json_t *size = json_object_get(box, "memoryMB");
+    if (size && !lacks_isolation(box))
+        listing_mib(cell, size);
+}
+
 static const struct column columns[] = {
     {"ID", "sandboxID", listing_plain},
-    {"TEMPLATE", "alias", listing_plain},
+    {"TEMPLATE", NULL, format_template},
     {"STATE", NULL, format_state},
-    {"CPUS", "cpuCount", listing_plain},
-    {"MEMORY", "memoryMB", listing_mib},
+    {"CPUS", NULL, format_cpus},
+    {"MEMORY", NULL, format_memory},
     {"STARTED", "startedAt", listing_time},
     {"ENDS", NULL, format_end},
     {"METADATA", "metadata", listing_pairs},

@@ -172,19 +172,19 @@ bool remote_is_paused(struct client *client, const struct remote *box)
            text_equal(call_text(reply, "state"), "paused");
 }
 
-bool remote_is_lent(struct client *client, const struct remote *box, const char *path)
+bool remote_suits_root(struct client *client, const struct remote *box, const char *path)
 {
     struct error ignored;
     json_auto_t *reply = NULL;
     if (call_json(client, "GET", route_of(box->id, "").text, NULL, &reply, &ignored) < 0)
-        return false;
+        return true;
     const json_t *folders = json_object_get(reply, "hostMounts");
-    for (size_t i = 0; i < json_array_size(folders); i++) {
+    for (size_t i = 0; path && i < json_array_size(folders); i++) {
         const char *rest = text_after(path, call_text(json_array_get(folders, i), "path"));
         if (rest && (!*rest || *rest == '/'))
-            return true;
+            return false;
     }
-    return false;
+    return !json_is_false(json_object_get(reply, "canChangeUser"));
 }
 
 json_t *remote_log(struct client *client, const struct remote *box, struct error *err)

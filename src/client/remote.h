@@ -43,9 +43,9 @@ bool remote_is_paused(struct client *client, const struct remote *box);
 /* Fails, saying that it is and what to do about that. */
 int remote_explain_paused(const struct remote *box, struct error *err);
 
-/* Whether an absolute, plain path is in a folder of the host's. False too if the server cannot be
- * asked. */
-bool remote_is_lent(struct client *client, const struct remote *box, const char *path);
+/* Whether root can work there: not if its profile has only one user, nor at a `path` to be written,
+ * if one is given, in a folder of the host's. */
+bool remote_suits_root(struct client *client, const struct remote *box, const char *path);
 
 /* Returns the entries of its log, oldest first. */
 json_t *remote_log(struct client *client, const struct remote *box, struct error *err);

@@ -43,26 +43,32 @@ static size_t list_processes(struct buf *table)
     return table->len / sizeof process;
 }
 
-int64_t descendants_count(void)
+void descendants_list(pid_t ancestor, struct buf *pids)
 {
     auto_buf struct buf table = BUF(64 * MIB);
     size_t count = list_processes(&table), found = 0;
     struct process *all = (struct process *)table.data;
 
     /* Breadth first, moving each that is found to the front. */
-    int64_t alive = 0;
     for (size_t visited = 0; visited <= found; visited++) {
-        pid_t parent = visited ? all[visited - 1].pid : getpid();
+        pid_t parent = visited ? all[visited - 1].pid : ancestor;
         for (size_t i = found; i < count; i++) {
             const struct process child = all[i];
             if (child.parent != parent)
                 continue;
             all[i] = all[found];
             all[found++] = child;
-            alive += !child.has_exited;
+            if (!child.has_exited)
+                buf_add(pids, &child.pid, sizeof child.pid);
         }
     }
-    return alive;
+}
+
+int64_t descendants_count(void)
+{
+    auto_buf struct buf pids = BUF(64 * MIB);
+    descendants_list(getpid(), &pids);
+    return (int64_t)(pids.len / sizeof(pid_t));
 }
 
 /* Only children, whose numbers cannot pass to a stranger until we reap them. Theirs become ours for

@@ -4,7 +4,10 @@
 
 #include <stdint.h>
 
-/* Not counting those that have exited. */
+#include "base/buf.h"
+
+/* Appends a pid_t for each. Neither of these counts those that have exited. */
+void descendants_list(pid_t ancestor, struct buf *pids);
 int64_t descendants_count(void);
 
 /* Kills and reaps them all. After a few seconds it gives up on any that it cannot end, such as one

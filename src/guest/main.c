@@ -2,7 +2,9 @@
  * in an option of the form --name=number.
  *
  * With --plain it needs no cgroup and no capability, and need not be pid 1: whatever started it has
- * done all the isolating that there is to be. SIGTERM then ends it and all its descendants. */
+ * done all the isolating that there is to be. SIGTERM then ends it and all its descendants.
+ * With --on-host too, relative paths start from the directory that it was started in, and it
+ * connects only to ports of its own descendants. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -13,6 +15,8 @@
 #include "base/text.h"
 #include "guest/account.h"
 #include "guest/door.h"
+#include "guest/listeners.h"
+#include "guest/path.h"
 #include "guest/serve.h"
 #include "guest/workload.h"
 #include "wire/channel.h"
@@ -44,6 +48,12 @@ static void prepare_plain(int listener)
         signal(number, SIG_DFL);
     (void)fcntl(listener, F_SETFL, O_NONBLOCK);
     account_settle();
+}
+
+static int prepare_for_host(struct error *err)
+{
+    listeners_restrict();
+    return path_start_here(err);
 }
 
 /* Pid 1 gets no signal from inside its namespace unless it has a handler, and this one has none. */
@@ -94,7 +104,8 @@ int main(int argc, char **argv)
     if (is_plain)
         prepare_plain(listener);
     int exits = prepare_process(is_plain, &err);
-    bool failed = exits < 0 || workload_init(&workload, &err) < 0;
+    bool failed = exits < 0 || workload_init(&workload, &err) < 0 ||
+                  (has_flag(argv, "--on-host") && prepare_for_host(&err) < 0);
     if (warden.fd >= 0)
         channel_finish(&warden, failed ? &err : NULL, WAIT_FOREVER);
     else if (failed)

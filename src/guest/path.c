@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+static char start[PATH_MAX];
+
 static bool append_part(struct path *path, const char *part, size_t len)
 {
     size_t at = text_equal(path->text, "/") ? 0 : strlen(path->text);
@@ -29,6 +31,14 @@ static bool follow(struct path *path, const char *steps)
     return true;
 }
 
+int path_start_here(struct error *err)
+{
+    /* Staying in it would keep its file system from being unmounted. */
+    if (!getcwd(start, sizeof start) || chdir("/") < 0)
+        return error_system(err, "finding the working directory");
+    return 0;
+}
+
 int path_resolve(const struct account *account, const char *given, struct path *path,
                  struct error *err)
 {
@@ -36,9 +46,9 @@ int path_resolve(const struct account *account, const char *given, struct path *
     if (steps[0] == '~' && steps[1] && steps[1] != '/')
         return error_set(err, ERROR_INVALID, "cannot expand another user's home in '%s'", given);
 
+    const char *base = start[0] && steps[0] != '~' ? start : account->home;
     text_format(path->text, sizeof path->text, "/");
-    if ((steps[0] != '/' && !follow(path, account->home)) ||
-        !follow(path, steps + (steps[0] == '~')))
+    if ((steps[0] != '/' && !follow(path, base)) || !follow(path, steps + (steps[0] == '~')))
         return error_set(err, ERROR_INVALID, "the path is longer than %d bytes", PATH_MAX - 1);
     return 0;
 }

@@ -13,6 +13,9 @@ struct path {
 int path_resolve(const struct account *account, const char *given, struct path *path,
                  struct error *err);
 
+/* From now on, a relative path and NULL start from the present directory instead. */
+int path_start_here(struct error *err);
+
 /* Appends a name. The path is unchanged if there is no room. */
 bool path_append(struct path *path, const char *name);
 

@@ -4,6 +4,8 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include "guest/listeners.h"
+
 struct direction {
     int from, to;
     size_t start, end; /* of what is waiting in `bytes` */
@@ -64,7 +66,8 @@ static struct pollfd next_event(const struct direction *way)
 int port_relay(struct job *job, struct error *err)
 {
     int gateway = job->gateway->fd;
-    auto_fd int server = dial((uint16_t)frame_int(job->request, GUEST_PORT, 0));
+    uint16_t port = (uint16_t)frame_int(job->request, GUEST_PORT, 0);
+    auto_fd int server = listeners_admit(port) ? dial(port) : -1;
     if (server < 0)
         return error_set(err, ERROR_NOT_FOUND, "nothing is listening on that port");
 

@@ -95,6 +95,9 @@ static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct e
         return -1;
     lifecycle_set_status(box, running);
     journal_note(box, "created from the template %s", spec->template_name);
+    if (box->profile->lacks_isolation)
+        journal_warn(box, "it has no isolation: its commands run on the host, as the user %s",
+                     spec->user);
     return 0;
 }
 

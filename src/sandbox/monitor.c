@@ -82,7 +82,8 @@ static void look_after(struct sandbox *box)
     if (io_ready(box->exit_fd, POLLIN)) {
         struct error unknown;
         struct usage usage = {0};
-        (void)box->profile->measure(box->info.id, &usage, &unknown);
+        if (box->profile->measure)
+            (void)box->profile->measure(box->info.id, &usage, &unknown);
         lifecycle_lose(box, usage.guest_ran_out_of_memory ? ENDED_OUT_OF_MEMORY : ENDED_GUEST_DIED);
     } else if (box->status.deadline_ms <= clock_now_ms()) {
         meet_deadline(box);

@@ -54,6 +54,34 @@ int mounts_add(json_t *mounts, const struct mount *mount, struct error *err)
     return json_array_append_new(mounts, entry) < 0 ? error_no_memory(err) : 0;
 }
 
+int mounts_leave_in_place(json_t *mounts, struct error *err)
+{
+    struct mount mount;
+    for (size_t i = 0; mounts_get(mounts, i, &mount); i++) {
+        if (!mount.folder)
+            continue;
+        size_t len = strlen(mount.folder);
+        json_auto_t *place =
+            json_stringn(mount.folder, len - (len > 1 && mount.folder[len - 1] == '/'));
+        const char *path = json_string_value(place);
+        if (!path || !text_is_plain_path(path))
+            return error_set(err, ERROR_INVALID, "give the real path of the folder %.300s",
+                             mount.folder);
+        if (mount.read_only)
+            return error_set(err, ERROR_INVALID,
+                             "with no isolation, a folder cannot be made read-only: leave out :ro "
+                             "or \"readOnly\"");
+        if (!text_equal(mount.path, MOUNT_USUAL_PATH) && !text_equal(mount.path, path))
+            return error_set(
+                err, ERROR_INVALID,
+                "with no isolation, a folder stays where it is: leave out the path %.300s",
+                mount.path);
+        if (json_object_set(json_array_get(mounts, i), "path", place) < 0)
+            return error_no_memory(err);
+    }
+    return 0;
+}
+
 bool mounts_get(const json_t *mounts, size_t index, struct mount *mount)
 {
     const json_t *entry = json_array_get(mounts, index);

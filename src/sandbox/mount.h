@@ -23,6 +23,10 @@ struct mount {
 /* Fails if its path is not a plain one, or is inside another's or around it. */
 int mounts_add(json_t *mounts, const struct mount *mount, struct error *err);
 
+/* For a sandbox with no file system of its own: gives each folder the path that it has on the host.
+ * Fails if one was wanted anywhere but there or at the usual path, or read-only. */
+int mounts_leave_in_place(json_t *mounts, struct error *err);
+
 /* Returns false after the last. It points into `mounts`, which may be NULL. */
 bool mounts_get(const json_t *mounts, size_t index, struct mount *mount);
 

@@ -18,7 +18,7 @@ struct policy *sandbox_policy(const struct sandbox *box)
 
 bool sandbox_has_network(const struct sandbox *box)
 {
-    return box->profile->has_network;
+    return box->profile->has_network || box->profile->lacks_isolation;
 }
 
 int network_start(const struct admission_caps *caps, struct error *err)
@@ -56,8 +56,9 @@ void network_disconnect(struct sandbox *box)
 
 bool network_needs_trust(const struct sandbox *box)
 {
+    /* The host's own authorities are not ours to add to. */
     HOLD(&registry_lock);
-    return *trust_added() || policy_rules(box->policy);
+    return !box->profile->lacks_isolation && (*trust_added() || policy_rules(box->policy));
 }
 
 static int install_trust(struct sandbox *box, const struct policy *policy, struct error *err)

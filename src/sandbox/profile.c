@@ -41,11 +41,18 @@ const struct profile *profile_find(const char *name, struct error *err)
     for (size_t i = 0; i < profile_count; i++) {
         if (!name || text_equal(profiles[i]->name, name))
             return profiles[i];
-        buf_printf(&names, "%s%s", i ? ", " : "", profiles[i]->name);
+        if (!profiles[i]->needs_operator)
+            buf_printf(&names, "%s%s", i ? ", " : "", profiles[i]->name);
     }
     error_fill(err, ERROR_INVALID, "there is no profile \"%s\": this server has %s", name,
                buf_str(&names));
     return NULL;
+}
+
+bool profile_lacks_isolation(const char *name)
+{
+    const struct profile *profile = profile_find(name, &(struct error){0});
+    return profile && profile->lacks_isolation;
 }
 
 static atomic_bool *awaited_flag(const struct profile *profile)
@@ -93,5 +100,7 @@ int profile_check_spec(const struct profile *profile, const struct sandbox_spec 
     struct mount mount;
     for (size_t i = 0; mounts_get(spec->mounts, i, &mount); i++)
         needed |= mount.volume ? FEATURE_VOLUMES : FEATURE_FOLDERS;
-    return profile_require(profile, needed, err) < 0 ? -1 : profile_check_works(profile, err);
+    if (profile_require(profile, needed, err) < 0 || profile_check_works(profile, err) < 0)
+        return -1;
+    return profile->check_spec ? profile->check_spec(spec, err) : 0;
 }

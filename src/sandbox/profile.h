@@ -71,6 +71,9 @@ struct profile {
     /* Fills in a spec from the name of one of its own templates. NULL if it uses hutch's. */
     int (*apply_template)(const char *name, struct sandbox_spec *spec, struct error *err);
 
+    /* Refuses what else it cannot honour, beyond its features. May be NULL. */
+    int (*check_spec)(const struct sandbox_spec *spec, struct error *err);
+
     /* Returns a descriptor that becomes readable when the guest has exited. After a failure, stop()
      * or remove() is called. `capture` starts as NO_CAPTURE, and stays so if there is no network.
      */
@@ -119,6 +122,9 @@ const struct profile *profile_at(size_t index);
 
 /* NULL names the default. */
 const struct profile *profile_find(const char *name, struct error *err);
+
+/* False of a name that is unknown. */
+bool profile_lacks_isolation(const char *name);
 
 /* Each of these fails with ERROR_INVALID, and says why. */
 int profile_check_works(const struct profile *profile, struct error *err);

@@ -18,6 +18,7 @@
 #include "egress/trust.h"
 #include "http/server.h"
 #include "http/tls.h"
+#include "sandbox/profiles/local.h"
 #include "sandbox/profiles/native.h"
 #include "server/address.h"
 #include "server/settings.h"
@@ -183,6 +184,7 @@ static int start_as_root(struct buf *address, struct error *err)
     const struct warden_settings warden = {
         .state_dir = state.dir,
         .lock = state.lock,
+        .gateway_user = user.pw_uid,
         .gateway_group = user.pw_gid,
         .driver = (enum storage_driver)settings.storage_driver,
         .pool_mb = settings.pool_gb * 1024,
@@ -191,12 +193,14 @@ static int start_as_root(struct buf *address, struct error *err)
         .tls_key = settings.tls_key,
         .network = settings.network_enabled,
         .mount_roots = settings.mount_roots,
+        .local_user = settings.local_enabled ? settings.local_user : NULL,
     };
     auto_fd int listener = http_listen(settings.listen, address, err);
     if (listener < 0 || workers_prepare(err) < 0 || native_prepare(&warden, err) < 0 ||
         give_up_root(&user, &state, err) < 0)
         return -1;
     e2b_offer();
+    local_add(warden.local_user);
     return fd_take(&listener);
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <libgen.h>
+#include <pwd.h>
 
 #include "auth/did.h"
 #include "base/home.h"
@@ -99,6 +100,8 @@ static int read_file(const char *path, struct settings *settings, struct error *
         TEXT("e2b.api_key_env", e2b.api_key_env),
         LIST("e2b.tenants", e2b.tenants, check_tenant),
         NUMBER("e2b.timeout_s", e2b.timeout_s, 2, 86400),
+        CHOICE("local.enabled", local_enabled, "false", "true"),
+        TEXT("local.user", local_user),
         LIST("ucan.trusted", api.ucan.trusted, check_trusted),
         NUMBER("ucan.max_tenants", api.ucan.max_tenants, 0, INT32_MAX),
         TEXT("ucan.ixo_indexer", api.ucan.ixo_indexer),
@@ -218,6 +221,17 @@ static int anchor(char path[PATH_MAX], const char *settings_path, struct error *
     return 0;
 }
 
+static int settle_local_user(struct settings *settings, struct error *err)
+{
+    if (!settings->local_enabled || settings->local_user[0])
+        return 0;
+    const struct passwd *own = geteuid() == 0 ? NULL : getpwuid(geteuid());
+    if (own && text_format(settings->local_user, sizeof settings->local_user, "%s", own->pw_name))
+        return 0;
+    return error_set(err, ERROR_INVALID,
+                     "local.enabled needs local.user, the account that its commands are to run as");
+}
+
 static int check(struct settings *settings, const char *path, struct error *err)
 {
     const char *domain = settings->api.domain;
@@ -236,7 +250,7 @@ static int check(struct settings *settings, const char *path, struct error *err)
         (settings->proxy[0] && tunnel_check_url(settings->proxy, err) < 0))
         return -1;
     settings->api.ucan.proxy = settings->upstream.proxy = settings->proxy;
-    if (check_indexer(&settings->api.ucan, err) < 0)
+    if (check_indexer(&settings->api.ucan, err) < 0 || settle_local_user(settings, err) < 0)
         return -1;
     if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)
         return error_set(err, ERROR_INVALID,

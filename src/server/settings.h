@@ -28,6 +28,8 @@ struct settings {
     char ca_certificates[PATH_MAX];
     json_t *mount_roots; /* NULL if it is not set */
     struct e2b_settings e2b;
+    int64_t local_enabled;
+    char local_user[64];
     struct build_caps builds;
     struct tools_settings tools;
     struct upstream_settings upstream;

@@ -6,6 +6,7 @@
 #include "sandbox/files.h"
 #include "sandbox/port.h"
 #include "sandbox/process.h"
+#include "sandbox/profile.h"
 #include "template/builtin.h"
 
 #define START_TIMEOUT_MS 30000
@@ -42,6 +43,9 @@ int interpreter_connect(struct operation *op, struct error *err)
     int socket = port_connect(op, INTERPRETER_PORT, err);
     if (socket >= 0 || err->kind != ERROR_NOT_FOUND)
         return socket;
+    if (profile_lacks_isolation(sandbox_info(op->box)->spec.profile))
+        return error_set(err, ERROR_INVALID,
+                         "a sandbox with no isolation cannot run the code interpreter");
 
     /* Several requests may be doing this at once, so each has a file of its own. */
     char name[9], path[64];

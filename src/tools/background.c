@@ -135,9 +135,9 @@ static int make_room(const struct call *call, struct error *err)
 int background_start(struct call *call, const char *code, const char *cid, int64_t timeout_ms,
                      struct error *err)
 {
-    char id[ID_SIZE] = "p-", log[48];
+    char id[ID_SIZE] = "p-", log[72];
     random_text(id + 2, 8, TEXT_LOWER TEXT_DIGITS);
-    text_format(log, sizeof log, "/tmp/hutch/%s.log", id);
+    text_format(log, sizeof log, "%s/%s.log", workspace_scratch(call->visit.box).path, id);
 
     int64_t pid;
     struct file_entry made;

@@ -57,7 +57,8 @@ static void save(struct output *output, struct span bytes)
     if (!output->path[0]) {
         char name[13];
         random_text(name, sizeof name - 1, TEXT_LOWER TEXT_DIGITS);
-        text_format(output->path, sizeof output->path, "/tmp/hutch/output-%s.txt", name);
+        text_format(output->path, sizeof output->path, "%s/output-%s.txt",
+                    workspace_scratch(output->saver.box).path, name);
         bulk_begin_file(&output->saver, output->path);
         save(output, (struct span){output->head.data, output->head.len});
     }

@@ -13,7 +13,7 @@ struct output {
     struct buf head;    /* up to the cap */
     struct buf tail;    /* the last of what came after that */
     struct operation saver;
-    char path[64]; /* empty until it is being saved */
+    char path[80]; /* empty until it is being saved */
     char save_failure[160];
 };
 

@@ -1,6 +1,7 @@
 /* The tools for the sandbox as a whole. */
 #include "base/text.h"
 #include "sandbox/port.h"
+#include "sandbox/profile.h"
 #include "template/interpreter.h"
 #include "tools/roster.h"
 #include "tools/tool.h"
@@ -12,11 +13,15 @@ static json_t *describe(const struct sandbox *box)
     const struct sandbox_info *info = sandbox_info(box);
     const struct sandbox_status status = sandbox_status(box);
     bool expires = json_is_true(roster_label(info, "timed")) && status.state == SANDBOX_RUNNING;
-    return json_pack("{ss ss ss ss ss ss*}", "sandboxId", info->id, "template",
+    return json_pack("{ss ss ss ss ss ss* ss*}", "sandboxId", info->id, "template",
                      json_string_value(roster_label(info, "template")), "state",
                      status.state == SANDBOX_RUNNING ? "running" : "paused", "workingDirectory",
                      workspace_directory(box), "createdAt", clock_format(info->started_ms).text,
-                     "expiresAt", expires ? clock_format(status.deadline_ms).text : NULL);
+                     "expiresAt", expires ? clock_format(status.deadline_ms).text : NULL,
+                     "isolation",
+                     profile_lacks_isolation(info->spec.profile)
+                         ? "no isolation: commands run directly on the host"
+                         : NULL);
 }
 
 static int create(struct call *call, struct error *err)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "http/json.h"
+#include "sandbox/profile.h"
 #include "store/actions.h"
 #include "store/artifacts.h"
 #include "store/values.h"
@@ -73,6 +74,11 @@ static bool may_call(const struct caller *caller, const struct tool *tool)
 
 json_t *tools_describe(const struct caller *caller)
 {
+    /* Not every client shows a model the server's instructions. */
+    const char *caution = profile_lacks_isolation(caller->selection.profile)
+                              ? " This sandbox has no isolation: commands run directly on the "
+                                "user's machine, with the programs that it has."
+                              : "";
     json_t *list = json_array();
     for (size_t i = 0; i < COUNT(families); i++) {
         for (const struct tool *tool = families[i]; tool->name; tool++) {
@@ -80,10 +86,11 @@ json_t *tools_describe(const struct caller *caller)
                 (tool->audience == FOR_OWNERS && caller->selection.create == CREATE_NEVER))
                 continue;
             json_array_append_new(
-                list, json_pack("{ss ss so s{sb sb}}", "name", tool->name, "description",
-                                tool->description, "inputSchema", parameters_describe(tool),
-                                "annotations", "readOnlyHint", tool->effect == EFFECT_READS,
-                                "destructiveHint", tool->effect == EFFECT_DESTROYS));
+                list, json_pack("{ss ss+ so s{sb sb}}", "name", tool->name, "description",
+                                tool->description, tool == run_tools ? caution : "", "inputSchema",
+                                parameters_describe(tool), "annotations", "readOnlyHint",
+                                tool->effect == EFFECT_READS, "destructiveHint",
+                                tool->effect == EFFECT_DESTROYS));
         }
     }
     return list;

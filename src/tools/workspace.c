@@ -4,6 +4,7 @@
 #include "sandbox/mount.h"
 #include "sandbox/network.h"
 #include "sandbox/process.h"
+#include "sandbox/profile.h"
 #include "store/notes.h"
 #include "template/builtin.h"
 #include "template/template.h"
@@ -11,6 +12,7 @@
 #include "tools/roster.h"
 #include "tools/settings.h"
 #include "tools/sync.h"
+#include "wire/warden.h"
 
 #define NO_DEADLINE_S ((int64_t)100 * 365 * 24 * 3600)
 #define TURN_TIMEOUT_MS 600000
@@ -25,6 +27,15 @@ const char *workspace_directory(const struct sandbox *box)
 {
     const struct sandbox_spec *spec = &sandbox_info(box)->spec;
     return mounts_have_folder(spec->mounts) ? spec->workdir : WORKSPACE_DATA;
+}
+
+struct scratch workspace_scratch(const struct sandbox *box)
+{
+    const struct sandbox_info *info = sandbox_info(box);
+    struct scratch scratch = {"/tmp/hutch"};
+    if (profile_lacks_isolation(info->spec.profile))
+        text_format(scratch.path, sizeof scratch.path, LOCAL_SCRATCH "%s", info->id);
+    return scratch;
 }
 
 int workspace_furnish(struct sandbox *box, struct error *err)

@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "warden/launcher.h"
 #include "warden/program.h"
 
 #define CGROUP_FS "/sys/fs/cgroup"
@@ -60,13 +61,16 @@ static int delegate_controllers(const char *cgroup, struct error *err)
 }
 
 /* A v2 cgroup can hand controllers down only while it holds no process itself, so ours go into a
- * leaf. The '.' keeps its name from ever being a sandbox's. */
+ * leaf. The '.' keeps its name from ever being a sandbox's. The launcher goes with the warden. */
 static int move_to_leaf(const char *cgroup, pid_t pid, struct error *err)
 {
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/hutch.server", cgroup);
     auto_fd int leaf = file_make_dir(AT_FDCWD, path, 0755, err);
-    return leaf < 0 ? -1 : file_set(leaf, "cgroup.procs", err, "%d", pid);
+    if (leaf < 0 || (pid == getpid() && launcher_pid() > 0 &&
+                     file_set(leaf, "cgroup.procs", err, "%d", launcher_pid()) < 0))
+        return -1;
+    return file_set(leaf, "cgroup.procs", err, "%d", pid);
 }
 
 /* A scope is made around a process. `cat` is that process, until the warden has moved in. */

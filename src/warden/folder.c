@@ -140,18 +140,17 @@ static int complete_repository(int folder, const struct stat *owner, struct erro
     return 0;
 }
 
-int folder_mount(const struct warden *warden, const char *path, bool read_only, uid_t user,
-                 gid_t group, struct error *err)
+int folder_open(const struct warden *warden, const char *path, bool read_only, struct stat *status,
+                struct error *err)
 {
     /* A sandbox that has the folder above could put a link in its place. */
-    struct stat status;
     errno = EINVAL;
     auto_fd int folder =
         path[0] == '/' ? file_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS)
                        : -1;
     if (folder < 0 && errno == ELOOP)
         return error_set(err, ERROR_INVALID, "%s leads through a link: give its real path", path);
-    if (folder < 0 || fstat(folder, &status) < 0) {
+    if (folder < 0 || fstat(folder, status) < 0) {
         error_fill_errno(err, ERROR_INVALID, "the folder %s cannot be mounted", path);
         return -1;
     }
@@ -159,9 +158,19 @@ int folder_mount(const struct warden *warden, const char *path, bool read_only, 
     char real[PATH_MAX] = "";
     if (readlink(file_fd_path(folder, NULL).text, real, sizeof real - 1) < 1)
         return error_system(err, "finding the real path of %s", path);
-    const char *reason = objection(warden, folder, &status, real, read_only);
+    const char *reason = objection(warden, folder, status, real, read_only);
     if (reason)
         return error_set(err, ERROR_INVALID, "the folder %s cannot be mounted: %s", path, reason);
+    return fd_take(&folder);
+}
+
+int folder_mount(const struct warden *warden, const char *path, bool read_only, uid_t user,
+                 gid_t group, struct error *err)
+{
+    struct stat status;
+    auto_fd int folder = folder_open(warden, path, read_only, &status, err);
+    if (folder < 0)
+        return -1;
 
     auto_fd int mapping = range_map(user, (struct id_map){status.st_uid, user, 1},
                                     (struct id_map){status.st_gid, group, 1}, err);

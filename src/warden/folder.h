@@ -2,10 +2,16 @@
  * whether one may be lent is decided here. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "warden/warden.h"
 
 /* Reads mounts.roots from a WARDEN_SETUP request. */
 int folder_prepare(struct warden *warden, const struct frame *request, struct error *err);
+
+/* Opens one if it may be lent. A refusal is ERROR_INVALID. */
+int folder_open(const struct warden *warden, const char *path, bool read_only, struct stat *status,
+                struct error *err);
 
 /* Returns a detached mount, in which the folder's owner and group appear as these ids of the
  * host's. A refusal is ERROR_INVALID. */

@@ -8,6 +8,7 @@
 #include "warden/bootstrap.h"
 #include "warden/certificate.h"
 #include "warden/cgroup_roots.h"
+#include "warden/local.h"
 #include "warden/network.h"
 #include "warden/pause.h"
 #include "warden/sandbox.h"
@@ -34,6 +35,7 @@ static const struct {
     {WARDEN_LIST, sandbox_list},
     {WARDEN_MEASURE, usage_measure},
     {WARDEN_SKILLS, skills_protect},
+    {WARDEN_LOCAL, local_handle},
     {WARDEN_FIND_LAYER, bootstrap_find},
     {WARDEN_BOOTSTRAP, bootstrap_make},
     {WARDEN_READ_CERTIFICATE, certificate_read},
@@ -102,6 +104,8 @@ static int answer_setup(struct warden *warden)
     }
 
     int result = channel_receive(&gateway, &request, WAIT_MS(GATEWAY_TIMEOUT_MS), &err);
+    if (result == 0)
+        result = local_prepare(&request, &err);
     if (result == 0)
         result = setup(warden, &request, &err);
     if (result == 0) {

@@ -41,7 +41,7 @@ static int read_limits(const struct frame *request, struct limits *limits, struc
 
 /* The socket lies on the host, where no path in the sandbox leads. Its directory admits the gateway
  * alone. */
-static int listen_for_gateway(const char *id, struct error *err)
+int sandbox_listen(const char *id, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     text_format(address.sun_path, sizeof address.sun_path, "%s", SOCKET_PATH(id));
@@ -102,7 +102,7 @@ static int build(const struct warden *warden, struct record *record, const struc
     plan->first_id = record->first_id;
     if (cgroup_create(&record->cgroups, record->id, &plan->limits, plan->first_id, &plan->cgroups,
                       err) < 0 ||
-        (plan->listener = listen_for_gateway(record->id, err)) < 0)
+        (plan->listener = sandbox_listen(record->id, err)) < 0)
         return -1;
 
     int networked[2];

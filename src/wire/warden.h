@@ -15,10 +15,13 @@
 /* The directory in the state directory where each guest listens, on "<id>.sock". */
 #define WARDEN_SOCKETS "sockets"
 
+/* Followed by its id: where a local sandbox keeps what others keep in a /tmp of their own. */
+#define LOCAL_SCRATCH "/tmp/hutch-local-"
+
 enum warden_frame {
     /* Only as the first connection, which the gateway makes while it is still root. */
     WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB, paths CHAIN and KEY, NETWORK,
-                          HAS_ROOTS, ROOT* -> READY */
+                          HAS_ROOTS, ROOT*, GATEWAY_UID, LOCAL_USER -> READY */
 
     /* An ID names a disk, and the sandbox that runs on it if one does. */
     WARDEN_START,       /* ID, LAYER, IMAGE, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK, MOUNT*,
@@ -33,6 +36,9 @@ enum warden_frame {
     WARDEN_LIST,        /* -> SANDBOX*, for all that have left any trace */
     WARDEN_MEASURE,     /* ID -> USAGE */
     WARDEN_SKILLS,      /* ID, READ_ONLY */
+
+    WARDEN_LOCAL, /* ACTION, which is START with ID and FOLDER, STOP, REMOVE or LIST -> as for that,
+                     but with no capture and no KILLED */
 
     WARDEN_FIND_LAYER,       /* LAYER; fails if it is missing */
     WARDEN_BOOTSTRAP,        /* LAYER -> FRAME_DATA* of the build's output, if it is missing */
@@ -82,6 +88,9 @@ enum warden_field {
     WARDEN_GUEST_BYTES, /* of memory, besides */
     WARDEN_DISK_BYTES,
     WARDEN_GUEST_OOM_KILLS,
+    WARDEN_GATEWAY_UID,
+    WARDEN_LOCAL_USER, /* absent unless the profile `local` is on */
+    WARDEN_ACTION,
 };
 
 enum storage_driver {

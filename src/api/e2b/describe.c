@@ -2,6 +2,7 @@
 
 #include "api/e2b/mounts.h"
 #include "sandbox/network.h"
+#include "sandbox/profile.h"
 
 #include "base/clock.h"
 
@@ -24,10 +25,12 @@ static json_t *summarise(const char *id, const struct sandbox_spec *spec, const 
 {
     const struct sandbox_limits *limits = &spec->limits;
     return merge(merge(identify(id, spec), mounts_describe(spec->mounts)),
-                 json_pack("{ss ss sI sI sI ss so}", "startedAt", clock_format(started_ms).text,
-                           "endAt", clock_format(end_ms).text, "cpuCount", limits->cpus, "memoryMB",
-                           limits->memory_mb, "diskSizeMB", limits->disk_mb, "state", state,
-                           "metadata", json_deep_copy(spec->metadata)));
+                 json_pack("{ss ss sI sI sI ss so ss sb}", "startedAt",
+                           clock_format(started_ms).text, "endAt", clock_format(end_ms).text,
+                           "cpuCount", limits->cpus, "memoryMB", limits->memory_mb, "diskSizeMB",
+                           limits->disk_mb, "state", state, "metadata",
+                           json_deep_copy(spec->metadata), "profile", spec->profile, "isolated",
+                           !profile_lacks_isolation(spec->profile)));
 }
 
 json_t *describe_for_connecting(const struct sandbox *box)
@@ -65,13 +68,15 @@ json_t *describe_in_detail(const struct sandbox *box)
     json_t *network = merge(policy_describe(policy),
                             json_pack("{sb ss*}", "allowPublicTraffic", !spec->private_traffic,
                                       "maskRequestHost", spec->host_mask));
+    const struct profile *profile = profile_find(spec->profile, &(struct error){0});
     bool has_access = !json_is_false(json_object_get(network, "allow_internet_access"));
     json_object_del(network, "allow_internet_access");
     return merge(describe_for_listing(box),
-                 json_pack("{ss sb s{ss sb} so}", "envdAccessToken", info->token,
+                 json_pack("{ss sb s{ss sb} so sb}", "envdAccessToken", info->token,
                            "allowInternetAccess", has_access, "lifecycle", "onTimeout",
                            spec->at_deadline == SANDBOX_ENDED ? "kill" : "pause", "autoResume",
-                           spec->wakes_on_traffic, "network", network));
+                           spec->wakes_on_traffic, "network", network, "canChangeUser",
+                           profile && profile->features & FEATURE_USERS));
 }
 
 json_t *describe_ended(const struct ending *ending, const struct sandbox_spec *spec)

@@ -1,6 +1,7 @@
 #include "api/e2b/mounts.h"
 
 #include "sandbox/mount.h"
+#include "sandbox/profile.h"
 #include "store/volumes.h"
 
 static int read_volume(const struct request *req, json_t *given, json_t *mounts, struct error *err)
@@ -56,6 +57,8 @@ int mounts_read(const struct request *req, struct sandbox_spec *spec, struct err
             return error_wrap(err, "in \"volumeMounts\"");
 
     struct mount first;
+    if (profile_lacks_isolation(spec->profile) && mounts_leave_in_place(spec->mounts, err) < 0)
+        return -1;
     if (mounts_get(spec->mounts, 0, &first) && first.folder)
         spec->workdir = first.path;
     return 0;

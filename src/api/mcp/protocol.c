@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "sandbox/mount.h"
+#include "sandbox/profile.h"
 #include "tools/offer.h"
 
 #define MODERN "2026-07-28"
@@ -73,6 +74,16 @@ static json_t *instructions(const struct selection *selection)
 {
     struct mount folder;
     bool has_folder = mounts_get(selection->folders, 0, &folder);
+    if (profile_lacks_isolation(selection->profile))
+        return json_sprintf(
+            "These tools have no isolation: although they speak of a sandbox, commands run "
+            "directly on the "
+            "user's machine, and whatever they change, anywhere, is real and cannot be undone. "
+            "Keep to the "
+            "working directory, and ask before you install or delete anything. %sThe working "
+            "directory is %s.",
+            selection->create == CREATE_EXPLICIT ? "Call sandbox_create first. " : "",
+            has_folder ? folder.path : "missing: the user must add mount=DIR to this server's URL");
     return json_sprintf(
         "These tools give you a throwaway Linux sandbox. It suits running and testing code, "
         "analysing data, and "

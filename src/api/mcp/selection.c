@@ -68,7 +68,9 @@ static int read_folders(const struct request *req, struct selection *selection, 
             read_folder(pair->value, selection->folders, err) < 0)
             return -1;
     }
-    return 0;
+    return profile_lacks_isolation(selection->profile)
+               ? mounts_leave_in_place(selection->folders, err)
+               : 0;
 }
 
 /* none, all or HOST,... */

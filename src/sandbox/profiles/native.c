@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "sandbox/mount.h"
-#include "sandbox/profile.h"
 
 #define LIST_TIMEOUT_MS 120000
 
@@ -20,7 +19,7 @@ static struct frame_writer begin_about(struct channel *call, enum warden_frame t
     return request;
 }
 
-static int open_guest(const struct frame *sandbox)
+int native_open_guest(const struct frame *sandbox)
 {
     pid_t pid = (pid_t)frame_int(sandbox, WARDEN_PID, 0);
     errno = ESRCH;
@@ -122,11 +121,11 @@ static int start(const struct sandbox_info *info, bool has_disk, struct capture 
     struct frame sandbox;
     if (warden_call_for_capture(&call, WARDEN_SANDBOX, &sandbox, capture, err) < 0)
         return -1;
-    int exit_fd = open_guest(&sandbox);
+    int exit_fd = native_open_guest(&sandbox);
     return exit_fd < 0 ? error_system(err, "watching the new sandbox") : exit_fd;
 }
 
-static int connect_to_guest(const char *id, struct error *err)
+int native_connect(const char *id, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     text_format(address.sun_path, sizeof address.sun_path, "%s.sock",
@@ -142,18 +141,15 @@ static int connect_to_guest(const char *id, struct error *err)
     return -1;
 }
 
-static int survey(survey_visitor *visit, const void *context, struct error *err)
+int native_list(struct channel *call, survey_visitor *visit, const void *context, struct error *err)
 {
-    auto_channel struct channel call = CHANNEL(-1);
-    frame_begin(&call.out, WARDEN_LIST);
-    if (warden_send(&call, err) < 0)
+    if (warden_send(call, err) < 0)
         return -1;
 
-    for (struct frame sandbox;
-         channel_reply(&call, &sandbox, WAIT_MS(LIST_TIMEOUT_MS), err) == 0;) {
+    for (struct frame sandbox; channel_reply(call, &sandbox, WAIT_MS(LIST_TIMEOUT_MS), err) == 0;) {
         if (sandbox.type == FRAME_DONE)
             return 0;
-        int exit_fd = open_guest(&sandbox);
+        int exit_fd = native_open_guest(&sandbox);
         if (exit_fd < 0 && errno != ESRCH) /* to take it for dead would be to delete its disk */
             return error_system(err, "watching a sandbox");
         const struct trace trace = {
@@ -167,6 +163,13 @@ static int survey(survey_visitor *visit, const void *context, struct error *err)
             break;
     }
     return -1;
+}
+
+static int survey(survey_visitor *visit, const void *context, struct error *err)
+{
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_begin(&call.out, WARDEN_LIST);
+    return native_list(&call, visit, context, err);
 }
 
 static int measure(const char *id, struct usage *usage, struct error *err)
@@ -199,7 +202,7 @@ static struct profile native = {
     .start = start,
     .recapture = recapture,
     .make_volume = make_volume,
-    .connect = connect_to_guest,
+    .connect = native_connect,
     .freeze = freeze,
     .stop = stop,
     .thaw = thaw,

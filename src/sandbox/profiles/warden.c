@@ -110,6 +110,8 @@ int warden_launch(struct warden_settings *settings, struct error *err)
     auto_channel struct channel call = CHANNEL(-1);
     struct frame_writer request = frame_begin(&call.out, WARDEN_SETUP);
     frame_put_int(request, WARDEN_GATEWAY_GID, settings->gateway_group);
+    frame_put_int(request, WARDEN_GATEWAY_UID, settings->gateway_user);
+    frame_put_str(request, WARDEN_LOCAL_USER, settings->local_user);
     frame_put_int(request, WARDEN_DRIVER, settings->driver);
     frame_put_int(request, WARDEN_POOL_MB, settings->pool_mb);
     frame_put_int(request, WARDEN_RESERVE_MB, settings->reserve_mb);

@@ -9,6 +9,7 @@
 struct warden_settings {
     int state_dir;
     int lock; /* on the state directory, which the warden shares */
+    uid_t gateway_user;
     gid_t gateway_group;
     enum storage_driver driver;
     int64_t pool_mb;
@@ -17,6 +18,7 @@ struct warden_settings {
     const char *tls_key;
     bool network;
     const json_t *mount_roots; /* an array of paths, or NULL for no such limit */
+    const char *local_user;    /* NULL unless the profile `local` is on */
 };
 
 /* Call this as root, before there are threads. It changes the driver and `network` to what the host
