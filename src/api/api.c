@@ -6,6 +6,7 @@
 #include "api/budget.h"
 #include "api/destination.h"
 #include "api/services.h"
+#include "base/lock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "template/interpreter.h"
@@ -151,12 +152,36 @@ static void dispatch(struct request *req)
         service->refuse(req, &err);
 }
 
+static struct {
+    pthread_mutex_t lock;
+    int64_t open_requests;
+    int64_t last_ended_ms;
+    bool is_closed;
+} traffic = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool count_request(int change)
+{
+    HOLD(&traffic.lock);
+    traffic.open_requests += change;
+    traffic.last_ended_ms = clock_steady_ms();
+    return !traffic.is_closed;
+}
+
+bool api_close_if_quiet(int64_t since_ms)
+{
+    HOLD(&traffic.lock);
+    return traffic.is_closed = traffic.open_requests == 0 && traffic.last_ended_ms <= since_ms;
+}
+
 void api_handle(struct http_exchange *http)
 {
+    if (!count_request(1))
+        return;
     struct request req = {.http = http, .settings = settings};
     dispatch(&req);
     tether_untie(&req.tether);
     budget_release(&req);
     release_sandbox(&req.box);
     json_decref(req.body);
+    count_request(-1);
 }

@@ -30,3 +30,6 @@ struct api_settings {
 void api_prepare(const struct api_settings *settings);
 
 void api_handle(struct http_exchange *http);
+
+/* If no request has been under way since then, on the steady clock, takes no more. */
+bool api_close_if_quiet(int64_t since_ms);

@@ -7,7 +7,7 @@
 #include "cli/quantity.h"
 
 static const struct cli_option common_options[] = {
-    {"state", 0, OPTION_TEXT, "DIR", "the server's state directory (" HOME_DESCRIPTION ")"},
+    {"state", 0, OPTION_TEXT, "DIR", "state directory (" HOME_DESCRIPTION ")"},
     {"help", 'h', OPTION_FLAG, NULL, "show this help"},
     {0},
 };

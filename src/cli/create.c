@@ -3,9 +3,11 @@
 #include "cli/command.h"
 #include "cli/dial.h"
 #include "cli/reach.h"
+#include "client/call.h"
 
 const struct cli_option create_options[] = {
     {"template", 0, OPTION_TEXT, "NAME", "what the sandbox starts from (default base)"},
+    {"profile", 0, OPTION_TEXT, "NAME", "how it is isolated (default native)"},
     {"cpus", 0, OPTION_COUNT, "N", "how many CPUs it may use"},
     {"memory", 'm', OPTION_SIZE, "SIZE", "how much memory, such as 512m or 2g"},
     {"disk", 0, OPTION_SIZE, "SIZE", "how much disk"},
@@ -35,6 +37,10 @@ int create_sandbox(struct client *client, const struct args *args, int64_t timeo
             return error_no_memory(err);
     }
 
+    const char *profile = args_text(args, "profile");
+    if (profile && json_object_set_new(metadata, "hutch.profile", call_pack(err, "s", profile)) < 0)
+        return -1;
+
     json_auto_t *reach = reach_read(args, err);
     if (!reach)
         return -1;
@@ -54,7 +60,7 @@ int create_sandbox(struct client *client, const struct args *args, int64_t timeo
 static int create(const struct args *args, struct error *err)
 {
     struct remote box;
-    auto_client struct client *client = dial_when_ready(args, err);
+    auto_client struct client *client = dial_or_summon(args, err);
     if (!client || create_sandbox(client, args, args_number(args, "timeout"), &box, err) < 0)
         return -1;
     puts(box.id);

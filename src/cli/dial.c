@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/home.h"
 #include "cli/notice.h"
+#include "cli/summon.h"
 #include "client/call.h"
 
 #define READY_PATIENCE_MINUTES 30
@@ -46,4 +47,9 @@ struct client *dial_when_ready(const struct args *args, struct error *err)
 {
     auto_client struct client *client = dial(args, err);
     return client && wait_until_ready(client, err) == 0 ? TAKE(client) : NULL;
+}
+
+struct client *dial_or_summon(const struct args *args, struct error *err)
+{
+    return summon_server(dial_state_directory(args), err) < 0 ? NULL : dial_when_ready(args, err);
 }

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "cli/notice.h"
+#include "cli/summon.h"
 
 #define OUTPUT_MAX (128 * MIB)
 
@@ -83,12 +84,13 @@ int errand_refuse(struct errand *errand, const struct error *reason, struct erro
     return error ? emit_error(errand, error, err) : -1;
 }
 
-/* The server is looked for each time, as one that has restarted may have another port. */
+/* The server is looked for each time, as it may have left, or have restarted on another port. */
 static int deliver(struct errand *errand, json_t **answer, struct error *err)
 {
     struct errand_route *route = errand->route;
     struct credentials credentials;
-    if (credentials_find(route->state, &credentials, err) < 0)
+    if (summon_server(route->state, err) < 0 ||
+        credentials_find(route->state, &credentials, err) < 0)
         return -1;
     auto_client struct client *client = client_open(&credentials, err);
     if (!client)

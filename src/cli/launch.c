@@ -57,7 +57,7 @@ int launch_command(const struct args *args, struct launch launch, struct error *
 
     struct remote found;
     auto_client struct client *client =
-        launch.sandbox ? dial(args, err) : dial_when_ready(args, err);
+        launch.sandbox ? dial(args, err) : dial_or_summon(args, err);
     if (!client || (launch.sandbox && remote_find(client, launch.sandbox, &found, err) < 0))
         return -1;
 

@@ -8,6 +8,7 @@
 #include "cli/errand.h"
 #include "cli/reach.h"
 
+#include "cli/summon.h"
 #include <signal.h>
 
 /* More than the server takes, so that its refusal of a long request can be given the id. */
@@ -224,7 +225,8 @@ static int mcp(const struct args *args, struct error *err)
         return -1;
 
     /* This shows that there are credentials, and starts libcurl before any thread does. */
-    auto_client struct client *client = dial(args, err);
+    auto_client struct client *client =
+        summon_server(dial_state_directory(args), err) < 0 ? NULL : dial(args, err);
     if (!client)
         return -1;
 

@@ -20,6 +20,8 @@ static int check_server_is_here(const struct args *args, struct error *err)
 {
     struct credentials used, own;
     const char *state = dial_state_directory(args);
+    if (!credentials_any_in_environment())
+        return 0;
     if (credentials_find(state, &used, err) < 0)
         return -1;
     if (used.server.local || (credentials_read(state, false, &own, err) == 0 &&

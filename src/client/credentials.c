@@ -111,3 +111,8 @@ bool credentials_in_environment(void)
 {
     return variable("HUTCH_URL") && variable("HUTCH_API_KEY");
 }
+
+bool credentials_any_in_environment(void)
+{
+    return variable("HUTCH_URL") || variable("HUTCH_API_KEY");
+}

@@ -26,3 +26,4 @@ int credentials_find(const char *state, struct credentials *found, struct error 
 
 /* Whether the environment leaves credentials_find no need for a state directory. */
 bool credentials_in_environment(void);
+bool credentials_any_in_environment(void);

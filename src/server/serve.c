@@ -21,6 +21,7 @@
 #include "sandbox/profiles/local.h"
 #include "sandbox/profiles/native.h"
 #include "server/address.h"
+#include "server/on_demand.h"
 #include "server/settings.h"
 #include "server/state.h"
 #include "template/builtin.h"
@@ -30,6 +31,7 @@
 
 #define MAX_CONNECTIONS 4096
 #define MAX_OUTBOUND 8192
+#define ANY_LOCAL_PORT "127.0.0.1:0"
 
 static const char usage[] =
     "Usage: hutch serve [--listen HOST:PORT] [--state DIR] [--config FILE]\n"
@@ -40,9 +42,12 @@ static const char usage[] =
     "  --listen HOST:PORT  where to serve (" DEFAULT_LISTEN "); port 0 is any that is free\n"
     "  --state DIR         where to keep keys, templates and disks\n"
     "                      (" HOME_DESCRIPTION ")\n"
-    "  --config FILE       settings, in YAML\n";
+    "  --config FILE       settings, in YAML (" OWN_SETTINGS
+    " in the state directory, if it is there)\n"
+    "  --on-demand         run in the background, on any port, and leave once idle\n";
 
 static struct settings settings;
+static bool is_on_demand, has_other_settings;
 static sigset_t signals;
 
 /* Returns 1 if only help was asked for. */
@@ -52,19 +57,18 @@ static int read_arguments(int argc, char **argv, struct error *err)
         LISTEN,
         STATE,
         CONFIG,
+        ON_DEMAND,
         HELP
     };
     static const struct option options[] = {
-        {"listen", required_argument, NULL, LISTEN},
-        {"state", required_argument, NULL, STATE},
-        {"config", required_argument, NULL, CONFIG},
-        {"help", no_argument, NULL, HELP},
-        {0},
+        {"listen", required_argument, NULL, LISTEN}, {"state", required_argument, NULL, STATE},
+        {"config", required_argument, NULL, CONFIG}, {"on-demand", no_argument, NULL, ON_DEMAND},
+        {"help", no_argument, NULL, HELP},           {0},
     };
     const char *given[HELP] = {0};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
-         given[option] = optarg) {
+         given[option] = optarg ? optarg : "") {
         if (option == HELP || option == 'h')
             return 1;
         if (option > HELP)
@@ -76,8 +80,19 @@ static int read_arguments(int argc, char **argv, struct error *err)
         return error_set(err, ERROR_INVALID, "%s is not an option: see `hutch serve --help`",
                          argv[optind]);
 
-    if (settings_load(given[CONFIG], &settings, err) < 0)
+    is_on_demand = given[ON_DEMAND];
+    has_other_settings = given[CONFIG];
+    char own[PATH_MAX];
+    bool has_own = text_format(own, sizeof own, "%s/" OWN_SETTINGS,
+                               given[STATE] ? given[STATE] : home_state_directory()) &&
+                   access(own, F_OK) == 0;
+    if ((is_on_demand && on_demand_detach(err) < 0) || settings_load(given[CONFIG] ? given[CONFIG]
+                                                                     : has_own     ? own
+                                                                                   : NULL,
+                                                                     &settings, err) < 0)
         return -1;
+    if (is_on_demand && text_equal(settings.listen, DEFAULT_LISTEN))
+        given[LISTEN] = given[LISTEN] ? given[LISTEN] : ANY_LOCAL_PORT;
     if ((given[LISTEN] &&
          !text_format(settings.listen, sizeof settings.listen, "%s", given[LISTEN])) ||
         (given[STATE] && !text_format(settings.state, sizeof settings.state, "%s", given[STATE])))
@@ -177,7 +192,8 @@ static int start_as_root(struct buf *address, struct error *err)
         return -1;
     const struct passwd user = {
         .pw_name = settings.user, .pw_uid = found->pw_uid, .pw_gid = found->pw_gid};
-    if (state_claim(settings.state, &user, &state, err) < 0)
+    if (state_claim(settings.state, &user, &state, err) < 0 ||
+        on_demand_claim(state.dir, has_other_settings, err) < 0)
         return -1;
     unlinkat(state.data, "url", 0);
 
@@ -214,6 +230,7 @@ static _Noreturn void stop(const struct error *failure)
     else
         log_info("stopping; sandboxes keep running");
     upstream_stop();
+    on_demand_report(failure);
     sandboxes_stop();
     warden_dismiss();
     exit(failure ? 1 : 0);
@@ -277,8 +294,10 @@ static int start(struct error *err)
         store_open(err) < 0 || keys_prepare(err) < 0 || tools_prepare(&settings.tools, err) < 0 ||
         sandboxes_start(&settings.admission, err) < 0 || tools_start(err) < 0 ||
         upstream_start(&settings.upstream, err) < 0 || builds_start(&settings.builds, err) < 0 ||
-        address_publish(&settings, address.data, err) < 0 || http_serve(&server, err) < 0 ||
-        builtins_prepare(err) < 0)
+        address_publish(&settings, address.data, err) < 0 || http_serve(&server, err) < 0)
+        return -1;
+    on_demand_report(NULL);
+    if (builtins_prepare(err) < 0)
         return -1;
     guard_warn_of_unknown_tenants();
     log_info("ready at http://%s%s", address.data,
@@ -294,6 +313,9 @@ int serve_main(int argc, char **argv)
         return fputs(usage, stdout) < 0;
     if (result < 0 || start(&err) < 0)
         stop(&err);
-    for (;;)
+    while (!is_on_demand)
         pause();
+    on_demand_await_idleness(settings.on_demand_idle_s);
+    unlink("url");
+    stop(NULL);
 }

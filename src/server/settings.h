@@ -22,6 +22,7 @@ struct settings {
     int64_t storage_driver;
     int64_t pool_gb; /* 0 leaves the choice to the warden */
     int64_t reserve_mb;
+    int64_t on_demand_idle_s;
     int64_t network_enabled;
     json_t *allow_private;
     char proxy[KIB];

@@ -33,7 +33,8 @@ static int create(struct call *call, struct error *err)
     if (lifetime_s > most_s || (lifetime_s == 0 && json_object_get(call->arguments, "lifetime_s")))
         return error_set(err, ERROR_INVALID, "\"lifetime_s\" must be from 1 to %jd",
                          (intmax_t)most_s);
-    if (workspace_create(&call->visit, call_string(call, "template"), lifetime_s, err) < 0)
+    if (call_await_base(call, err) < 0 ||
+        workspace_create(&call->visit, call_string(call, "template"), lifetime_s, err) < 0)
         return -1;
     return call_answer(call, describe(call->visit.box), err);
 }

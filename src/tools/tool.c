@@ -1,6 +1,10 @@
 #include "tools/tool.h"
 
+#include "template/builtin.h"
+
 #define STEP_TIMEOUT_MS 60000
+#define BASE_PATIENCE_S 1800
+#define LOOKS_A_SECOND 10
 
 const char *call_string(const struct call *call, const char *name)
 {
@@ -41,4 +45,19 @@ size_t call_cap(const struct call *call)
 int call_reserve(const struct call *call, size_t bytes, struct error *err)
 {
     return call->caller->reserve(call->caller->context, bytes, err);
+}
+
+int call_await_base(const struct call *call, struct error *err)
+{
+    const struct caller *caller = call->caller;
+    for (int looks = 1; builtins_check_base(err) < 0; looks++) {
+        if (looks > BASE_PATIENCE_S * LOOKS_A_SECOND)
+            return -1;
+        if (caller->progress && looks % LOOKS_A_SECOND == 0)
+            caller->progress(caller->context, err->message);
+        if (io_wait(-1, 0, call_wait(call, 1000 / LOOKS_A_SECOND), err) < 0 &&
+            err->kind != ERROR_TIMEOUT)
+            return -1;
+    }
+    return 0;
 }

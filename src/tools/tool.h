@@ -58,6 +58,9 @@ int call_answer(struct call *call, json_t *members, struct error *err);
 /* A wait that ends after `ms`, or when the call is cancelled. */
 struct wait call_wait(const struct call *call, int64_t ms);
 
+/* At a server's first start: waits until it can make sandboxes, and reports progress. */
+int call_await_base(const struct call *call, struct error *err);
+
 /* On the call's sandbox, as its usual user. */
 struct operation call_operation(const struct call *call);
 

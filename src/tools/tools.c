@@ -119,7 +119,8 @@ const char *tools_code(const struct error *err)
 static int run(const struct tool *tool, struct call *call, struct error *err)
 {
     struct visit *visit = &call->visit;
-    if (workspace_enter(&call->caller->selection, tool->need, call->caller->socket, visit, err) < 0)
+    if ((tool->need == NEEDS_SANDBOX && call_await_base(call, err) < 0) ||
+        workspace_enter(&call->caller->selection, tool->need, call->caller->socket, visit, err) < 0)
         return -1;
     if (!(call->masked = mask_gather(call)))
         return error_no_memory(err);
