@@ -139,6 +139,8 @@ static int resume(struct sandbox *box, int64_t deadline_ms, bool afresh, bool *b
                   struct error *err)
 {
     if (store_check_tenant(box->info.spec.tenant, err) < 0 ||
+        (box->profile->check_tenant &&
+         box->profile->check_tenant(box->info.spec.tenant, err) < 0) ||
         profile_check_works(box->profile, err) < 0)
         return -1;
     if (box->status.state == SANDBOX_FROZEN && io_ready(box->exit_fd, POLLIN))

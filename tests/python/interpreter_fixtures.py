@@ -10,8 +10,7 @@ from waiting import wait_for
 TEMPLATE = "/v1/templates/code-interpreter-v1"
 
 
-@pytest.fixture(scope="module")
-def interpreter_template(server):
+def build_interpreter(server):
     """The template is built once, and then kept beside the base layer."""
     server.operator.post(f"{TEMPLATE}/build").expect(202)
 
@@ -20,6 +19,11 @@ def interpreter_template(server):
 
     wait_for(lambda: status()["status"] != "building", "the template", BASE_BUILD_TIMEOUT_S)
     assert status()["status"] == "ready", status()
+
+
+@pytest.fixture(scope="module")
+def interpreter_template(server):
+    build_interpreter(server)
 
 
 @pytest.fixture(scope="module")

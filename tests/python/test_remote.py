@@ -6,6 +6,7 @@ import time
 
 import pytest
 from e2b import Template
+from e2b_code_interpreter import Sandbox as CodeSandbox
 from helpers import (
     MIB,
     OCTET_STREAM,
@@ -34,6 +35,8 @@ from helpers import (
     wait_for_footprint,
     wait_for_state,
 )
+from interpreter_fixtures import build_interpreter
+from mcp_calls import Agent
 from raw import acting_as
 from remote_fixtures import PROFILE, paired
 from waiting import wait_for
@@ -156,7 +159,10 @@ def test_only_the_named_tenants_may_use_it(pair):
     assert "e2b.tenants" in refusal(try_create(other, metadata=PROFILE), 403)
     assert pair.listed() == []
 
+    earlier_id, _ = pair.create()
+    pause(pair.near.api, earlier_id)
     restart_with(pair, tenants=["other"])
+    refusal(pair.near.api.post(f"/sandboxes/{earlier_id}/connect", {}), 403)
     refusal(try_create(pair.near.api, metadata=PROFILE), 403)
     sandbox_id, envd = create(other, metadata=PROFILE)
     assert output(envd, "whoami") == "user"
@@ -204,6 +210,12 @@ def test_a_template_is_the_services_own_with_its_defaults(pair):
     assert "hutch.disk_mb" in refusal(sized, 400)
 
 
+def test_code_runs_in_the_services_interpreter_template(pair):
+    build_interpreter(pair.far)
+    sandbox = CodeSandbox.create(metadata=PROFILE, **sdk_options(pair.near))
+    assert sandbox.run_code("6 * 7").text == "42"
+
+
 def test_another_architecture_is_named_and_leaves_nothing(pair):
     source_id, source = create(pair.far.api)
     output(source, "printf '#!/bin/sh\\necho s390x\\n' | sudo tee /usr/bin/uname")
@@ -224,6 +236,28 @@ def test_a_pause_is_forwarded_and_outlasts_a_restart(pair, kind):
     resume(pair.near.api, sandbox_id)
     assert output(envd, "cat file") == "kept"
     assert output(envd, "pgrep -x sleep; true") == (pid if kind == "full" else "")
+
+
+@pytest.mark.parametrize("kind", ["full", "filesystem"])
+def test_a_start_pauses_again_what_is_paused_here_and_runs_there(pair, kind):
+    sandbox_id, _ = pair.create()
+    pause(pair.near.api, sandbox_id, kind)
+    resume(pair.far.api, pair.twin_id(sandbox_id))
+    pair.near.restart()
+    assert (
+        state_of(pair.near.api, sandbox_id)
+        == state_of(pair.far.api, pair.twin_id(sandbox_id))
+        == kind
+    )
+
+
+def test_a_workspace_that_was_paused_there_comes_back_with_its_files(pair):
+    agent = Agent(pair.near.api, {"key": "far", "profile": "e2b"})
+    agent.sh("echo kept > /workspace/data/file")
+    pause(pair.far.api, pair.listed()[0]["sandboxID"])
+    pair.near.restart()
+    assert agent.sh("cat /workspace/data/file") == "kept"
+    assert [each["path"] for each in agent.artifacts()] == ["/file"]
 
 
 # Connections

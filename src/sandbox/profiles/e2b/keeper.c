@@ -107,22 +107,25 @@ static int renew(struct trip *trip, struct error *err)
 }
 
 /* A listing is only a hint, as it may be stale, or have missed one between its pages. */
+static enum sandbox_state hint_at(const json_t *listed, const struct sandbox *box)
+{
+    struct remote remote;
+    struct error unknown;
+    const json_t *item = remote_load(box->info.id, &remote, &unknown) < 0
+                             ? NULL
+                             : json_object_get(listed, remote.remote_id);
+    return !item                                           ? SANDBOX_ENDED
+           : json_is_true(json_object_get(item, "paused")) ? SANDBOX_FROZEN
+                                                           : SANDBOX_RUNNING;
+}
+
 static int compare(const json_t *listed, struct error *err)
 {
     auto_sandbox_list struct sandbox_list ours = {0};
     int result = find_ours(&ours, err);
-    for (size_t i = 0; i < ours.count && result == 0; i++) {
-        struct sandbox *box = ours.items[i];
-        struct remote remote;
-        const json_t *item = remote_load(box->info.id, &remote, err) < 0
-                                 ? NULL
-                                 : json_object_get(listed, remote.remote_id);
-        enum sandbox_state hint = !item                                           ? SANDBOX_ENDED
-                                  : json_is_true(json_object_get(item, "paused")) ? SANDBOX_FROZEN
-                                                                                  : SANDBOX_RUNNING;
-        if (is_news(sandbox_status(box).state, hint))
-            result = keeper_check(box, err);
-    }
+    for (size_t i = 0; i < ours.count && result == 0; i++)
+        if (is_news(sandbox_status(ours.items[i]).state, hint_at(listed, ours.items[i])))
+            result = keeper_check(ours.items[i], err);
     return result;
 }
 
@@ -199,7 +202,8 @@ static int start_once(struct error *err)
     return 0;
 }
 
-/* Each is reported as we now have it, which leaves recovery nothing to thaw. */
+/* Only what we have as paused is reported so, which leaves recovery nothing to thaw. It does finish
+ * a pause that was cut short. */
 int keeper_survey(survey_visitor *visit, const void *context, struct error *err)
 {
     auto_trip struct trip trip = TRIP;
@@ -210,13 +214,15 @@ int keeper_survey(survey_visitor *visit, const void *context, struct error *err)
 
     for (size_t i = 0; i < ours.count; i++) {
         enum sandbox_state state = sandbox_status(ours.items[i]).state;
+        bool is_at_rest = hint_at(listed, ours.items[i]) != SANDBOX_RUNNING;
+        bool has_guest = state != SANDBOX_STOPPED || !is_at_rest;
         const struct trace trace = {
             .id = ours.items[i]->info.id,
-            .exit_fd = state == SANDBOX_STOPPED ? -1 : keeper_exit_fd(err),
-            .frozen = state == SANDBOX_FROZEN,
+            .exit_fd = has_guest ? keeper_exit_fd(err) : -1,
+            .frozen = state == SANDBOX_FROZEN && is_at_rest,
             .has_disk = true,
         };
-        if ((trace.exit_fd < 0 && state != SANDBOX_STOPPED) || visit(&trace, context, err) < 0)
+        if ((has_guest && trace.exit_fd < 0) || visit(&trace, context, err) < 0)
             return -1;
     }
     return 0;

@@ -15,6 +15,7 @@
 #include "wire/door.h"
 
 #define WEBSOCKET_GUID "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+#define REFUSAL_MAX (64 * KIB)
 #define PATIENCE_MS 30000
 #define PORT_CLOSED 502 /* which a proxy also says of a sandbox that is paused or gone */
 #define PORT_OPENING_MS 5000
@@ -48,6 +49,7 @@ static int shake_hands(const struct remote *remote, struct trip *trip, struct er
     buf_add_str(&headers, "\r\n");
 
     const struct trip_request request = {"GET", "/", buf_str(&headers), .timeout_ms = QUICK_MS};
+    trip->body.limit = REFUSAL_MAX; /* root in the sandbox may be the one to answer */
     if (remote_ask(remote, DOOR_PORT, request, trip, err) < 0)
         return -1;
     if (trip->status == 101)
