@@ -173,11 +173,13 @@ int line_connect(const char *id, struct error *err)
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return error_system(err, "reaching the sandbox");
-    auto_fd int ours = ends[0], theirs = line->local = ends[1];
+    line->local = ends[1];
     line->trip = TRIP;
-    if (thread_start(carry, line, err) < 0)
+    if (thread_start(carry, line, err) < 0) {
+        close(ends[0]);
+        close(ends[1]);
         return -1;
+    }
     line = NULL;
-    theirs = -1;
-    return fd_take(&ours);
+    return ends[0];
 }
