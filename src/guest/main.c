@@ -41,11 +41,15 @@ static bool has_flag(char **argv, const char *flag)
     return *argv != NULL;
 }
 
-/* Its starter may be a shell or nohup, and commands would inherit the signals that those ignore. */
-static void prepare_plain(int listener)
+/* It or the server may have been started by nohup, and commands would inherit what that ignores. */
+static void reset_signals(void)
 {
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
+}
+
+static void prepare_plain(int listener)
+{
     (void)fcntl(listener, F_SETFL, O_NONBLOCK);
     account_settle();
 }
@@ -67,6 +71,7 @@ static int prepare_process(bool is_plain, struct error *err)
     files.rlim_cur = files.rlim_max = MIN(files.rlim_max, OPEN_FILES);
     (void)setrlimit(RLIMIT_NOFILE, &files);
     umask(022);
+    reset_signals();
     signal(SIGPIPE, SIG_IGN);
 
     sigset_t exits;

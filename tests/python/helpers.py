@@ -265,7 +265,10 @@ def idle_footprint(server):
     port = f":{server.api.address[1]:04X}"
 
     def only_listening():
-        rows = [line.split() for line in Path(f"/proc/{server.pid}/net/tcp").read_text().splitlines()[1:]]
+        rows = [
+            line.split()
+            for line in Path(f"/proc/{server.pid}/net/tcp").read_text().splitlines()[1:]
+        ]
         return sum(row[1].endswith(port) and row[9] != "0" for row in rows) == 1
 
     wait_for(only_listening, "the server to close its connections")

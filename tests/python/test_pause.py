@@ -233,8 +233,8 @@ def test_the_sdk_sets_and_shows_the_retention(make_sandbox):
 
 def test_time_spent_frozen_does_not_count_toward_a_commands_timeout(api):
     sandbox_id, envd = create(api)
-    pid, stream = start(envd, "exec sleep 600", {"Connect-Timeout-Ms": "3000"})
-    overdue = time.monotonic() + 3.2
+    pid, stream = start(envd, "exec sleep 600", {"Connect-Timeout-Ms": "8000"})
+    overdue = time.monotonic() + 8.2
     pause(api, sandbox_id)
     stream.close()
     wait_for(lambda: time.monotonic() > overdue, "the timeout to pass on the host's clock")

@@ -228,3 +228,10 @@ def test_an_ending_amid_creates_and_kills_loses_nothing_and_leaves_nothing(own, 
         assert output(own.api.inside(sandbox_id, kept.get(sandbox_id, token)), "echo up") == "up"
     for sandbox_id in (seen | killed) - listed:
         wait_until_removed(own, sandbox_id)
+
+
+def test_commands_ignore_no_signal_though_the_server_was_started_by_nohup(make_server):
+    server = make_server(start=False)
+    server.launcher = ["env", "--ignore-signal=HUP,INT,QUIT"]
+    ignored = output(create(server.start().api)[1], "exec grep SigIgn /proc/self/status")
+    assert int(ignored.split()[1], 16) == 0
