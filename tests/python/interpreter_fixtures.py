@@ -27,7 +27,7 @@ def interpreter_template(server):
 
 
 @pytest.fixture(scope="module")
-def box(interpreter_template):
+def notebook(interpreter_template):
     """One sandbox for a module, since a kernel and its libraries are slow to start."""
     with Sandbox.create(envs={"GREETING": "hello"}, timeout=900) as sandbox:
         yield sandbox

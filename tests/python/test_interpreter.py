@@ -56,13 +56,13 @@ def test_the_base_template_runs_all_but_python(server):
 
 
 @pytest.mark.parametrize("token", [None, "wrong"])
-def test_the_port_needs_a_token(server, box, token):
-    port = port_of(server, box)
+def test_the_port_needs_a_token(server, notebook, token):
+    port = port_of(server, notebook)
     stranger = port.with_headers({"E2B-Traffic-Access-Token": token})
     assert stranger.post("/execute", {"code": "touch /tmp/in", "language": "bash"}).status == 403
     assert stranger.get("/contexts").status == 403
     assert port.get("/health").status == 200
-    assert not box.files.exists("/tmp/in")
+    assert not notebook.files.exists("/tmp/in")
 
 
 @pytest.mark.concurrent
@@ -89,45 +89,47 @@ def test_state_survives_a_pause_and_a_fork_starts_afresh(server):
             assert printed(copy, SHOW["bash"], "bash") == "\n"
 
 
-def test_contexts_are_separate_and_can_be_listed_restarted_and_removed(box):
-    context = box.create_code_context("/tmp", "js")
-    listed = box.list_code_contexts()
+def test_contexts_are_separate_and_can_be_listed_restarted_and_removed(notebook):
+    context = notebook.create_code_context("/tmp", "js")
+    listed = notebook.list_code_contexts()
     assert (context.language, context.cwd) == ("javascript", "/tmp") and context in listed
     assert [each.language for each in listed[:2]] == ["python", "javascript"]
-    assert run(box, "var mine = process.cwd(); mine", context=context).text == "/tmp"
-    assert run(box, "typeof mine", "js").text == "undefined"
+    assert run(notebook, "var mine = process.cwd(); mine", context=context).text == "/tmp"
+    assert run(notebook, "typeof mine", "js").text == "undefined"
 
-    box.restart_code_context(context)
-    again = run(box, "typeof mine", context=context)
+    notebook.restart_code_context(context)
+    again = run(notebook, "typeof mine", context=context)
     assert (again.text, again.execution_count) == ("undefined", 1)
 
-    pid = run(box, "process.pid", context=context).text
-    box.remove_code_context(context)
-    assert context not in box.list_code_contexts() and not box.files.exists(f"/proc/{pid}")
-    for call in (box.restart_code_context, box.remove_code_context):
+    pid = run(notebook, "process.pid", context=context).text
+    notebook.remove_code_context(context)
+    assert context not in notebook.list_code_contexts() and not notebook.files.exists(
+        f"/proc/{pid}"
+    )
+    for call in (notebook.restart_code_context, notebook.remove_code_context):
         with pytest.raises(NotFoundException):
             call(context)
     with pytest.raises(NotFoundException):
-        box.run_code("1", context=context)
+        notebook.run_code("1", context=context)
 
 
-def test_a_restart_ends_the_run_in_progress(server, box):
-    context = box.create_code_context(language="bash")
-    with running(server, box, "echo go; sleep 600", context_id=context.id) as events:
-        box.restart_code_context(context)
+def test_a_restart_ends_the_run_in_progress(server, notebook):
+    context = notebook.create_code_context(language="bash")
+    with running(server, notebook, "echo go; sleep 600", context_id=context.id) as events:
+        notebook.restart_code_context(context)
         error, end = events
     assert "restart" in error["value"] and end["type"] == "end_of_execution"
 
 
-def test_runs_in_a_context_take_turns_and_one_that_gives_up_never_runs(server, box):
-    context = box.create_code_context(language="bash")
-    port, within = port_of(server, box), {"context_id": context.id}
+def test_runs_in_a_context_take_turns_and_one_that_gives_up_never_runs(server, notebook):
+    context = notebook.create_code_context(language="bash")
+    port, within = port_of(server, notebook), {"context_id": context.id}
     first = "echo go; until [ -e /tmp/gate ]; do sleep .02; done; order=first"
-    with running(server, box, first, **within):
+    with running(server, notebook, first, **within):
         with pytest.raises(TimeoutException):
-            box.run_code("order+=' abandoned'", context=context, timeout=0.3)
+            notebook.run_code("order+=' abandoned'", context=context, timeout=0.3)
         with port.open("POST", "/execute", {"code": "echo $order", **within}) as second:
-            run(box, "require('fs').writeFileSync('/tmp/gate', '')", "js")
+            run(notebook, "require('fs').writeFileSync('/tmp/gate', '')", "js")
             assert "first\n" in [json.loads(line).get("text") for line in second]
 
 
@@ -145,26 +147,28 @@ def test_runs_in_a_context_take_turns_and_one_that_gives_up_never_runs(server, b
         ("bash", "spin() { while :; do :; done; }; echo go; spin; kept=0"),
     ],
 )
-def test_a_disconnect_interrupts_the_run_and_keeps_the_state(server, box, language, code):
-    run(box, KEEP[language], language)
-    with running(server, box, code, language=language, env_vars={"GREETING": "changed"}):
+def test_a_disconnect_interrupts_the_run_and_keeps_the_state(server, notebook, language, code):
+    run(notebook, KEEP[language], language)
+    with running(server, notebook, code, language=language, env_vars={"GREETING": "changed"}):
         pass
-    assert printed(box, SHOW[language], language) == "7\n"
-    assert printed(box, "echo $GREETING", "bash") == "hello\n"
+    assert printed(notebook, SHOW[language], language) == "7\n"
+    assert printed(notebook, "echo $GREETING", "bash") == "hello\n"
 
 
-def test_an_interrupted_javascript_loop_does_not_go_on(server, box):
+def test_an_interrupted_javascript_loop_does_not_go_on(server, notebook):
     nap = "await new Promise((wake) => setTimeout(wake, {}))"
-    with running(server, box, f"for (;;) {{ console.log(1); {nap.format(5)} }}", language="js"):
+    with running(
+        server, notebook, f"for (;;) {{ console.log(1); {nap.format(5)} }}", language="js"
+    ):
         pass
-    assert printed(box, nap.format(50), "js") == ""
+    assert printed(notebook, nap.format(50), "js") == ""
 
 
-def test_a_kernel_that_ignores_the_interrupt_is_replaced(server, box):
-    context = box.create_code_context(language="bash")
-    with running(server, box, "trap '' INT; echo go; sleep 600", context_id=context.id):
+def test_a_kernel_that_ignores_the_interrupt_is_replaced(server, notebook):
+    context = notebook.create_code_context(language="bash")
+    with running(server, notebook, "trap '' INT; echo go; sleep 600", context_id=context.id):
         pass
-    after = run(box, "echo back", context=context)
+    after = run(notebook, "echo back", context=context)
     assert after.logs.stdout == ["back\n"] and "ignored its interruption" in after.logs.stderr[0]
 
 
@@ -176,11 +180,11 @@ def test_a_kernel_that_ignores_the_interrupt_is_replaced(server, box):
         ("bash", "echo bye; exit 3"),
     ],
 )
-def test_a_kernel_that_exits_is_reported_and_replaced(box, language, code):
-    died = box.run_code(code, language)
+def test_a_kernel_that_exits_is_reported_and_replaced(notebook, language, code):
+    died = notebook.run_code(code, language)
     assert died.error.name == "KernelDied" and "exited with status 3" in died.error.value
     assert died.logs.stdout == ["bye\n"]
-    assert run(box, "", language).execution_count == 1
+    assert run(notebook, "", language).execution_count == 1
 
 
 def test_output_is_not_held_in_memory_and_running_out_is_reported(server, interpreter_template):
@@ -192,9 +196,9 @@ def test_output_is_not_held_in_memory_and_running_out_is_reported(server, interp
         assert run(small, "1 + 1").text == "2"
 
 
-def test_a_background_job_is_not_held_up_between_runs(box):
-    run(box, "(sleep .1; seq 500000; touch /tmp/drained) &", "bash")
-    wait_for(lambda: box.files.exists("/tmp/drained"), "the job to finish")
+def test_a_background_job_is_not_held_up_between_runs(notebook):
+    run(notebook, "(sleep .1; seq 500000; touch /tmp/drained) &", "bash")
+    wait_for(lambda: notebook.files.exists("/tmp/drained"), "the job to finish")
 
 
 @pytest.mark.parametrize(
@@ -214,40 +218,40 @@ def test_a_background_job_is_not_held_up_between_runs(box):
         ("/other", {}, 404, "no route POST /other"),
     ],
 )
-def test_bad_input_is_refused_in_words(server, box, path, body, status, words):
+def test_bad_input_is_refused_in_words(server, notebook, path, body, status, words):
     encoded = body if isinstance(body, bytes) else json.dumps(body).encode()
-    reply = port_of(server, box).post(path, body=encoded)
+    reply = port_of(server, notebook).post(path, body=encoded)
     assert reply.status == status and words in reply.body.decode()
 
 
-def test_a_body_may_be_chunked_but_not_huge(server, box):
-    port = port_of(server, box)
+def test_a_body_may_be_chunked_but_not_huge(server, notebook):
+    port = port_of(server, notebook)
     assert port.post("/contexts", body=iter([b'{"cwd":', b'"/tmp"}'])).expect(200)["cwd"] == "/tmp"
     assert port.post("/execute", body=b" " * (17 * MIB)).status == 413
 
 
-def test_an_interrupt_spares_the_timers_of_earlier_runs(server, box):
-    context = box.create_code_context(language="js")
+def test_an_interrupt_spares_the_timers_of_earlier_runs(server, notebook):
+    context = notebook.create_code_context(language="js")
     sleep = "await new Promise((done) => setTimeout(done, 10))"
     run(
-        box,
+        notebook,
         f"var ticks = 0; (async () => {{ for (;;) {{ ticks++; {sleep}; }} }})(); 0",
         context=context,
     )
     waiting = f"{sleep}; {sleep}; {sleep}; console.log('go'); for (;;) {sleep}"
-    with running(server, box, waiting, context_id=context.id):
+    with running(server, notebook, waiting, context_id=context.id):
         pass
-    after = run(box, "ticks", context=context).text
-    wait_for(lambda: run(box, "ticks", context=context).text != after, "another tick")
-    box.remove_code_context(context)
+    after = run(notebook, "ticks", context=context).text
+    wait_for(lambda: run(notebook, "ticks", context=context).text != after, "another tick")
+    notebook.remove_code_context(context)
 
 
-def test_a_kernel_too_busy_to_begin_a_run_is_replaced(box):
-    context = box.create_code_context(language="js")
+def test_a_kernel_too_busy_to_begin_a_run_is_replaced(notebook):
+    context = notebook.create_code_context(language="js")
     spin = "() => { require('fs').writeFileSync('/tmp/spinning', ''); for (;;); }"
-    run(box, f"process.on('SIGUSR2', {spin}); 0", context=context)
-    box.commands.run(f"kill -USR2 {run(box, 'process.pid', context=context).text}")
-    wait_for(lambda: box.files.exists("/tmp/spinning"), "the kernel to be busy")
+    run(notebook, f"process.on('SIGUSR2', {spin}); 0", context=context)
+    notebook.commands.run(f"kill -USR2 {run(notebook, 'process.pid', context=context).text}")
+    wait_for(lambda: notebook.files.exists("/tmp/spinning"), "the kernel to be busy")
     with pytest.raises(TimeoutException):
-        box.run_code("1", context=context, timeout=1)
-    assert "too busy" in run(box, "2", context=context).logs.stderr[0]
+        notebook.run_code("1", context=context, timeout=1)
+    assert "too busy" in run(notebook, "2", context=context).logs.stderr[0]
