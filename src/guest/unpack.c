@@ -23,6 +23,10 @@ struct unpacking {
     bool into_directory;
     int64_t mode; /* for all of it, or -1 */
     size_t count;
+
+    struct path aside; /* where each file is made, in a restore */
+    bool replaces;
+    struct error failure; /* the first */
 };
 
 typedef int entry_handler(struct unpacking *unpacking, struct archive_entry *entry,
@@ -220,8 +224,61 @@ static int take_for_copy(struct unpacking *unpacking, struct archive_entry *entr
                          err);
 }
 
+/* An empty directory gives way too. */
+static int move_into_place(const struct unpacking *unpacking, const struct path *path,
+                           struct error *err)
+{
+    auto_fd int parent = path_open_parent(path, &unpacking->owner, err);
+    if (parent < 0)
+        return -1;
+    (void)unlinkat(parent, path_name(path), AT_REMOVEDIR);
+    return renameat(AT_FDCWD, unpacking->aside.text, parent, path_name(path)) < 0
+               ? error_path(err, "making it")
+               : 0;
+}
+
+static int take_for_restore(struct unpacking *unpacking, struct archive_entry *entry,
+                            struct error *err)
+{
+    struct path path;
+    struct stat status;
+    bool is_dir = archive_entry_filetype(entry) == AE_IFDIR;
+    if (place(unpacking, archive_entry_pathname(entry), is_dir, &path, err) < 0)
+        return -1;
+    if (lstat(path.text, &status) == 0 && (!unpacking->replaces || (is_dir && is_directory(&path))))
+        return 0;
+
+    archive_entry_set_uid(entry, unpacking->owner.uid);
+    archive_entry_set_gid(entry, unpacking->owner.gid);
+    if (extract_entry(unpacking->archive, entry, is_dir ? &path : &unpacking->aside, NULL,
+                      &unpacking->owner, err) == 0 &&
+        (is_dir || move_into_place(unpacking, &path, err) == 0))
+        return 0;
+    unlink(unpacking->aside.text);
+    error_prefix(err, "%s", path.text);
+    if (!unpacking->failure.message[0])
+        unpacking->failure = *err;
+    return 0;
+}
+
+static int restore(struct job *job, struct error *err)
+{
+    struct unpacking unpacking = {.job = job,
+                                  .owner = job->account,
+                                  .source = {"/"},
+                                  .replaces = frame_int(job->request, GUEST_FORCE, false)};
+    if (read_name(frame_str(job->request, GUEST_TARGET), &unpacking.aside, err) < 0 ||
+        unpack(&unpacking, take_for_restore, err) < 0)
+        return -1;
+    *err = unpacking.failure;
+    return err->message[0] ? -1 : 0;
+}
+
 int unpack_copy(struct job *job, struct error *err)
 {
+    if (frame_str(job->request, GUEST_TARGET))
+        return restore(job, err);
+
     const char *owner = frame_str(job->request, GUEST_OWNER);
     const struct field destination = frame_bytes(job->request, GUEST_PATH);
     struct unpacking unpacking = {

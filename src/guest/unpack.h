@@ -8,5 +8,6 @@
 /* A layer of an OCI image, with its whiteouts. */
 job_handler unpack_layer;
 
-/* The files of a COPY step. */
+/* The files of a COPY step. Given a TARGET, it is a restore: each file is made under that name and
+ * then renamed, none is replaced without FORCE, and one that fails does not stop the rest. */
 job_handler unpack_copy;

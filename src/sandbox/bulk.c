@@ -1,5 +1,6 @@
 #include "sandbox/bulk.h"
 
+#include "base/random.h"
 #include "base/text.h"
 
 #define PATIENCE_MS 60000
@@ -11,10 +12,13 @@ static struct frame_writer begin_at(struct operation *op, enum guest_frame type,
     return request;
 }
 
-static int next_frame(struct operation *op, struct frame *frame, struct error *err)
+/* A sandbox that keeps sending is never waited for, so the wait alone would not see the end. */
+static int next_frame(struct operation *op, int64_t deadline, struct frame *frame,
+                      struct error *err)
 {
-    op->wait.deadline = clock_steady_ms() + PATIENCE_MS;
-    return operation_next(op, frame, err);
+    op->wait.deadline = MIN(deadline, clock_steady_ms() + PATIENCE_MS);
+    return clock_steady_ms() < deadline ? operation_next(op, frame, err)
+                                        : error_set(err, ERROR_TIMEOUT, "it is taking too long");
 }
 
 static struct finding read_finding(const struct frame *frame)
@@ -34,10 +38,11 @@ void bulk_begin_changes(struct operation *op, const char *root, const char *cons
         frame_put_str(request, GUEST_NAME, *skipped++);
 }
 
-int bulk_next_change(struct operation *op, struct finding *finding, struct error *err)
+int bulk_next_change(struct operation *op, int64_t deadline, struct finding *finding,
+                     struct error *err)
 {
     struct frame frame;
-    int result = next_frame(op, &frame, err);
+    int result = next_frame(op, deadline, &frame, err);
     if (result <= 0)
         return result;
     *finding = read_finding(&frame);
@@ -53,7 +58,7 @@ static int read_contents(struct source *source, struct span *piece, struct error
     struct frame frame;
     if (reading->left < 0)
         return 0;
-    if (next_frame(reading->op, &frame, err) < 0)
+    if (next_frame(reading->op, reading->deadline, &frame, err) < 0)
         return -1;
     if (frame.type == GUEST_CONTENT_END) {
         reading->left = -1;
@@ -68,7 +73,8 @@ static int read_contents(struct source *source, struct span *piece, struct error
 
 struct bulk_reading bulk_begin_reading(struct operation *op, const char *root)
 {
-    return (struct bulk_reading){{read_contents}, op, begin_at(op, GUEST_READ_MANY, root), -1};
+    return (struct bulk_reading){
+        {read_contents}, op, begin_at(op, GUEST_READ_MANY, root), -1, op->wait.deadline};
 }
 
 void bulk_add_name(struct bulk_reading *reading, const char *name)
@@ -83,7 +89,7 @@ int bulk_next_file(struct bulk_reading *reading, struct finding *finding, struct
     int result;
     while ((result = source_read(&reading->contents, &unread, err)) > 0)
         continue;
-    if (result < 0 || next_frame(reading->op, &frame, err) < 0)
+    if (result < 0 || next_frame(reading->op, reading->deadline, &frame, err) < 0)
         return -1;
     *finding = read_finding(&frame);
     reading->left = finding->size;
@@ -95,9 +101,14 @@ void bulk_begin_file(struct operation *op, const char *path)
     begin_at(op, GUEST_WRITE, path);
 }
 
-void bulk_begin_archive(struct operation *op, const char *directory)
+void bulk_begin_restore(struct operation *op, const char *directory, bool replaces)
 {
-    frame_put_str(begin_at(op, GUEST_UNPACK_COPY, directory), GUEST_NAME, "");
+    char name[9], aside[PATH_MAX];
+    random_text(name, sizeof name - 1, TEXT_LOWER);
+    text_format(aside, sizeof aside, "%s.part-%s", directory, name);
+    struct frame_writer request = begin_at(op, GUEST_UNPACK_COPY, directory);
+    frame_put_str(request, GUEST_TARGET, aside);
+    frame_put_int(request, GUEST_FORCE, replaces);
 }
 
 int bulk_write(struct operation *op, struct span bytes, struct error *err)
@@ -116,5 +127,5 @@ int bulk_end(struct operation *op, struct error *err)
 {
     struct frame frame;
     frame_begin(&op->guest.out, FRAME_DONE);
-    return next_frame(op, &frame, err) < 0 ? -1 : 0;
+    return next_frame(op, NEVER, &frame, err) < 0 ? -1 : 0;
 }

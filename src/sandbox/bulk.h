@@ -19,14 +19,16 @@ struct finding {
 void bulk_begin_changes(struct operation *op, const char *root, const char *const *skipped,
                         bool afresh);
 
-/* Returns 1, or 0 after the last. */
-int bulk_next_change(struct operation *op, struct finding *finding, struct error *err);
+/* Returns 1, or 0 after the last. `deadline` is for them all. */
+int bulk_next_change(struct operation *op, int64_t deadline, struct finding *finding,
+                     struct error *err);
 
 struct bulk_reading {
     struct source contents; /* of the present file; for a link, its target */
     struct operation *op;
     struct frame_writer request;
-    int64_t left; /* or -1 between files */
+    int64_t left;     /* or -1 between files */
+    int64_t deadline; /* for them all: the one that `op` began with */
 };
 
 /* Add all the names first. Then each call of the last moves on to the next, in their order. */
@@ -34,8 +36,9 @@ struct bulk_reading bulk_begin_reading(struct operation *op, const char *root);
 void bulk_add_name(struct bulk_reading *reading, const char *name);
 int bulk_next_file(struct bulk_reading *reading, struct finding *finding, struct error *err);
 
-/* Writing a file, or unpacking a tar into a directory, as the bytes come to hand. */
+/* Writing a file, or unpacking a tar into a directory, as the bytes come to hand. Each of the tar's
+ * files appears whole or not at all, and one that fails does not hold up the rest. */
 void bulk_begin_file(struct operation *op, const char *path);
-void bulk_begin_archive(struct operation *op, const char *directory);
+void bulk_begin_restore(struct operation *op, const char *directory, bool replaces);
 int bulk_write(struct operation *op, struct span bytes, struct error *err);
 int bulk_end(struct operation *op, struct error *err);

@@ -95,14 +95,26 @@ void sandboxes_before_expiry(int (*hook)(struct sandbox *box, struct error *err)
     before_expiry = hook;
 }
 
-/* The hook may wait for those who are changing the sandbox, so it is called with no lock. */
+static void count_attendants(int change)
+{
+    HOLD(&registry_lock);
+    attendants += change;
+    monitor_wake_by(0);
+}
+
+/* The hook may wait for those who are changing the sandbox, so it is called with no lock. It may
+ * take minutes and has a cap of its own, so meanwhile this attendant makes way for another. */
 static void offer_reprieve(struct sandbox *box)
 {
     struct error err;
     const struct sandbox_status status = sandbox_status(box);
-    if (box->info.spec.workspace && box->info.spec.at_deadline == SANDBOX_ENDED &&
-        status.state == SANDBOX_RUNNING && status.deadline_ms <= clock_now_ms() &&
-        before_expiry(box, &err) < 0) {
+    if (!box->info.spec.workspace || box->info.spec.at_deadline != SANDBOX_ENDED ||
+        status.state != SANDBOX_RUNNING || status.deadline_ms > clock_now_ms())
+        return;
+    count_attendants(-1);
+    bool is_reprieved = before_expiry(box, &err) < 0;
+    count_attendants(1);
+    if (is_reprieved) {
         HOLD(&box->changing);
         struct sandbox_status later = box->status;
         later.deadline_ms = MAX(later.deadline_ms, clock_now_ms() + REPRIEVE_MS);

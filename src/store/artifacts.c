@@ -4,33 +4,38 @@
 #include "base/text.h"
 #include "store/sql.h"
 
-#define SELECT                                                                                     \
-    "SELECT version, tenant, key, path, mode, digest, size, created_ms, ended_ms FROM artifacts "  \
-    "WHERE "
+#define SELECT(index)                                                                              \
+    "SELECT version, tenant, key, path, mode, digest, size, created_ms, ended_ms "                 \
+    "FROM artifacts " index " WHERE "
+#define IN_KEY_BY(index) SELECT("INDEXED BY artifacts_" index) "tenant = ?1 AND key = ?2"
 #define AND_THE_REST(order)                                                                        \
     " AND (?4 IS NULL OR " UNDER(                                                                  \
         "?4") ") AND (?5 IS NULL OR digest = ?5) AND version > ?7 "                                \
               "AND (?8 OR ended_ms = 0) AND (?9 OR digest IS NOT NULL) ORDER BY " order            \
               " LIMIT ?10"
 
-/* '0' is the character after '/'. */
-#define UNDER(path) "(path = " path " OR (path > " path " || '/' AND path < " path " || '0'))"
+/* '0' is the character after '/'. The first two terms are the range that an index can serve. */
+#define UNDER(top)                                                                                 \
+    "(path >= " top " AND path < " top " || '0' AND (path = " top " OR path > " top " || '/'))"
 
 /* A condition that may be absent can use no index. */
 static const char *choose_sql(const struct artifact_query *query)
 {
     if (query->version)
-        return SELECT "version = ?6 AND ?1 IN (0, tenant) AND key = coalesce(?2, key)" AND_THE_REST(
-            "version");
+        return SELECT("") "version = ?6 AND ?1 IN (0, tenant) "
+                          "AND key = coalesce(?2, key)" AND_THE_REST("version");
     if (query->after_path)
-        return SELECT
-            "tenant = ?1 AND key = ?2 AND path > ?3 AND ended_ms = 0" AND_THE_REST("path");
+        return IN_KEY_BY("present") " AND path > ?3 AND path < coalesce(?4, '') || '0' "
+                                    "AND ended_ms = 0" AND_THE_REST("path");
     if (query->path && !query->ended_too)
-        return SELECT
-            "tenant = ?1 AND key = ?2 AND path = ?3 AND ended_ms = 0" AND_THE_REST("version");
+        return IN_KEY_BY("present") " AND path = ?3 AND ended_ms = 0" AND_THE_REST("version");
     if (query->path)
-        return SELECT "tenant = ?1 AND key = ?2 AND path = ?3" AND_THE_REST("version");
-    return SELECT "tenant = ?1 AND key = ?2" AND_THE_REST("version");
+        return IN_KEY_BY("by_path") " AND path = ?3" AND_THE_REST("version");
+    if (query->digest)
+        return IN_KEY_BY("by_digest") " AND digest = ?5" AND_THE_REST("version");
+    if (query->under && *query->under)
+        return IN_KEY_BY("by_path") " AND " UNDER("?4") AND_THE_REST("version");
+    return IN_KEY_BY("by_key") AND_THE_REST("version");
 }
 
 int store_each_artifact(const struct artifact_query *query, artifact_visitor *visit, void *context,
@@ -58,13 +63,32 @@ int store_durably(int (*body)(void *context, struct error *err), void *context, 
     return sql_durably(body, context, err);
 }
 
+int64_t store_artifact_cost(const char *key, const char *path)
+{
+    return (int64_t)(KIB + 4 * (strlen(key) + strlen(path)));
+}
+
+static int is_present(const struct artifact_row *row, const char *digest, struct error *err)
+{
+    auto_rows struct rows rows = sql_query(
+        "SELECT 1 FROM artifacts INDEXED BY artifacts_present WHERE tenant = ? AND key = ? "
+        "AND path = ? AND ended_ms = 0 AND digest IS ? AND mode = ?",
+        "ittti", row->tenant, row->key, row->path, digest, row->mode);
+    return sql_step(&rows, err);
+}
+
 int store_put_artifact(const struct artifact_row *row, struct error *err)
 {
     const char *digest = row->blob.digest[0] ? row->blob.digest : NULL;
-    if (sql_run(err,
-                "UPDATE artifacts SET ended_ms = ? WHERE tenant = ? AND key = ? AND path = ? "
-                "AND ended_ms = 0 AND NOT (digest IS ? AND mode = ?)",
-                "iittti", clock_now_ms(), row->tenant, row->key, row->path, digest, row->mode) < 0)
+    int64_t cost = store_artifact_cost(row->key, row->path);
+    int present = is_present(row, digest, err);
+    if (present != 0)
+        return present;
+    if (blobs_check_room(row->tenant, cost, err) < 0 ||
+        sql_run(err,
+                "UPDATE artifacts INDEXED BY artifacts_present SET ended_ms = ? "
+                "WHERE tenant = ? AND key = ? AND path = ? AND ended_ms = 0",
+                "iitt", clock_now_ms(), row->tenant, row->key, row->path) < 0)
         return -1;
     if (digest && sql_run(err,
                           "UPDATE artifacts INDEXED BY artifacts_present SET ended_ms = ?1 WHERE "
@@ -72,13 +96,12 @@ int store_put_artifact(const struct artifact_row *row, struct error *err)
                           "AND ended_ms = 0 AND path > ?4 || '/' AND path < ?4 || '0'",
                           "iitt", clock_now_ms(), row->tenant, row->key, row->path) < 0)
         return -1;
-    int added = sql_run(
+    return sql_run(
         err,
-        "INSERT OR IGNORE INTO artifacts (tenant, key, path, mode, digest, size, created_ms) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        "ittitii", row->tenant, row->key, row->path, row->mode, digest, row->blob.size,
-        clock_now_ms());
-    return added > 0 ? blobs_check_quota(row->tenant, err) : added;
+        "INSERT INTO artifacts (tenant, key, path, mode, digest, size, created_ms, cost) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "ittitiii", row->tenant, row->key, row->path, row->mode, digest, row->blob.size,
+        clock_now_ms(), cost);
 }
 
 int store_end_artifact(int64_t tenant, const char *key, const char *path, const char *digest,

@@ -36,11 +36,15 @@ typedef int artifact_visitor(const struct artifact_row *row, void *context, stru
 int store_each_artifact(const struct artifact_query *query, artifact_visitor *visit, void *context,
                         struct error *err);
 
+/* What a version adds to the quota beside its contents: about what it takes in the database. */
+int64_t store_artifact_cost(const char *key, const char *path);
+
 /* Runs `body` as one transaction, which is on disk at the end. The next two are for such a body. */
 int store_durably(int (*body)(void *context, struct error *err), void *context, struct error *err);
 
 /* Makes it the present version, unless that is just the same. A file also replaces all that was
- * beneath its path, so that the present versions always make a tree. */
+ * beneath its path, so that the present versions always make a tree. If the quota has no room
+ * for the version, it changes nothing and fails with ERROR_NO_SPACE. */
 int store_put_artifact(const struct artifact_row *row, struct error *err);
 
 /* Only if the present version has this digest, which for a directory is empty. */

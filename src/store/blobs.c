@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lock.h"
+#include "base/ration.h"
 #include "base/text.h"
 #include "store/objects.h"
 #include "store/sql.h"
@@ -22,12 +24,17 @@ struct addition {
 };
 
 static int64_t quota_bytes;
+static struct ration drafts = {
+    .for_all = INT64_MAX,
+    .none_yours = "this tenant is storing too much at once: try again shortly",
+};
 
 DEFINE_RELEASE(release_hash, EVP_MD_CTX *, EVP_MD_CTX_free)
 
 int blobs_prepare(int64_t tenant_quota_mb, bool use_s3, struct error *err)
 {
     quota_bytes = tenant_quota_mb * (int64_t)MIB;
+    drafts.for_one = MAX(quota_bytes, (int64_t)(1024 * MIB));
     return objects_prepare(use_s3, err);
 }
 
@@ -44,17 +51,35 @@ static int quota_is_full(struct error *err)
                      (intmax_t)(quota_bytes / (int64_t)MIB));
 }
 
-int blobs_check_quota(int64_t tenant, struct error *err)
+int blobs_check_room(int64_t tenant, int64_t bytes, struct error *err)
 {
-    auto_rows struct rows rows = sql_query(
-        "SELECT 1 FROM tenants WHERE id = ? AND stored_bytes > ?", "ii", tenant, quota_bytes);
+    auto_rows struct rows rows =
+        sql_query("SELECT 1 FROM tenants WHERE id = ? AND stored_bytes > ?", "ii", tenant,
+                  quota_bytes - bytes);
     int over = sql_step(&rows, err);
     return over > 0 ? quota_is_full(err) : over;
 }
 
+int blobs_check_hope(int64_t tenant, int64_t size, struct error *err)
+{
+    auto_rows struct rows rows =
+        sql_query("SELECT 1 FROM blobs WHERE tenant = ? AND size = ?", "ii", tenant, size);
+    int may_be_known = sql_step(&rows, err);
+    return may_be_known ? may_be_known : blobs_check_room(tenant, size, err);
+}
+
+/* The disk must have room for all the drafts that are being filled, and not just for each. */
+static int open_draft(struct share *share, int64_t size, struct error *err)
+{
+    if (share_resize(share, MIN(size, drafts.for_one), err) < 0)
+        return -1;
+    HOLD(&drafts.lock);
+    return object_open_draft(drafts.total, err);
+}
+
 /* Leaves the contents in `held` if they are small, and else in `draft`. */
 static int take_in(struct source *contents, int64_t max_size, struct buf *held, int *draft,
-                   struct blob *blob, struct error *err)
+                   struct share *space, struct blob *blob, struct error *err)
 {
     AUTO(release_hash) EVP_MD_CTX *hash = EVP_MD_CTX_new();
     if (!hash || !EVP_DigestInit_ex(hash, EVP_sha256(), NULL))
@@ -71,7 +96,7 @@ static int take_in(struct source *contents, int64_t max_size, struct buf *held, 
             buf_add(held, piece.bytes, piece.len);
             continue;
         }
-        if (*draft < 0 && (*draft = object_open_draft(max_size, err)) < 0)
+        if (*draft < 0 && (*draft = open_draft(space, max_size, err)) < 0)
             return -1;
         if (file_write_all(*draft, held->data, held->len) < 0 ||
             file_write_all(*draft, piece.bytes, piece.len) < 0)
@@ -118,7 +143,7 @@ static int store_new(struct blob_batch *batch, const struct blob *blob, int draf
                 "INSERT INTO blobs (object, is_remote, tenant, size, used_ms) "
                 "SELECT ?1, ?2, id, ?4, ?5 FROM tenants WHERE id = ?3 AND stored_bytes + ?4 <= ?6",
                 "tbiiii", addition.object.name, addition.object.is_remote, batch->tenant,
-                blob->size, clock_now_ms(), quota_bytes);
+                blob->size, clock_now_ms(), quota_bytes - batch->reserved);
     if (noted <= 0)
         return noted ? -1 : quota_is_full(err);
     if (object_store(&addition.object, draft, blob->size, blob->digest,
@@ -135,7 +160,8 @@ int blob_add(struct blob_batch *batch, struct source *contents, int64_t max_size
 {
     auto_buf struct buf held = BUF(HELD_MAX);
     auto_fd int draft = -1;
-    if (take_in(contents, max_size, &held, &draft, blob, err) < 0)
+    auto_share struct share space = {&drafts, batch->tenant, 0};
+    if (take_in(contents, max_size, &held, &draft, &space, blob, err) < 0)
         return -1;
     if (batch->refuses && batch->refuses(blob, batch->context))
         return 0;

@@ -24,6 +24,7 @@ struct blob_batch {
     /* May be NULL. It is asked before anything of up to 1 MiB is written anywhere. */
     bool (*refuses)(const struct blob *blob, void *context);
     void *context;
+    int64_t reserved; /* of the quota, for the rows that are to refer to them */
     struct buf added;
 };
 
@@ -42,8 +43,11 @@ int blob_batch_commit(struct blob_batch *batch, struct error *err);
 /* Returns a file of the blob's size, to read from its start. */
 int blob_open(int64_t tenant, const char *digest, struct error *err);
 
-/* Fails with ERROR_NO_SPACE if the tenant is over its quota. */
-int blobs_check_quota(int64_t tenant, struct error *err);
+/* Fails with ERROR_NO_SPACE if the tenant's quota has no room for that much more. */
+int blobs_check_room(int64_t tenant, int64_t bytes, struct error *err);
+
+/* The same for contents of this size, unless they could be some that are stored already. */
+int blobs_check_hope(int64_t tenant, int64_t size, struct error *err);
 
 /* Removes those that nothing refers to, and that have not been used for that long. They are a
  * tenant's or, given 0, anyone's. */

@@ -27,11 +27,13 @@ int store_set_note(struct note_name which, const char *value, struct error *err)
 /* Appends the value, if `value` is not NULL. Returns 1, or 0 if there is none. */
 int store_get_note(struct note_name which, struct buf *value, struct error *err);
 
+typedef int note_visitor(const char *name, const char *value, void *context, struct error *err);
+
 /* In the order of their names: the one with this name and those beneath it, as paths. */
-int store_each_note(struct note_name under,
-                    int (*visit)(const char *name, const char *value, void *context,
-                                 struct error *err),
-                    void *context, struct error *err);
+int store_each_note(struct note_name under, note_visitor *visit, void *context, struct error *err);
+
+int store_count_notes(const char *sandbox, enum note_kind kind, struct error *err);
+int store_clear_notes(const char *sandbox, enum note_kind kind, struct error *err);
 
 /* That a key has a sandbox, so that its loss can be told from its never having had one. The second
  * returns 1 if it had. That is forgotten with the sandbox's log. */

@@ -66,19 +66,23 @@ int s3_prepare(const struct s3_settings *settings, struct error *err)
 {
     const char *region = *settings->region ? settings->region : "us-east-1";
     if (!is_endpoint(settings->endpoint))
-        return error_set(err, ERROR_INVALID,
-                         "the S3 endpoint must be an http or https URL with no user or query");
+        return error_set(
+            err, ERROR_INVALID,
+            "artifacts.s3.endpoint must be given, as an http or https URL with no user or query");
     if (!text_made_of(settings->bucket, WORD_CHARACTERS, 63))
         return error_set(err, ERROR_INVALID,
-                         "the S3 bucket must be a name made of letters, digits and \"-._\"");
+                         "artifacts.s3.bucket must be a name made of letters, digits and \"-._\"");
     if (!text_made_of(region, WORD_CHARACTERS, 63))
-        return error_set(err, ERROR_INVALID, "the S3 region must be a name such as eu-west-1");
+        return error_set(err, ERROR_INVALID,
+                         "artifacts.s3.region must be a name such as eu-west-1");
     if (*settings->prefix && (!text_made_of(settings->prefix, PATH_CHARACTERS, SIZE_MAX) ||
                               strstr(settings->prefix, "..") || strstr(settings->prefix, "//")))
-        return error_set(err, ERROR_INVALID,
-                         "the S3 prefix must be a plain path made of letters, digits and \"-._/\"");
+        return error_set(
+            err, ERROR_INVALID,
+            "artifacts.s3.prefix must be a plain path made of letters, digits and \"-._/\"");
     if (!*settings->access_key || !*settings->secret_key)
-        return error_set(err, ERROR_INVALID, "S3 needs both an access key and a secret key");
+        return error_set(err, ERROR_INVALID,
+                         "artifacts.s3 needs both an access key and a secret key");
 
     store = settings;
     text_format(signing, sizeof signing, "aws:amz:%s:s3", region);

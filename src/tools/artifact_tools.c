@@ -4,10 +4,12 @@
 #include "sandbox/mount.h"
 #include "tools/artifacts.h"
 #include "tools/restore.h"
+#include "tools/sync.h"
 #include "tools/tool.h"
 
 #define PAGE_SIZE_USUAL 100
 #define PAGE_SIZE_MAX 1000
+#define IN_FOLDER "this sandbox works in a folder of the host's, which has no artifacts"
 
 struct listing {
     json_t *items;
@@ -24,6 +26,12 @@ static int add_to_listing(const struct artifact_row *row, void *context, struct 
     listing->last = row->version;
     return json_array_append_new(listing->items, artifact_describe(row)) < 0 ? error_no_memory(err)
                                                                              : 0;
+}
+
+static bool is_in_folder(const struct call *call)
+{
+    return call->caller->selection.folders ||
+           (call->visit.box && mounts_have_folder(sandbox_info(call->visit.box)->spec.mounts));
 }
 
 static int list(struct call *call, struct error *err)
@@ -45,16 +53,37 @@ static int list(struct call *call, struct error *err)
         return -1;
     return call_answer(
         call,
-        json_pack("{sO so?}", "artifacts", items, "nextCursor",
-                  listing.has_more ? json_sprintf("%jd", (intmax_t)listing.last) : NULL),
+        json_pack("{sO so? ss*}", "artifacts", items, "nextCursor",
+                  listing.has_more ? json_sprintf("%jd", (intmax_t)listing.last) : NULL, "note",
+                  is_in_folder(call) ? IN_FOLDER : NULL),
         err);
+}
+
+static const char *advise(const struct call *call, const char *path)
+{
+    char stored[PATH_MAX];
+    if (is_in_folder(call))
+        return IN_FOLDER;
+    if (!path || artifact_read_path(path, stored, &(struct error){0}) < 0)
+        return "artifact_list with include_history shows what there is";
+    if (changes_skip(stored))
+        return "directories such as node_modules and venv are not kept, so copy it out of there";
+    if (call->visit.box && sync_is_withheld(call->visit.box, stored))
+        return "a file that was written from a blob is not kept";
+    return "only files in " WORKSPACE_DATA " are kept. artifact_list shows what there is, and with "
+           "include_history what can be recovered";
 }
 
 static int find(const struct call *call, struct artifact *found, struct error *err)
 {
     const struct selection *selection = &call->caller->selection;
-    return artifact_find(selection->tenant, selection->key, call_string(call, "path"),
-                         call_string(call, "cid"), found, err);
+    const char *path = call_nonempty(call, "path"), *cid = call_nonempty(call, "cid");
+    if (artifact_find(selection->tenant, selection->key, path, cid, found, err) == 0)
+        return 0;
+    const struct error cause = *err;
+    return cause.kind == ERROR_NOT_FOUND ? error_set(err, cause.kind, "%s: %s", cause.message,
+                                                     advise(call, cid ? NULL : path))
+                                         : -1;
 }
 
 static int get(struct call *call, struct error *err)
@@ -67,23 +96,53 @@ static int get(struct call *call, struct error *err)
                : call_answer(call, artifact_describe_with_links(&found.row, lifetime_s), err);
 }
 
+static json_t *path_in_sandbox(const char *stored)
+{
+    auto_buf struct buf path = BUF((size_t)2 * PATH_MAX);
+    buf_printf(&path, WORKSPACE_DATA "%s", stored);
+    return json_text(buf_str(&path));
+}
+
 /* What it replaces is stored first, so that can be had back too. */
-static int load(struct call *call, struct error *err)
+static int load_file(struct call *call, struct error *err)
 {
     struct artifact found;
-    if (mounts_have_folder(sandbox_info(call->visit.box)->spec.mounts))
-        return error_set(err, ERROR_INVALID,
-                         "this sandbox works in a folder of the host's, which has no artifacts");
-    workspace_sync(&call->visit);
-    if (find(call, &found, err) < 0 ||
-        restore_one(call->visit.box, &found.row, call->caller->socket, err) < 0)
+    workspace_sync_in_turn(&call->visit);
+    if (find(call, &found, err) < 0)
         return -1;
-
-    auto_buf struct buf path = BUF((size_t)2 * PATH_MAX);
-    buf_printf(&path, WORKSPACE_DATA "%s", found.path);
+    if (found.has_twin)
+        return error_set(err, ERROR_INVALID,
+                         "several files have had these contents, such as %.300s: give the "
+                         "\"path\" too",
+                         found.path);
+    int unstored = changes_check_one(call->visit.box, found.path, call_operation(call).wait, err);
+    if (unstored > 0)
+        return error_set(err, ERROR_EXISTS,
+                         "what is now at " WORKSPACE_DATA
+                         "%.300s has not been stored, and would be lost: move it aside first",
+                         found.path);
+    if (unstored < 0 || restore_one(call->visit.box, &found.row, call->caller->socket, err) < 0)
+        return -1;
     return call_answer(
-        call, json_pack("{so sI}", "path", json_text(buf_str(&path)), "size", found.row.blob.size),
+        call,
+        json_pack("{so sI}", "path", path_in_sandbox(found.path), "size", found.row.blob.size),
         err);
+}
+
+static int load(struct call *call, struct error *err)
+{
+    char stored[PATH_MAX];
+    const char *path = call_nonempty(call, "cid") ? NULL : call_nonempty(call, "path");
+    if (is_in_folder(call))
+        return error_set(err, ERROR_INVALID, IN_FOLDER);
+    auto_turn struct workspace *turn = workspace_take_turn(&call->visit, err);
+    if (!turn || (path && artifact_read_path(path, stored, err) < 0))
+        return -1;
+    if (!path || !artifact_is_directory(turn->tenant, turn->key, stored))
+        return load_file(call, err);
+    return restore_tree(turn, stored, false, call->caller->socket, err) < 0
+               ? -1
+               : call_answer(call, json_pack("{so}", "path", path_in_sandbox(stored)), err);
 }
 
 #define PATH_HELP "Its path, such as /workspace/data/output/report.pdf or /output/report.pdf."
@@ -104,7 +163,7 @@ const struct tool artifact_tools[] = {
      EFFECT_READS},
     {"load_artifact",
      "Put a kept file back in the sandbox, at its own path. Give a cid to get a deleted or earlier "
-     "version.",
+     "version. Given a directory, or / for all, it brings in the files that the sandbox lacks.",
      {{"path", "string", false, PATH_HELP}, {"cid", "string", false, CID_HELP}},
      load,
      NEEDS_SANDBOX,

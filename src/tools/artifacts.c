@@ -71,6 +71,7 @@ int artifact_check_length(const char *stored, struct error *err)
 static int keep_best(const struct artifact_row *row, void *context, struct error *err)
 {
     struct artifact *best = context;
+    best->has_twin |= best->row.version && !text_equal(best->path, row->path);
     if (best->row.version && !best->row.ended_ms && row->ended_ms)
         return 0;
     best->row = *row;
@@ -78,6 +79,31 @@ static int keep_best(const struct artifact_row *row, void *context, struct error
     best->row.path = best->path;
     text_format(best->path, sizeof best->path, "%s", row->path);
     return 0;
+}
+
+static int note_any(const struct artifact_row *row, void *found, struct error *err)
+{
+    *(bool *)found = true;
+    return 0;
+}
+
+static bool has_any(const struct artifact_query *query)
+{
+    bool found = false;
+    (void)store_each_artifact(query, note_any, &found, &(struct error){0});
+    return found;
+}
+
+bool artifacts_exist(int64_t tenant, const char *key)
+{
+    return has_any(&(struct artifact_query){tenant, key, .after_path = "", .limit = 1});
+}
+
+bool artifact_is_directory(int64_t tenant, const char *key, const char *stored)
+{
+    return !*stored ||
+           has_any(&(struct artifact_query){tenant, key, .under = stored, .after_path = stored,
+                                            .directories_too = true, .limit = 1});
 }
 
 int artifact_find(int64_t tenant, const char *key, const char *path, const char *cid,
@@ -90,17 +116,21 @@ int artifact_find(int64_t tenant, const char *key, const char *path, const char 
         return -1;
     read_cid(cid ? cid : "", digest);
 
-    found->row.version = 0;
+    *found = (struct artifact){0};
     const struct artifact_query query = {tenant, key, path ? stored : NULL,
                                          .digest = cid ? digest : NULL, .ended_too = cid};
     if (store_each_artifact(&query, keep_best, found, err) < 0)
         return -1;
-    return found->row.version
-               ? 0
-               : error_set(err, ERROR_NOT_FOUND,
-                           "artifact %.300s not found: artifact_list shows what there is, and "
-                           "with include_history what can be recovered",
-                           cid ? cid : path);
+    if (found->row.version)
+        return 0;
+    if (path && cid)
+        return error_set(err, ERROR_NOT_FOUND,
+                         "artifact %.70s not found at %.200s: the path must be one that it has had",
+                         cid, path);
+    if (path && artifact_is_directory(tenant, key, stored))
+        return error_set(err, ERROR_INVALID, "%.300s is a directory: name a file in it", path);
+    return error_set(err, ERROR_NOT_FOUND, "artifact %.200s not found under the key \"%.100s\"",
+                     cid ? cid : path, key);
 }
 
 static int check_not_in_way(const struct artifact_row *other, void *path, struct error *err)
@@ -202,7 +232,7 @@ int artifact_follow_link(const char *version, const char *expires, const char *s
     if (expires_s < clock_now_ms() / 1000)
         return error_set(err, ERROR_FORBIDDEN, "this link has expired: ask for another");
 
-    found->row.version = 0;
+    *found = (struct artifact){0};
     if (store_each_artifact(&(struct artifact_query){.version = number, .ended_too = true},
                             keep_best, found, err) < 0)
         return -1;

@@ -18,6 +18,7 @@ struct cid cid_of(const struct blob *blob);
 struct artifact {
     struct artifact_row row;
     char path[PATH_MAX];
+    bool has_twin; /* what was asked for is at another path too */
 };
 
 /* Puts any of a path's spellings into the stored one: /workspace/data/output/a,
@@ -26,6 +27,11 @@ int artifact_read_path(const char *given, char out[PATH_MAX], struct error *err)
 
 /* Fails if no sandbox could hold a file at this stored path, which is not the root. */
 int artifact_check_length(const char *stored, struct error *err);
+
+bool artifacts_exist(int64_t tenant, const char *key);
+
+/* Whether this stored path is the root, or has anything beneath it. */
+bool artifact_is_directory(int64_t tenant, const char *key, const char *stored);
 
 /* The present version at a path or, given a cid, the latest with those contents, even if it has
  * ended. Either may be NULL. */

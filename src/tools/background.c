@@ -11,6 +11,7 @@
 
 #define ID_SIZE 12
 #define PROCESSES_MAX 100
+#define MARKER "HUTCH_PROCESS" /* a variable with its id, which its descendants inherit */
 #define TERM_PATIENCE_MS 2000
 
 static const char *member(const json_t *process, const char *name)
@@ -30,6 +31,14 @@ static int save(const struct call *call, const char *id, const json_t *process, 
                           text, err);
 }
 
+/* Takes the exit code. */
+static int note_end(const struct call *call, json_t *process, json_t *exit_code, struct error *err)
+{
+    json_object_set_new(process, "status", json_string("exited"));
+    json_object_set_new(process, "exitCode", exit_code);
+    return save(call, member(process, "id"), process, err);
+}
+
 /* Waits for its end, for that long at most. A guest forgets old commands, and all when it stops. */
 static int await_end(const struct call *call, json_t *process, int64_t ms, struct error *err)
 {
@@ -44,10 +53,7 @@ static int await_end(const struct call *call, json_t *process, int64_t ms, struc
     if (is_known && process_finish(&op, NULL, &end, err) < 0)
         return err->kind == ERROR_TIMEOUT ? 0 : -1;
 
-    json_object_set_new(process, "status", json_string("exited"));
-    json_object_set_new(process, "exitCode",
-                        is_known ? json_integer(run_exit_code(&end)) : json_null());
-    return save(call, member(process, "id"), process, err);
+    return note_end(call, process, is_known ? json_integer(run_exit_code(&end)) : json_null(), err);
 }
 
 static bool is_running(const json_t *process)
@@ -87,15 +93,20 @@ json_t *background_list(const struct call *call, struct error *err)
 {
     json_auto_t *list = json_array(), *running = json_object();
     const struct note_name all = {sandbox_info(call->visit.box)->id, NOTE_PROCESS, ""};
-    if (store_each_note(all, add_in_order, list, err) < 0 ||
-        (json_array_size(list) > 0 && find_running(call, running, err) < 0))
+    if (store_each_note(all, add_in_order, list, err) < 0)
+        return NULL;
+    enum sandbox_state state = sandbox_status(call->visit.box).state;
+    if (state == SANDBOX_FROZEN || json_array_size(list) == 0)
+        return TAKE(list);
+    if (state == SANDBOX_RUNNING && find_running(call, running, err) < 0)
         return NULL;
 
     size_t i;
     json_t *process;
     json_array_foreach (list, i, process)
         if (is_running(process) && !json_object_get(running, member(process, "id")) &&
-            await_end(call, process, TERM_PATIENCE_MS, err) < 0)
+            (state == SANDBOX_RUNNING ? await_end(call, process, TERM_PATIENCE_MS, err)
+                                      : note_end(call, process, json_null(), err)) < 0)
             return NULL;
     return TAKE(list);
 }
@@ -143,8 +154,14 @@ int background_start(struct call *call, const char *code, const char *cid, int64
     struct file_entry made;
     json_auto_t *args = json_pack(
         "[sssss]", "-c", "exec " PROCESS_SHELL " -l -c \"$2\" >>\"$1\" 2>&1", "sh", log, code);
-    const struct process_spec spec = {
-        .program = "/bin/sh", .args = args, .tag = id, .timeout_ms = timeout_ms, .is_quiet = true};
+    /* Python would otherwise keep its output from the log until it ends. */
+    json_auto_t *env = json_pack("{ss ss}", MARKER, id, "PYTHONUNBUFFERED", "1");
+    const struct process_spec spec = {.program = "/bin/sh",
+                                      .args = args,
+                                      .env = env,
+                                      .tag = id,
+                                      .timeout_ms = timeout_ms,
+                                      .is_quiet = true};
     auto_operation struct operation op = call_operation(call);
     op.wait.caller = -1;
     if (cid)
@@ -167,32 +184,48 @@ int background_start(struct call *call, const char *code, const char *cid, int64
         err);
 }
 
-/* A guest signals a command's group only while the command itself runs, and its children may
- * outlast it. They get the same time to end by themselves. */
-static int kill_survivors(const struct call *call, const json_t *process, struct error *err)
+/* Takes the argument, which the script has as $0. */
+static int run_script(const struct call *call, const char *user, const char *script,
+                      json_t *argument, struct error *err)
 {
-    static const char script[] =
-        "i=0; while kill -0 -$0 && [ $((i += 1)) -le $1 ]; do sleep 0.1; done; kill -9 -$0";
     int64_t pid;
     struct process_end end;
-    json_auto_t *args = json_pack(
-        "[ssoo]", "-c", script,
-        json_sprintf("%jd", (intmax_t)json_integer_value(json_object_get(process, "pid"))),
-        json_sprintf("%d", TERM_PATIENCE_MS / 100));
+    json_auto_t *args =
+        json_pack("[ssoo]", "-c", script, argument, json_sprintf("%d", TERM_PATIENCE_MS / 100));
     const struct process_spec shell = {
         .program = "/bin/sh", .args = args, .cwd = "/", .is_quiet = true};
     auto_operation struct operation op =
-        OPERATION(call->visit.box, "root", call_operation(call).wait);
+        OPERATION(call->visit.box, user, call_operation(call).wait);
     return process_start(&op, &shell, &pid, err) < 0 || process_finish(&op, NULL, &end, err) < 0
                ? -1
                : 0;
+}
+
+/* A guest signals a command's group only while the command itself runs, and its children may
+ * outlast it. They get the same time to end by themselves. */
+static int kill_group(const struct call *call, const json_t *process, struct error *err)
+{
+    static const char script[] =
+        "i=0; while kill -0 -$0 && [ $((i += 1)) -le $1 ]; do sleep 0.1; done; kill -9 -$0";
+    json_int_t pid = json_integer_value(json_object_get(process, "pid"));
+    return run_script(call, "root", script, json_sprintf("%jd", (intmax_t)pid), err);
+}
+
+/* Some leave the group, and once the command has ended its number may be another's. Only their own
+ * user may read their variables. */
+static int kill_marked(const struct call *call, const json_t *process, struct error *err)
+{
+    static const char script[] =
+        "signal() { kill -$1 $(grep -ls \"$0\" /proc/[0-9]*/environ | cut -d/ -f3); }; "
+        "i=0; signal TERM; while signal 0 && [ $((i += 1)) -le $1 ]; do sleep 0.1; done; signal 9";
+    return run_script(call, NULL, script, json_sprintf(MARKER "=%s", member(process, "id")), err);
 }
 
 int background_stop(const struct call *call, json_t *process, struct error *err)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
     if (!is_running(process))
-        return 0;
+        return kill_marked(call, process, err);
     for (size_t i = 0; i < COUNT(signals) && is_running(process); i++) {
         auto_operation struct operation op = call_operation(call);
         if ((process_signal(&op, (struct process_selector){.tag = member(process, "id")},
@@ -201,5 +234,5 @@ int background_stop(const struct call *call, json_t *process, struct error *err)
             await_end(call, process, TERM_PATIENCE_MS, err) < 0)
             return -1;
     }
-    return kill_survivors(call, process, err);
+    return kill_group(call, process, err) < 0 ? -1 : kill_marked(call, process, err);
 }

@@ -74,6 +74,11 @@ static int fetch_url(struct call *call, struct error *err)
     if (fetch_open(&fetch, &request, err) < 0) {
         if (err->kind == ERROR_FORBIDDEN)
             journal_warn(box, "refused a fetch: %s", err->message);
+        if (err->kind == ERROR_FORBIDDEN && strstr(err->message, "a loopback address"))
+            error_fill(
+                err, ERROR_FORBIDDEN,
+                "this tool fetches from outside the sandbox, and may not reach a loopback "
+                "address: for a server in the sandbox, use curl in sandbox_run, or sandbox_url");
         return -1;
     }
     fetch.wait = request.wait;

@@ -2,62 +2,99 @@
 
 #include "base/text.h"
 
-#define MASK "[secret]"
+/* Shorter values, such as "dev", are words of any text. */
+#define EVER_MASKED_LEN 4
 
-/* A shorter one would turn up by chance in the base64 of a large file, and spoil it. So it is
- * masked only for a run that is given it. */
+/* A shorter one would turn up by chance in the base64 of a large file, and spoil it. */
 #define ALWAYS_MASKED_LEN 8
 
-json_t *mask_gather(const struct call *call)
+enum mark {
+    CLEAR,
+    STARTS_SECRET,
+    IN_SECRET,
+};
+
+static json_t *gather(const struct call *call, size_t least_len)
 {
-    json_t *masked = workspace_secrets(&call->visit), *value;
+    json_auto_t *all = workspace_secrets(&call->visit);
+    json_t *masked = json_array(), *value;
     const char *name;
+    size_t i;
     json_object_foreach (call->caller->secrets, name, value)
-        if (json_string_length(value) >= (call_string(call, "cid") ? 1 : ALWAYS_MASKED_LEN))
+        json_array_append(all, value);
+    json_array_foreach (all, i, value)
+        if (json_string_length(value) >= least_len)
             json_array_append(masked, value);
     return masked;
 }
 
-/* The length of the longest secret that `text` starts with, or SIZE_MAX if more text could make
- * one. */
-static size_t match(const json_t *masked, const char *text, size_t len, bool is_last)
+json_t *mask_gather(const struct call *call)
+{
+    return gather(call, ALWAYS_MASKED_LEN);
+}
+
+int mask_short_ones_too(struct call *call, struct error *err)
+{
+    json_decref(call->masked);
+    return (call->masked = gather(call, EVER_MASKED_LEN)) ? 0 : error_no_memory(err);
+}
+
+static size_t longest_of(const json_t *masked)
 {
     size_t longest = 0;
-    for (size_t i = 0; i < json_array_size(masked); i++) {
-        const json_t *secret = json_array_get(masked, i);
-        size_t secret_len = json_string_length(secret);
-        if (memcmp(text, json_string_value(secret), MIN(len, secret_len)) != 0)
-            continue;
-        if (secret_len > len && !is_last)
-            return SIZE_MAX;
-        longest = secret_len <= len ? MAX(longest, secret_len) : longest;
-    }
+    for (size_t i = 0; i < json_array_size(masked); i++)
+        longest = MAX(longest, json_string_length(json_array_get(masked, i)));
     return longest;
 }
 
+/* One pass for each secret, so that the time is linear in the text, whatever they are. */
+static void mark_all(const json_t *masked, struct span text, char *marks)
+{
+    for (size_t i = 0; i < json_array_size(masked); i++) {
+        const char *secret = json_string_value(json_array_get(masked, i)), *found;
+        size_t len = json_string_length(json_array_get(masked, i));
+        for (size_t at = 0; (found = memmem(text.bytes + at, text.len - at, secret, len));
+             at += len) {
+            at = (size_t)(found - text.bytes);
+            marks[at] = marks[at] == CLEAR ? STARTS_SECRET : marks[at];
+            memset(marks + at + 1, IN_SECRET, len - 1);
+        }
+    }
+}
+
+/* What stays behind is searched again, so it waits until as much again has come. */
 void mask_stream(const json_t *masked, struct buf *pending, bool is_last, struct buf *out)
 {
-    bool starts_one[256] = {0};
-    for (size_t i = 0; i < json_array_size(masked); i++)
-        starts_one[(unsigned char)json_string_value(json_array_get(masked, i))[0]] = true;
-
-    const char *text = buf_str(pending);
-    size_t copied = 0, at = json_array_size(masked) > 0 ? 0 : pending->len;
-    while (at < pending->len) {
-        size_t len = starts_one[(unsigned char)text[at]]
-                         ? match(masked, text + at, pending->len - at, is_last)
-                         : 0;
-        if (len == SIZE_MAX)
-            break;
-        if (len > 0) {
-            buf_add(out, text + copied, at - copied);
-            buf_add_str(out, MASK);
-            copied = at + len;
-        }
-        at += MAX(len, 1);
+    const struct span text = {buf_str(pending), pending->len};
+    size_t undecided = is_last ? 0 : longest_of(masked), at = 0;
+    if (text.len < 2 * undecided)
+        return;
+    auto_free char *marks = calloc(text.len + 1, 1);
+    if (!marks) {
+        out->failed = true;
+        return;
     }
-    buf_add(out, text + copied, at - copied);
+    mark_all(masked, text, marks);
+
+    for (size_t end = text.len - undecided; at < end;) {
+        const char *start = memchr(marks + at, STARTS_SECRET, end - at);
+        size_t next = start ? (size_t)(start - marks) : end;
+        buf_add(out, text.bytes + at, next - at);
+        buf_add_str(out, start ? MASK : "");
+        for (at = next + (start != NULL); marks[at] == IN_SECRET;)
+            at++;
+    }
     buf_drop(pending, at);
+}
+
+bool mask_would_change(const json_t *masked, struct span text)
+{
+    for (size_t i = 0; i < json_array_size(masked); i++) {
+        const json_t *secret = json_array_get(masked, i);
+        if (memmem(text.bytes, text.len, json_string_value(secret), json_string_length(secret)))
+            return true;
+    }
+    return false;
 }
 
 /* The text of a file or of a command was masked before it was cut, and is not looked at again. */

@@ -1,14 +1,24 @@
 /* Keeping a caller's secrets out of results. For this folder. */
 #pragma once
 
+#include "base/source.h"
 #include "tools/tool.h"
+
+#define MASK "[secret]"
 
 /* The strings to hide from a call: its own secrets, and those that its sandbox's background
  * processes were given. */
 json_t *mask_gather(const struct call *call);
 
-/* Moves text from `pending` to `out`, masked. Unless it is the last, whatever could be the start of
- * a secret stays behind. */
+/* Short ones are left out of those. This adds them, for the output of a command that was given
+ * them.
+ */
+int mask_short_ones_too(struct call *call, struct error *err);
+
+bool mask_would_change(const json_t *masked, struct span text);
+
+/* Moves text from `pending` to `out`, masked. Unless it is the last, some stays behind that could
+ * be the start of a secret. */
 void mask_stream(const json_t *masked, struct buf *pending, bool is_last, struct buf *out);
 
 /* Masks each string that is a member of it. */

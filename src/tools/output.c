@@ -42,6 +42,15 @@ json_t *output_string(struct span bytes)
     return text.failed ? NULL : json_stringn_nocheck(buf_str(&text), text.len);
 }
 
+/* JSON has six characters for most control characters. */
+size_t output_cost(struct span bytes)
+{
+    size_t controls = 0;
+    for (size_t i = 0; i < bytes.len; i++)
+        controls += (unsigned char)bytes.bytes[i] < ' ' && bytes.bytes[i] != '\n';
+    return COPIES * (bytes.len + 5 * controls);
+}
+
 size_t output_boundary(struct span bytes, size_t at)
 {
     for (int steps = 0; steps < 3 && at > 0 && at < bytes.len && (bytes.bytes[at] & 0xc0) == 0x80;
@@ -73,7 +82,8 @@ static int take(struct output *output, bool is_last, struct error *err)
     mask_stream(output->call->masked, &output->pending, is_last, &clean);
     size_t fitting = MIN(clean.len, output->cap - output->head.len);
     const struct span rest = {buf_str(&clean) + fitting, clean.len - fitting};
-    if (fitting > 0 && call_reserve(output->call, COPIES * fitting, err) < 0)
+    if (fitting > 0 &&
+        call_reserve(output->call, output_cost((struct span){buf_str(&clean), fitting}), err) < 0)
         return -1;
     buf_add(&output->head, clean.data, fitting);
 

@@ -32,5 +32,8 @@ int output_finish(struct output *output, size_t room, const char *member, json_t
 /* A string of any bytes. */
 json_t *output_string(struct span bytes);
 
+/* The memory that they take on their way to the caller. */
+size_t output_cost(struct span bytes);
+
 /* Where the character that this byte belongs to starts. */
 size_t output_boundary(struct span bytes, size_t at);

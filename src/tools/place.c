@@ -4,6 +4,8 @@
 #include "sandbox/files.h"
 #include "store/notes.h"
 
+#define SEEN_MAX 5000 /* files; after which all must be read again before an edit */
+
 int place_find(const struct call *call, struct place *place, struct error *err)
 {
     char whole[PATH_MAX];
@@ -23,6 +25,8 @@ int place_find_writable(const struct call *call, struct place *place, struct err
     const char *directory = workspace_directory(call->visit.box);
     if (place_find(call, place, err) < 0)
         return -1;
+    if (strrchr(call_string(call, "path"), '\0')[-1] == '/')
+        return error_set(err, ERROR_INVALID, "\"path\" must name a file, and so not end in /");
     const char *rest = text_after(place->path, directory);
     if (rest && *rest == '/')
         return 0;
@@ -41,7 +45,11 @@ static struct note_name sighting(const struct call *call, const struct place *pl
 int place_note_seen(const struct call *call, const struct place *place, const char *digest,
                     struct error *err)
 {
-    return store_set_note(sighting(call, place), digest, err) < 0 ? -1 : 0;
+    const struct note_name name = sighting(call, place);
+    int count = store_count_notes(name.sandbox, NOTE_SEEN, err);
+    if (count < 0 || (count >= SEEN_MAX && store_clear_notes(name.sandbox, NOTE_SEEN, err) < 0))
+        return -1;
+    return store_set_note(name, digest, err) < 0 ? -1 : 0;
 }
 
 int place_check_seen(const struct call *call, const struct place *place, const char *digest,

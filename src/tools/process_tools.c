@@ -25,17 +25,18 @@ static json_t *describe(const struct call *call, json_t *process)
     buf_add_str(&command, json_string_value(json_object_get(process, "command")));
     json_t *shown = json_copy(process);
     json_object_set_new(shown, "command", masked_string(call, &command, COMMAND_SHOWN, false));
+    if (json_is_null(json_object_get(process, "exitCode")))
+        json_object_set_new(shown, "note",
+                            json_string("how it ended is not known: the sandbox may have been "
+                                        "stopped, as it is when no call comes for long"));
     return shown;
 }
 
 /* A sandbox that is not there has no processes, and is not made to show it. */
 static int list(struct call *call, struct error *err)
 {
-    struct sandbox *box = call->visit.box;
-    json_auto_t *processes = box && sandbox_status(box).state == SANDBOX_RUNNING
-                                 ? background_list(call, err)
-                                 : json_array();
-    if (!processes)
+    json_auto_t *processes = call->visit.box ? background_list(call, err) : json_array();
+    if (!processes || mask_short_ones_too(call, err) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(processes); i++)
         json_array_set_new(processes, i, describe(call, json_array_get(processes, i)));
@@ -45,7 +46,9 @@ static int list(struct call *call, struct error *err)
 static int get(struct call *call, struct error *err)
 {
     json_auto_t *process = background_find(call, call_string(call, "id"), err);
-    return process ? call_answer(call, describe(call, process), err) : -1;
+    return !process || mask_short_ones_too(call, err) < 0
+               ? -1
+               : call_answer(call, describe(call, process), err);
 }
 
 static int health(struct call *call, struct error *err)
@@ -80,9 +83,7 @@ static int logs(struct call *call, struct error *err)
 static int stop(struct call *call, struct error *err)
 {
     json_auto_t *process = background_find(call, call_string(call, "id"), err);
-    return !process || background_stop(call, process, err) < 0
-               ? -1
-               : call_answer(call, describe(call, process), err);
+    return !process || background_stop(call, process, err) < 0 ? -1 : get(call, err);
 }
 
 static int restart(struct call *call, struct error *err)

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "http/json.h"
 #include "sandbox/files.h"
+#include "tools/artifacts.h"
 #include "tools/mask.h"
 #include "tools/output.h"
 #include "tools/place.h"
@@ -66,7 +67,8 @@ static int scan(const struct call *call, const char *path, struct excerpt *excer
         size_t before = excerpt->text.len;
         EVP_DigestUpdate(hash, piece.bytes, piece.len);
         take_lines(excerpt, piece);
-        if (call_reserve(call, 4 * (excerpt->text.len - before), err) < 0)
+        const struct span taken = {buf_str(&excerpt->text) + before, excerpt->text.len - before};
+        if (call_reserve(call, output_cost(taken), err) < 0)
             return -1;
     }
     unsigned char digest[32] = {0};
@@ -87,6 +89,8 @@ static int64_t count_lines(struct span text)
 static int answer(struct call *call, const char *path, struct excerpt *excerpt, struct error *err)
 {
     auto_buf struct buf clean = BUF(16 * excerpt->text.limit);
+    bool is_masked =
+        mask_would_change(call->masked, (struct span){buf_str(&excerpt->text), excerpt->text.len});
     mask_stream(call->masked, &excerpt->text, true, &clean);
     struct span shown = {buf_str(&clean), clean.len};
     const char *line_end = memrchr(shown.bytes, '\n', MIN(shown.len, call_cap(call)));
@@ -96,15 +100,19 @@ static int answer(struct call *call, const char *path, struct excerpt *excerpt, 
                              : output_boundary(shown, call_cap(call));
 
     int64_t next = excerpt->first + count_lines(shown);
-    const char *note = excerpt->line_count == 0 ? "the file is empty"
-                       : is_cut && !line_end
-                           ? "this line is too long to show whole: see the rest with sandbox_run"
-                           : NULL;
+    json_t *content = output_string(shown);
+    const char *note =
+        excerpt->line_count == 0 ? "the file is empty"
+        : is_masked              ? "secrets are shown as " MASK ", which is not what the file holds"
+        : is_cut && !line_end ? "this line is too long to show whole: see the rest with sandbox_run"
+        : json_string_length(content) != shown.len
+            ? "the file is not UTF-8, so some bytes are shown as U+FFFD: do not write this back"
+            : NULL;
     return call_answer(
         call,
-        json_pack("{so so sI sI sb so* ss*}", "path", json_text(path), "content",
-                  output_string(shown), "offset", excerpt->first, "totalLines", excerpt->line_count,
-                  "truncated", is_cut || next <= excerpt->line_count, "nextOffset",
+        json_pack("{so so sI sI sb so* ss*}", "path", json_text(path), "content", content, "offset",
+                  excerpt->first, "totalLines", excerpt->line_count, "truncated",
+                  is_cut || next <= excerpt->line_count, "nextOffset",
                   next <= excerpt->line_count ? json_integer(next) : NULL, "note", note),
         err);
 }
@@ -112,6 +120,21 @@ static int answer(struct call *call, const char *path, struct excerpt *excerpt, 
 static void release_excerpt(struct excerpt *excerpt)
 {
     buf_free(&excerpt->text);
+}
+
+/* The artifact tools have shorter paths, and know of files that the sandbox lacks. */
+static int mention_artifact(const struct call *call, struct error *err)
+{
+    struct artifact found;
+    const struct selection *selection = &call->caller->selection;
+    const struct error cause = *err;
+    if (artifact_find(selection->tenant, selection->key, call_string(call, "path"), NULL, &found,
+                      &(struct error){0}) < 0)
+        return -1;
+    return error_set(err, cause.kind,
+                     "%.200s. The artifact of that name belongs at " WORKSPACE_DATA
+                     "%.150s, and load_artifact puts it there",
+                     cause.message, found.path);
 }
 
 static int read_file(struct call *call, struct error *err)
@@ -122,7 +145,7 @@ static int read_file(struct call *call, struct error *err)
     struct excerpt excerpt = {first, first - 1 + (limit ? limit : USUAL_LINES),
                               .text = BUF(call_cap(call) + MASK_MARGIN)};
     if (place_find(call, &place, err) < 0 || scan(call, place.path, &excerpt, err) < 0)
-        return -1;
+        return err->kind == ERROR_NOT_FOUND ? mention_artifact(call, err) : -1;
     if (first > MAX(excerpt.line_count, 1))
         return error_set(err, ERROR_INVALID,
                          "the offset %jd is past the end of the file, which has %jd lines",

@@ -1,6 +1,7 @@
 #include "tools/restore.h"
 
 #include "base/text.h"
+#include "store/notes.h"
 #include "tools/artifacts.h"
 
 #include <archive.h>
@@ -40,14 +41,15 @@ static la_ssize_t send_bytes(struct archive *archive, void *context, const void 
     return (la_ssize_t)len;
 }
 
-static int begin(struct shipment *shipment, struct sandbox *box, int caller, struct error *err)
+static int begin(struct shipment *shipment, struct sandbox *box, bool replaces, int caller,
+                 struct error *err)
 {
     *shipment = (struct shipment){
         sandbox_info(box)->spec.tenant, OPERATION(box, NULL, ((struct wait){NEVER, caller})),
         archive_write_new(), .failure = {ERROR_INTERNAL, "packing the files failed"}};
     if (!shipment->archive)
         abort();
-    bulk_begin_archive(&shipment->op, WORKSPACE_DATA);
+    bulk_begin_restore(&shipment->op, WORKSPACE_DATA, replaces);
     archive_write_set_format_gnutar(shipment->archive);
     archive_write_set_bytes_per_block(shipment->archive, FRAME_CHUNK);
     archive_write_set_bytes_in_last_block(shipment->archive, 1);
@@ -62,8 +64,9 @@ static int broken(const struct shipment *shipment, struct error *err)
     return -1;
 }
 
-static int add(struct shipment *shipment, const struct artifact_row *row, struct error *err)
+static int add(const struct artifact_row *row, void *context, struct error *err)
 {
+    struct shipment *shipment = context;
     bool fits = artifact_check_length(row->path, err) == 0;
     auto_file_source struct file_source contents = file_source_new(
         !fits || S_ISDIR(row->mode) ? -1 : blob_open(shipment->tenant, row->blob.digest, err));
@@ -110,7 +113,7 @@ static int end(struct shipment *shipment, struct error *err)
 int restore_one(struct sandbox *box, const struct artifact_row *row, int caller, struct error *err)
 {
     auto_shipment struct shipment shipment;
-    return begin(&shipment, box, caller, err) < 0 || add(&shipment, row, err) < 0
+    return begin(&shipment, box, true, caller, err) < 0 || add(row, &shipment, err) < 0
                ? -1
                : end(&shipment, err);
 }
@@ -135,49 +138,95 @@ static int add_to_page(const struct artifact_row *row, void *context, struct err
     return (page->rows[page->count++].path = strdup(row->path)) ? 0 : error_no_memory(err);
 }
 
-/* A file that differs from the stored version, and is older than it, has gone back in time. */
-static bool was_lost(struct changes *changes, const struct artifact_row *row)
-{
-    const struct finding found = changes_read(json_object_get(changes->changed, row->path));
-    if ((S_ISREG(found.mode) || S_ISLNK(found.mode)) && !S_ISDIR(row->mode) &&
-        (found.changed_ms < row->created_ms || (found.size == 0 && row->blob.size > 0)))
-        return json_object_del(changes->changed, row->path) == 0;
-    return json_object_del(changes->gone, row->path) == 0;
-}
-
-/* Given no changes, it restores them all. Going by path makes each directory before its contents.
- */
-int restore_lost(struct workspace *workspace, struct changes *changes, int caller,
-                 struct error *err)
+/* Going by path comes to each directory before its contents. */
+static int each_present(const struct workspace *workspace, const char *under,
+                        artifact_visitor *visit, void *context, struct error *err)
 {
     AUTO(clear_page) struct page page = {0};
     char last[PATH_MAX] = "";
-    const struct artifact_query query = {workspace->tenant, workspace->key, .after_path = last,
+    const struct artifact_query query = {workspace->tenant,       workspace->key,
+                                         .under = under,          .after_path = last,
                                          .directories_too = true, .limit = COUNT(page.rows)};
-    auto_shipment struct shipment shipment;
-    if (begin(&shipment, workspace->box, caller, err) < 0)
-        return -1;
     do {
         clear_page(&page);
         if (store_each_artifact(&query, add_to_page, &page, err) < 0)
             return -1;
         for (size_t i = 0; i < page.count; i++)
-            if ((!changes || was_lost(changes, &page.rows[i])) &&
-                add(&shipment, &page.rows[i], err) < 0)
+            if (visit(&page.rows[i], context, err) < 0)
                 return -1;
         if (page.count > 0)
             text_format(last, sizeof last, "%s", page.rows[page.count - 1].path);
     } while (page.count > 0);
-    return end(&shipment, err);
+    return 0;
 }
 
-int restore_all(struct workspace *workspace, int caller, struct error *err)
+int restore_tree(struct workspace *workspace, const char *under, bool replaces, int caller,
+                 struct error *err)
 {
-    return restore_lost(workspace, NULL, caller, err);
+    auto_shipment struct shipment shipment;
+    return begin(&shipment, workspace->box, replaces, caller, err) < 0 ||
+                   each_present(workspace, under, add, &shipment, err) < 0
+               ? -1
+               : end(&shipment, err);
+}
+
+struct recovery {
+    const char *sandbox;
+    struct changes *changes;
+    struct shipment *shipment;
+    bool has_failed;
+};
+
+/* A file that differs from the stored version, and is older than it, has gone back in time. */
+static bool was_lost(const struct changes *changes, const struct artifact_row *row)
+{
+    const struct finding found = changes_read(json_object_get(changes->changed, row->path));
+    return json_object_get(changes->gone, row->path) ||
+           ((S_ISREG(found.mode) || S_ISLNK(found.mode)) && !S_ISDIR(row->mode) &&
+            (found.changed_ms < row->created_ms || (found.size == 0 && row->blob.size > 0)));
+}
+
+static int add_if_lost(const struct artifact_row *row, void *context, struct error *err)
+{
+    const struct recovery *recovery = context;
+    return was_lost(recovery->changes, row) ? add(row, recovery->shipment, err) : 0;
+}
+
+/* If it may not have come back, the sandbox no longer holds that version: its absence is then no
+ * deletion, and what is left of it is no change. */
+static int settle_if_lost(const struct artifact_row *row, void *context, struct error *err)
+{
+    const struct recovery *recovery = context;
+    if (!was_lost(recovery->changes, row))
+        return 0;
+    const struct finding left =
+        changes_read(json_object_get(recovery->changes->changed, row->path));
+    json_object_del(recovery->changes->changed, row->path);
+    json_object_del(recovery->changes->gone, row->path);
+    if (!recovery->has_failed)
+        return 0;
+    return left.mode ? changes_note_held(recovery->sandbox, row->path, left.stamp, "lost", err)
+                     : store_set_note((struct note_name){recovery->sandbox, NOTE_HELD, row->path},
+                                      NULL, err);
+}
+
+int restore_lost(struct workspace *workspace, struct changes *changes, int caller,
+                 struct error *err)
+{
+    auto_shipment struct shipment shipment;
+    struct recovery recovery = {sandbox_info(workspace->box)->id, changes, &shipment, false};
+    recovery.has_failed = begin(&shipment, workspace->box, true, caller, err) < 0 ||
+                          each_present(workspace, "", add_if_lost, &recovery, err) < 0 ||
+                          end(&shipment, err) < 0;
+    if (recovery.has_failed && restore_may_yet_work(err))
+        return -1;
+    return each_present(workspace, "", settle_if_lost, &recovery, err) < 0 || recovery.has_failed
+               ? -1
+               : 0;
 }
 
 bool restore_may_yet_work(const struct error *failure)
 {
     return failure->kind == ERROR_UNAVAILABLE || failure->kind == ERROR_CANCELED ||
-           failure->kind == ERROR_NOT_RUNNING;
+           failure->kind == ERROR_NOT_RUNNING || failure->kind == ERROR_TIMEOUT;
 }

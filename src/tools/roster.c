@@ -2,11 +2,13 @@
 
 #include "base/lock.h"
 #include "base/text.h"
+#include "store/notes.h"
 
 #include <search.h>
 
 #define GLANCE_MS 100 /* at the caller, while waiting for a turn */
-#define SECRETS_MAX 500
+#define SECRETS_MAX 200
+#define SECRET_BYTES_MAX (256 * KIB)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t turn_ended = PTHREAD_COND_INITIALIZER;
@@ -24,6 +26,7 @@ static void destroy(struct workspace *workspace)
 {
     release_sandbox(&workspace->box);
     json_decref(workspace->secrets);
+    json_decref(workspace->unstored);
     free(workspace->key);
     free(workspace);
 }
@@ -123,6 +126,21 @@ void workspace_end_turn(struct workspace **workspace)
     pthread_cond_broadcast(&turn_ended);
 }
 
+static struct note_name readiness(const struct workspace *workspace)
+{
+    return (struct note_name){sandbox_info(workspace->box)->id, NOTE_STATE, "ready"};
+}
+
+int roster_check_ready(const struct workspace *workspace, struct error *err)
+{
+    return workspace->is_ready ? 1 : store_get_note(readiness(workspace), NULL, err);
+}
+
+int roster_note_ready(const struct workspace *workspace, struct error *err)
+{
+    return store_set_note(readiness(workspace), "", err);
+}
+
 const json_t *roster_label(const struct sandbox_info *info, const char *member)
 {
     return json_object_get(info->spec.workspace, member);
@@ -145,22 +163,36 @@ int roster_find_sandbox(struct workspace *workspace, struct error *err)
 
     release_sandbox(&workspace->box);
     workspace->box = found.count > 0 ? sandbox_retain(found.items[0]) : NULL;
-    workspace->is_ready = workspace->is_tracked = workspace->was_busy = false;
-    workspace->look_again_ms = workspace->failing_since_ms = 0;
+    json_decref(TAKE(workspace->unstored));
+    workspace->is_ready = workspace->was_busy = false;
+    workspace->room = 0;
+    workspace->look_again_ms = 0;
+    workspace->failing_since_ms = 0;
     return 0;
 }
 
+static bool is_overfull(json_t *secrets)
+{
+    size_t bytes = 0;
+    const char *secret;
+    json_t *unused;
+    json_object_foreach (secrets, secret, unused)
+        bytes += strlen(secret);
+    return json_object_size(secrets) > SECRETS_MAX || bytes > SECRET_BYTES_MAX;
+}
+
+/* Those that were given longest ago make way. */
 void workspace_remember_secrets(const struct visit *visit, json_t *secrets)
 {
     HOLD(&lock);
     json_t *kept = visit->workspace->secrets, *value;
     const char *name;
     json_object_foreach (secrets, name, value) {
-        if (json_object_size(kept) == SECRETS_MAX)
-            json_object_del(kept, json_object_iter_key(json_object_iter(kept)));
-        if (json_string_length(value) > 0)
-            json_object_set_new_nocheck(kept, json_string_value(value), json_true());
+        json_object_del(kept, json_string_value(value));
+        json_object_set_new_nocheck(kept, json_string_value(value), json_true());
     }
+    while (is_overfull(kept))
+        json_object_del(kept, json_object_iter_key(json_object_iter(kept)));
 }
 
 json_t *workspace_secrets(const struct visit *visit)

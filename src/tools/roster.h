@@ -19,12 +19,14 @@ struct workspace {
     LIST_ENTRY(workspace) link;
 
     /* For whoever has the turn. */
-    struct sandbox *box;   /* as last found */
-    bool is_ready;         /* that one is known to be furnished and restored */
-    bool is_tracked;       /* and its guest knows all that has changed since the last sync */
-    bool was_busy;         /* with background work, when it was last found idle */
-    int64_t look_again_ms; /* not before then */
-    int64_t failing_since_ms;
+    struct sandbox *box; /* as last found */
+    bool is_ready;       /* that one is known to be furnished and restored */
+    json_t *unstored;    /* changes left over; or NULL unless its guest knows all the others */
+    int64_t room;        /* for at least so many more files */
+    bool was_busy;       /* with background work, when it was last found idle */
+
+    _Atomic int64_t look_again_ms; /* not before then */
+    _Atomic int64_t failing_since_ms;
 };
 
 #define auto_workspace AUTO(roster_release)
@@ -48,6 +50,11 @@ struct workspace *roster_take_turn(struct workspace *workspace, struct wait wait
 
 /* With the turn: brings `box` up to date. */
 int roster_find_sandbox(struct workspace *workspace, struct error *err);
+
+/* With the turn: whether `box` has been furnished and restored. The first returns 1 if so, else 0.
+ */
+int roster_check_ready(const struct workspace *workspace, struct error *err);
+int roster_note_ready(const struct workspace *workspace, struct error *err);
 
 /* A member of the label that a workspace's sandbox has, which is a stored format: key, template,
  * persistent, timed and restored. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "tools/background.h"
+#include "tools/mask.h"
 #include "tools/output.h"
 #include "tools/skills.h"
 #include <signal.h>
@@ -123,8 +124,9 @@ static void release_streams(struct output (*streams)[2])
 
 static int run(struct call *call, struct error *err)
 {
-    const char *code = call_string(call, "code"), *cid = call_string(call, "cid");
-    cid = cid && *cid ? cid : NULL;
+    const char *code = call_string(call, "code"), *cid = call_nonempty(call, "cid");
+    if (cid && mask_short_ones_too(call, err) < 0)
+        return -1;
     if (call_flag(call, "background"))
         return background_start(call, code, cid, call_number(call, "timeout_ms", 0), err);
 

@@ -3,6 +3,7 @@
 #include "sandbox/port.h"
 #include "sandbox/profile.h"
 #include "template/interpreter.h"
+#include "tools/artifacts.h"
 #include "tools/roster.h"
 #include "tools/tool.h"
 
@@ -36,6 +37,11 @@ static int create(struct call *call, struct error *err)
     if (call_await_base(call, err) < 0 ||
         workspace_create(&call->visit, call_string(call, "template"), lifetime_s, err) < 0)
         return -1;
+    if (artifacts_exist(call->caller->selection.tenant, call->caller->selection.key) &&
+        !call->caller->selection.folders)
+        json_object_set_new(call->result, "note",
+                            json_string("it is empty: load_artifact with the path / brings in the "
+                                        "files that were kept from earlier sandboxes"));
     return call_answer(call, describe(call->visit.box), err);
 }
 

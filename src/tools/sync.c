@@ -15,6 +15,10 @@
 #include <sys/stat.h>
 
 #define BATCH 200 /* files, whose names fit in one frame */
+#define GONE_BATCH 2000
+#define FILES_MAX 200000
+#define UNSTORED_MAX 100 /* that are remembered, to spare the next sync a pass over the tree */
+#define TIME_MAX_S 600
 
 /* What is to be recorded for one name. */
 struct entry {
@@ -28,11 +32,12 @@ struct entry {
 struct sync {
     struct workspace *workspace;
     const char *sandbox;
-    int caller;
-    struct changes changes;
+    struct wait wait;
+    struct changes *changes;
     struct entry batch[BATCH];
     size_t count;
-    size_t left_out; /* files, for the reason that follows */
+    bool is_counted;  /* the workspace's room, by this sync */
+    json_t *left_out; /* a part of the changes: the first for the reason that follows */
     struct error reason;
 };
 
@@ -87,7 +92,8 @@ static bool has_withheld_contents(const struct blob *blob, void *context)
 
 static void leave_out(struct sync *sync, const char *name, const struct error *reason)
 {
-    if (sync->left_out++ > 0)
+    json_object_set_nocheck(sync->left_out, name, json_object_get(sync->changes->changed, name));
+    if (json_object_size(sync->left_out) > 1)
         return;
     sync->reason = *reason;
     error_prefix(&sync->reason, "%s", name + 1);
@@ -120,15 +126,16 @@ static int take_file(struct sync *sync, struct bulk_reading *reading, struct blo
 /* Those that have a mode already need no reading. */
 static int take_files(struct sync *sync, struct blob_batch *blobs, struct error *err)
 {
-    auto_operation struct operation op =
-        OPERATION(sync->workspace->box, "root", ((struct wait){NEVER, sync->caller}));
+    auto_operation struct operation op = OPERATION(sync->workspace->box, "root", sync->wait);
     struct bulk_reading reading = bulk_begin_reading(&op, WORKSPACE_DATA);
     for (size_t i = 0; i < sync->count; i++)
         if (!sync->batch[i].mode)
             bulk_add_name(&reading, sync->batch[i].name);
-    for (size_t i = 0; i < sync->count; i++)
-        if (!sync->batch[i].mode && take_file(sync, &reading, blobs, &sync->batch[i], err) < 0)
+    for (struct entry *entry = sync->batch; entry < sync->batch + sync->count; entry++) {
+        blobs->reserved += store_artifact_cost(sync->workspace->key, entry->name);
+        if (!entry->mode && take_file(sync, &reading, blobs, entry, err) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -142,22 +149,31 @@ static int end_replaced(const struct sync *sync, const char *name, struct error 
                                           digest, err);
 }
 
+static int record(struct sync *sync, const struct entry *entry, struct error *err)
+{
+    const struct artifact_row row = {.tenant = sync->workspace->tenant,
+                                     .key = sync->workspace->key,
+                                     .path = entry->name,
+                                     .mode = entry->mode & (S_IFMT | ACCESSPERMS),
+                                     .blob = entry->blob};
+    if (entry->is_withheld ? end_replaced(sync, entry->name, err) >= 0
+                           : store_put_artifact(&row, err) >= 0)
+        return changes_note_held(sync->sandbox, entry->name, entry->stamp,
+                                 entry->is_withheld ? "withheld" : entry->blob.digest, err);
+    /* A full disk has the same kind, but may have cost the whole transaction. */
+    if (err->kind != ERROR_NO_SPACE ||
+        blobs_check_room(row.tenant, store_artifact_cost(row.key, row.path), err) >= 0)
+        return -1;
+    leave_out(sync, entry->name, err);
+    return 0;
+}
+
 static int record_batch(void *context, struct error *err)
 {
-    const struct sync *sync = context;
-    for (const struct entry *entry = sync->batch; entry < sync->batch + sync->count; entry++) {
-        const struct artifact_row row = {.tenant = sync->workspace->tenant,
-                                         .key = sync->workspace->key,
-                                         .path = entry->name,
-                                         .mode = entry->mode & (S_IFMT | ACCESSPERMS),
-                                         .blob = entry->blob};
-        if (entry->mode &&
-            ((entry->is_withheld ? end_replaced(sync, entry->name, err)
-                                 : store_put_artifact(&row, err)) < 0 ||
-             changes_note_held(sync->sandbox, entry->name, entry->stamp,
-                               entry->is_withheld ? "withheld" : entry->blob.digest, err) < 0))
+    struct sync *sync = context;
+    for (size_t i = 0; i < sync->count; i++)
+        if (sync->batch[i].mode && record(sync, &sync->batch[i], err) < 0)
             return -1;
-    }
     return 0;
 }
 
@@ -177,15 +193,44 @@ static int store_batch(struct sync *sync, struct error *err)
     return taken;
 }
 
+/* The files are counted only when the room that was last found has been used up. */
+static int admit_new(struct sync *sync, struct error *err)
+{
+    struct workspace *workspace = sync->workspace;
+    if (workspace->room <= 0 && !sync->is_counted) {
+        int held = store_count_notes(sync->sandbox, NOTE_HELD, err);
+        if (held < 0)
+            return -1;
+        workspace->room = FILES_MAX - held - (int64_t)sync->count +
+                          (int64_t)json_object_size(sync->changes->gone);
+        sync->is_counted = true;
+    }
+    return workspace->room-- > 0
+               ? 0
+               : error_set(err, ERROR_TOO_LARGE,
+                           "there are more than %d files: move some out of " WORKSPACE_DATA,
+                           FILES_MAX);
+}
+
+/* Fails for one that is not worth reading. */
+static int admit(struct sync *sync, const json_t *found, struct error *err)
+{
+    const struct finding finding = changes_read(found);
+    if (finding.size > tools_settings->file_mb * (int64_t)MIB && !S_ISDIR(finding.mode))
+        return error_set(err, ERROR_TOO_LARGE, "it is larger than %jd MiB (artifacts.file_mb)",
+                         (intmax_t)tools_settings->file_mb);
+    if (S_ISREG(finding.mode) && blobs_check_hope(sync->workspace->tenant, finding.size, err) < 0)
+        return -1;
+    return changes_is_new(found) ? admit_new(sync, err) : 0;
+}
+
 static int store_changed(struct sync *sync, struct error *err)
 {
     const char *name;
     json_t *found;
-    json_object_foreach (sync->changes.changed, name, found) {
+    json_object_foreach (sync->changes->changed, name, found) {
         const struct finding finding = changes_read(found);
-        if (finding.size > tools_settings->file_mb * (int64_t)MIB) {
-            error_fill(err, ERROR_TOO_LARGE, "it is larger than %jd MiB (artifacts.file_mb)",
-                       (intmax_t)tools_settings->file_mb);
+        if (admit(sync, found, err) < 0) {
             leave_out(sync, name, err);
             continue;
         }
@@ -200,16 +245,19 @@ static int store_changed(struct sync *sync, struct error *err)
     return sync->count > 0 ? store_batch(sync, err) : 0;
 }
 
-static int record_gone(void *context, struct error *err)
+/* Takes them out of the changes. */
+static int record_some_gone(void *context, struct error *err)
 {
     const struct sync *sync = context;
-    const char *name;
-    json_t *digest;
-    json_object_foreach (sync->changes.gone, name, digest)
+    json_t *gone = sync->changes->gone;
+    for (int i = 0; i < GONE_BATCH && json_object_size(gone) > 0; i++) {
+        const char *name = json_object_iter_key(json_object_iter(gone));
         if (store_end_artifact(sync->workspace->tenant, sync->workspace->key, name,
-                               json_string_value(digest), err) < 0 ||
+                               json_string_value(json_object_get(gone, name)), err) < 0 ||
             store_set_note((struct note_name){sync->sandbox, NOTE_HELD, name}, NULL, err) < 0)
             return -1;
+        json_object_del(gone, name);
+    }
     return 0;
 }
 
@@ -229,7 +277,7 @@ static int make_up_for_crash(struct sync *sync, struct error *err)
     /* A failure that would only repeat itself must not keep all else from being stored for good. */
     struct error failure;
     int restored =
-        noted ? restore_lost(sync->workspace, &sync->changes, sync->caller, &failure) : 0;
+        noted ? restore_lost(sync->workspace, sync->changes, sync->wait.caller, &failure) : 0;
     if ((restored == 0 || !restore_may_yet_work(&failure)) &&
         store_set_note(note, buf_str(&now), err) < 0)
         return -1;
@@ -239,9 +287,10 @@ static int make_up_for_crash(struct sync *sync, struct error *err)
     return error_wrap(err, "bringing back what was lost when the host went down");
 }
 
-void sync_note_stop(const struct workspace *workspace)
+void sync_note_stop(struct workspace *workspace)
 {
     struct error harmless;
+    json_decref(TAKE(workspace->unstored));
     (void)store_set_note((struct note_name){sandbox_info(workspace->box)->id, NOTE_STATE, "boot"},
                          NULL, &harmless);
 }
@@ -249,44 +298,55 @@ void sync_note_stop(const struct workspace *workspace)
 static int run(struct sync *sync, struct error *err)
 {
     struct workspace *workspace = sync->workspace;
-    bool afresh = !workspace->is_tracked;
-    if (changes_gather(workspace->box, afresh, sync->caller, &sync->changes, err) < 0 ||
-        (afresh && make_up_for_crash(sync, err) < 0) || store_changed(sync, err) < 0)
+    json_auto_t *earlier = TAKE(workspace->unstored);
+    if (changes_gather(workspace->box, earlier, sync->wait, sync->changes, err) < 0 ||
+        (!earlier && make_up_for_crash(sync, err) < 0) || store_changed(sync, err) < 0)
         return -1;
+    while (json_object_size(sync->changes->gone) > 0)
+        if (store_durably(record_some_gone, sync, err) < 0)
+            return -1;
 
-    if (json_object_size(sync->changes.gone) > 0 && store_durably(record_gone, sync, err) < 0)
-        return -1;
-    if (sync->left_out == 0)
+    size_t count = json_object_size(sync->left_out);
+    workspace->unstored = count <= UNSTORED_MAX ? json_incref(sync->left_out) : NULL;
+    if (count == 0)
         return 0;
     *err = sync->reason;
-    return sync->left_out > 1 ? error_wrap(err, "%zu files, such as", sync->left_out) : -1;
+    return count > 1 ? error_wrap(err, "%zu files, such as", count) : -1;
 }
 
-int sync_workspace(struct workspace *workspace, int caller, struct error *err)
+struct wait sync_wait(int caller)
+{
+    int64_t time_s = caller < 0 ? MIN(TIME_MAX_S, tools_settings->background_s) : TIME_MAX_S;
+    return (struct wait){clock_steady_ms() + time_s * 1000, caller};
+}
+
+int sync_workspace(struct workspace *workspace, struct wait wait, struct error *err)
 {
     if (!workspace->box || sandbox_status(workspace->box).state != SANDBOX_RUNNING ||
         mounts_have_folder(sandbox_info(workspace->box)->spec.mounts))
         return 0;
-    auto_free struct sync *sync = malloc(sizeof *sync);
-    if (!sync)
+    int ready = roster_check_ready(workspace, err);
+    if (ready <= 0)
+        return ready;
+
+    auto_changes struct changes changes = {0};
+    json_auto_t *left_out = json_object();
+    auto_free struct sync *sync = calloc(1, sizeof *sync);
+    if (!sync || !left_out)
         return error_no_memory(err);
     sync->workspace = workspace;
     sync->sandbox = sandbox_info(workspace->box)->id;
-    sync->caller = caller;
-    sync->changes = (struct changes){json_object(), json_object()};
-    sync->count = sync->left_out = 0;
-
-    workspace->is_tracked = run(sync, err) >= 0;
-    json_decref(sync->changes.changed);
-    json_decref(sync->changes.gone);
-    return workspace->is_tracked ? 0 : -1;
+    sync->wait = wait;
+    sync->changes = &changes;
+    sync->left_out = left_out;
+    return run(sync, err);
 }
 
 /* What the watch has seen comes first, since a survey tells only by stamps and would discard it. */
-int sync_thoroughly(struct workspace *workspace, int caller, struct error *err)
+int sync_thoroughly(struct workspace *workspace, struct wait wait, struct error *err)
 {
-    if (workspace->is_tracked)
-        (void)sync_workspace(workspace, caller, err);
-    workspace->is_tracked = false;
-    return sync_workspace(workspace, caller, err);
+    if (workspace->unstored)
+        (void)sync_workspace(workspace, wait, err);
+    json_decref(TAKE(workspace->unstored));
+    return sync_workspace(workspace, wait, err);
 }

@@ -7,15 +7,19 @@
 #include "base/source.h"
 #include "tools/roster.h"
 
-/* These three need the workspace's turn. The first does nothing unless its sandbox is running, and
- * has no folder of the host's. It stores all that it can, and then fails if that was not all. */
-int sync_workspace(struct workspace *workspace, int caller, struct error *err);
+/* As long as a sync may take. One that runs out of time keeps what it has stored so far. */
+struct wait sync_wait(int caller);
+
+/* These three need the workspace's turn. The first does nothing unless its sandbox is running and
+ * ready, and has no folder of the host's. It stores all that it can, and then fails if that was not
+ * all. */
+int sync_workspace(struct workspace *workspace, struct wait wait, struct error *err);
 
 /* The same, before its sandbox goes: also looks for what a watch can miss. */
-int sync_thoroughly(struct workspace *workspace, int caller, struct error *err);
+int sync_thoroughly(struct workspace *workspace, struct wait wait, struct error *err);
 
 /* Its sandbox has been stopped, with its files on disk. */
-void sync_note_stop(const struct workspace *workspace);
+void sync_note_stop(struct workspace *workspace);
 
 /* Keeps the file at this path in the sandbox, and any with these contents, from becoming an
  * artifact. Given NULL, lets the path become one again. */

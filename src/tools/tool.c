@@ -11,6 +11,12 @@ const char *call_string(const struct call *call, const char *name)
     return json_string_value(json_object_get(call->arguments, name));
 }
 
+const char *call_nonempty(const struct call *call, const char *name)
+{
+    const char *text = call_string(call, name);
+    return text && *text ? text : NULL;
+}
+
 int64_t call_number(const struct call *call, const char *name, int64_t absent)
 {
     const json_t *value = json_object_get(call->arguments, name);

@@ -52,6 +52,9 @@ const char *call_string(const struct call *call, const char *name);
 int64_t call_number(const struct call *call, const char *name, int64_t absent);
 bool call_flag(const struct call *call, const char *name);
 
+/* The same for a string that is empty, as it is from a model that fills in every argument. */
+const char *call_nonempty(const struct call *call, const char *name);
+
 /* Adds members to the result, and releases them. */
 int call_answer(struct call *call, json_t *members, struct error *err);
 

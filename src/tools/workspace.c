@@ -15,13 +15,9 @@
 #include "wire/warden.h"
 
 #define NO_DEADLINE_S ((int64_t)100 * 365 * 24 * 3600)
+#define LAST_LOOK_S 3600 /* for a timed sandbox, which is resumed only to be killed */
 #define TURN_TIMEOUT_MS 600000
 #define FURNISH_TIMEOUT_MS 30000
-
-static struct note_name readiness(const struct sandbox *box)
-{
-    return (struct note_name){sandbox_info(box)->id, NOTE_STATE, "ready"};
-}
 
 const char *workspace_directory(const struct sandbox *box)
 {
@@ -41,8 +37,8 @@ struct scratch workspace_scratch(const struct sandbox *box)
 int workspace_furnish(struct sandbox *box, struct error *err)
 {
     static const char script[] =
-        "mkdir -p " WORKSPACE_DATA "/output && chown \"$0\" " WORKSPACE_DATA " " WORKSPACE_DATA
-        "/output && "
+        "mkdir -p " WORKSPACE_DATA " && cd " WORKSPACE_DATA " && "
+        "{ [ -e output ] || [ -L output ] || mkdir output; } && chown -h \"$0\" . output && "
         "{ [ -e /workspace/output ] || ln -sfn data/output /workspace/output; }";
     const struct sandbox_spec *spec = &sandbox_info(box)->spec;
     if (mounts_have_folder(spec->mounts))
@@ -67,10 +63,10 @@ static void warn(struct visit *visit, const char *what, const struct error *err)
         text_format(visit->warning, sizeof visit->warning, "%s: %s", what, err->message);
 }
 
-static void sync_in_turn(struct visit *visit)
+void workspace_sync_in_turn(struct visit *visit)
 {
     struct error err;
-    if (sync_workspace(visit->workspace, visit->caller, &err) < 0)
+    if (sync_workspace(visit->workspace, sync_wait(visit->caller), &err) < 0)
         warn(visit, "changes in " WORKSPACE_DATA " are not yet stored as artifacts", &err);
 }
 
@@ -81,23 +77,23 @@ static int make_ready(struct visit *visit, struct error *err)
     struct workspace *workspace = visit->workspace;
     struct sandbox *box = workspace->box;
     const struct sandbox_info *info = sandbox_info(box);
-    int ready = workspace->is_ready ? 1 : store_get_note(readiness(box), NULL, err);
+    int ready = roster_check_ready(workspace, err);
     if (ready < 0 || (!ready && workspace_furnish(box, err) < 0))
         return -1;
 
     bool gets_files = !ready && json_is_true(roster_label(info, "restored"));
-    if (gets_files && restore_all(workspace, visit->caller, err) < 0) {
+    if (gets_files && restore_tree(workspace, "", true, visit->caller, err) < 0) {
         if (restore_may_yet_work(err))
             return error_wrap(
                 err, "bringing back the workspace's files, which the next call will try again");
-        warn(visit, "not all of the workspace's files came back, though artifact_list has them",
-             err);
+        warn(visit,
+             "not all of the workspace's files came back, though load_artifact can try again", err);
     }
     if (!ready && (store_bind_key(workspace->tenant, workspace->key, info->id, err) < 0 ||
-                   store_set_note(readiness(box), "", err) < 0))
+                   roster_note_ready(workspace, err) < 0))
         return -1;
     if (!workspace->is_ready)
-        sync_in_turn(visit);
+        workspace_sync_in_turn(visit);
     workspace->is_ready = true;
     return 0;
 }
@@ -156,24 +152,40 @@ static bool same_folders(const json_t *wanted, const json_t *mounted)
 }
 
 /* One who only attaches need not know what is mounted. */
+static bool find_difference(const struct selection *wanted, const struct sandbox_info *info,
+                            struct buf *text)
+{
+    struct mount first;
+    const char *template_name = json_string_value(roster_label(info, "template"));
+    bool is_persistent = json_is_true(roster_label(info, "persistent"));
+    if (wanted->template_name && !same_template(wanted->template_name, template_name))
+        buf_printf(text, "another template (%s)", template_name);
+    else if (wanted->profile && !text_equal(wanted->profile, info->spec.profile))
+        buf_printf(text, "another profile (%s)", info->spec.profile);
+    else if (wanted->says_persistent && wanted->is_persistent != is_persistent &&
+             !json_is_true(roster_label(info, "timed")))
+        buf_printf(text, "persistent=%s", is_persistent ? "true" : "false");
+    else if ((!wanted->folders && wanted->create == CREATE_NEVER) ||
+             same_folders(wanted->folders, info->spec.mounts))
+        return false;
+    else if (mounts_get(info->spec.mounts, 0, &first))
+        buf_printf(text, "another mount (at %.100s%s)", first.path,
+                   first.read_only ? ", read-only" : "");
+    else
+        buf_add_str(text, "no mount");
+    return true;
+}
+
 static int check_match(const struct selection *wanted, const struct sandbox_info *info,
                        struct error *err)
 {
-    const char *template_name = json_string_value(roster_label(info, "template"));
-    const char *differing =
-        wanted->template_name && !same_template(wanted->template_name, template_name) ? "template"
-        : wanted->profile && !text_equal(wanted->profile, info->spec.profile)         ? "profile"
-        : (wanted->folders || wanted->create != CREATE_NEVER) &&
-                !same_folders(wanted->folders, info->spec.mounts)
-            ? "mount"
-            : NULL;
-    if (!differing)
+    auto_buf struct buf difference = BUF(KIB);
+    if (!find_difference(wanted, info, &difference))
         return 0;
-    return error_set(
-        err, ERROR_EXISTS,
-        "the key \"%.200s\" already names the sandbox %s, which has another %s: use another "
-        "key, or remove that one with `hutch rm %s`",
-        wanted->key, info->id, differing, info->id);
+    return error_set(err, ERROR_EXISTS,
+                     "the key \"%.150s\" already names the sandbox %s, which has %s: use another "
+                     "key, or remove that one with `hutch rm %s`, which stores nothing first",
+                     wanted->key, info->id, buf_str(&difference), info->id);
 }
 
 static int explain_absence(struct visit *visit, struct error *err)
@@ -198,6 +210,14 @@ static int explain_absence(struct visit *visit, struct error *err)
                 : "there is no sandbox yet: call sandbox_create first");
 }
 
+static int resume(struct workspace *workspace, bool afresh, struct error *err)
+{
+    bool is_timed = json_is_true(roster_label(sandbox_info(workspace->box), "timed"));
+    int64_t lifetime_s = is_timed ? LAST_LOOK_S : NO_DEADLINE_S;
+    workspace->is_ready = false;
+    return sandbox_resume(workspace->box, clock_now_ms() + lifetime_s * 1000, afresh, err);
+}
+
 static int wake(struct visit *visit, struct sandbox *box, struct error *err)
 {
     const struct sandbox_info *info = sandbox_info(box);
@@ -208,20 +228,27 @@ static int wake(struct visit *visit, struct sandbox *box, struct error *err)
         return error_set(
             err, ERROR_EXISTS,
             "the sandbox %s is paused: ask the user to run `hutch resume %s`, or give it up "
-            "with sandbox_kill and then call sandbox_create",
+            "with sandbox_kill, which loses all that cannot be stored as artifacts, and then call "
+            "sandbox_create",
             info->id, info->id);
     }
-    visit->workspace->is_ready = false;
-    return sandbox_resume(box, clock_now_ms() + NO_DEADLINE_S * 1000, false, err) < 0 ? -1 : 0;
+    return resume(visit->workspace, false, err);
 }
 
 static int follow_policy(const struct selection *selection, struct sandbox *box, struct error *err)
 {
-    if (!selection->policy || selection->create == CREATE_NEVER)
+    if (!selection->policy)
         return 0;
     auto_policy struct policy *present = sandbox_policy(box);
     json_auto_t *has = policy_write(present), *wanted = policy_write(selection->policy);
-    return json_equal(has, wanted) ? 0 : sandbox_set_policy(box, selection->policy, err);
+    if (json_equal(has, wanted))
+        return 0;
+    if (selection->create == CREATE_NEVER)
+        return error_set(
+            err, ERROR_EXISTS,
+            "the sandbox has another network policy, which a connection with "
+            "create=never cannot change: leave net out, or have its owner give the same");
+    return sandbox_set_policy(box, selection->policy, err);
 }
 
 static int provide(struct visit *visit, struct error *err)
@@ -262,7 +289,7 @@ int workspace_enter(const struct selection *selection, enum workspace_need need,
         return -1;
     visit->box = workspace->box ? sandbox_retain(workspace->box) : NULL;
     if (need == NEEDS_FILES)
-        sync_in_turn(visit);
+        workspace_sync_in_turn(visit);
     return 0;
 }
 
@@ -279,7 +306,7 @@ void workspace_sync(struct visit *visit)
     struct error err;
     auto_turn struct workspace *turn = workspace_take_turn(visit, &err);
     if (turn)
-        sync_in_turn(visit);
+        workspace_sync_in_turn(visit);
     else
         warn(visit, "changes in " WORKSPACE_DATA " are not yet stored as artifacts", &err);
 }
@@ -323,6 +350,16 @@ int workspace_create(struct visit *visit, const char *template_name, int64_t lif
     return make_ready(visit, err);
 }
 
+/* One that is paused may have files that were never stored. Its processes are not to run again. */
+static int sync_for_last_time(struct workspace *workspace, struct wait wait, struct error *err)
+{
+    if (state_is_paused(sandbox_status(workspace->box).state) &&
+        !mounts_have_folder(sandbox_info(workspace->box)->spec.mounts) &&
+        resume(workspace, true, err) < 0)
+        return error_wrap(err, "resuming it to look for them");
+    return sync_thoroughly(workspace, wait, err);
+}
+
 int workspace_kill(struct visit *visit, struct error *err)
 {
     struct workspace *workspace = visit->workspace;
@@ -335,9 +372,14 @@ int workspace_kill(struct visit *visit, struct error *err)
         return error_set(err, ERROR_NOT_FOUND, "there is no sandbox to kill");
     }
     struct error failure;
-    if (sync_thoroughly(workspace, visit->caller, &failure) < 0)
-        warn(visit, "the last changes in " WORKSPACE_DATA " could not be stored, and are lost",
+    const struct wait wait = sync_wait(visit->caller);
+    if (sync_for_last_time(workspace, wait, &failure) < 0) {
+        if (clock_steady_ms() >= wait.deadline)
+            return error_set(err, ERROR_TIMEOUT,
+                             "its files are not all stored yet: call again to go on storing them");
+        warn(visit, "any changes in " WORKSPACE_DATA " that could not be stored are lost",
              &failure);
+    }
     if (io_ready(visit->caller, POLLRDHUP))
         return error_set(err, ERROR_CANCELED, "the client has gone");
     return sandbox_kill(workspace->box, err) < 0

@@ -17,6 +17,7 @@ struct selection {
     json_t *folders;       /* as mount.h has them, or NULL */
     struct policy *policy; /* or NULL */
     bool is_persistent;
+    bool says_persistent; /* either way, rather than leaving it to the default */
     enum {
         CREATE_AUTO,
         CREATE_EXPLICIT,
@@ -47,8 +48,10 @@ int workspace_enter(const struct selection *selection, enum workspace_need need,
                     struct visit *visit, struct error *err);
 void workspace_leave(struct visit *visit);
 
-/* Stores what has changed. A failure becomes the visit's warning. */
+/* Stores what has changed. A failure becomes the visit's warning. The second is for one who has
+ * the turn. */
 void workspace_sync(struct visit *visit);
+void workspace_sync_in_turn(struct visit *visit);
 
 /* `lifetime_s` is 0 for one that lives as if it had been made on first use. */
 int workspace_create(struct visit *visit, const char *template_name, int64_t lifetime_s,

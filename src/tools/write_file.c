@@ -4,6 +4,8 @@
 #include "http/json.h"
 #include "sandbox/files.h"
 #include "store/values.h"
+#include "tools/changes.h"
+#include "tools/mask.h"
 #include "tools/place.h"
 #include "tools/sync.h"
 
@@ -22,10 +24,50 @@ static int put(struct call *call, const struct place *place, struct span content
                     &written, err) < 0 ||
         place_note_seen(call, place, digest_of(contents.bytes, contents.len).hex, err) < 0)
         return -1;
+    const char *name = text_after(place->path, WORKSPACE_DATA);
+    const char *note =
+        name && changes_skip(name)
+            ? "this directory is not kept as artifacts, so the file goes with the sandbox"
+            : NULL;
     return call_answer(call,
-                       json_pack("{so sI}", "path", json_text(place->path), "bytesWritten",
-                                 (json_int_t)contents.len),
+                       json_pack("{so sI ss*}", "path", json_text(place->path), "bytesWritten",
+                                 (json_int_t)contents.len, "note", note),
                        err);
+}
+
+static int load(const struct call *call, const struct place *place, struct buf *text,
+                struct error *err)
+{
+    struct download file;
+    auto_operation struct operation op = call_operation(call);
+    if (files_read(&op, place->path, WHOLE_FILE, &file, err) < 0 ||
+        call_reserve(call, 2 * (size_t)MIN(file.size, (int64_t)EDITED_MAX), err) < 0)
+        return -1;
+    return source_fill(&file.contents, text, SIZE_MAX, "the file to edit", err);
+}
+
+static bool has_secret(const struct call *call, const struct buf *text)
+{
+    return mask_would_change(call->masked, (struct span){buf_str(text), text->len});
+}
+
+static int refuse_mask(struct error *err)
+{
+    return error_set(err, ERROR_INVALID,
+                     "the file holds a secret, and " MASK " only stands in for it: use "
+                     "sandbox_edit_file on the text around it, or sandbox_run");
+}
+
+/* A model that has read a file with its secrets masked must not write that back over them. */
+static int check_spares_secrets(const struct call *call, const struct place *place,
+                                struct span contents, struct error *err)
+{
+    auto_buf struct buf before = BUF(EDITED_MAX);
+    if (json_array_size(call->masked) == 0 ||
+        !memmem(contents.bytes, contents.len, MASK, strlen(MASK)) ||
+        load(call, place, &before, err) < 0)
+        return 0;
+    return has_secret(call, &before) ? refuse_mask(err) : 0;
 }
 
 /* Programs that write base64 often break it into lines. */
@@ -44,8 +86,8 @@ static int decode(struct span text, struct buf *out, struct error *err)
 
 static int write_file(struct call *call, struct error *err)
 {
-    const char *content = call_string(call, "content"), *blob = call_string(call, "blob_id");
-    const char *encoding = call_string(call, "encoding");
+    const char *blob = call_nonempty(call, "blob_id"), *encoding = call_nonempty(call, "encoding");
+    const char *content = (blob ? call_nonempty : call_string)(call, "content");
     bool is_base64 = encoding && strcasecmp(encoding, "base64") == 0;
     if (!content == !blob)
         return error_set(err, ERROR_INVALID, "give either \"content\" or \"blob_id\"");
@@ -66,6 +108,7 @@ static int write_file(struct call *call, struct error *err)
     struct place place;
     auto_turn struct workspace *turn = workspace_take_turn(&call->visit, err);
     if (!turn || place_find_writable(call, &place, err) < 0 ||
+        check_spares_secrets(call, &place, contents, err) < 0 ||
         (blob && sync_withhold(call->visit.box, place.path, &contents, err) < 0) ||
         put(call, &place, contents, err) < 0)
         return -1;
@@ -86,18 +129,6 @@ static int64_t replace(const struct buf *text, const char *old, const char *new,
     return count;
 }
 
-static int load(const struct call *call, const struct place *place, struct buf *text,
-                struct error *err)
-{
-    struct download file;
-    auto_operation struct operation op = call_operation(call);
-    if (files_read(&op, place->path, WHOLE_FILE, &file, err) < 0 ||
-        call_reserve(call, 2 * (size_t)MIN(file.size, (int64_t)EDITED_MAX), err) < 0 ||
-        source_fill(&file.contents, text, SIZE_MAX, "the file to edit", err) < 0)
-        return -1;
-    return place_check_seen(call, place, digest_of(buf_str(text), text->len).hex, err);
-}
-
 static int edit_file(struct call *call, struct error *err)
 {
     const char *old = call_string(call, "old_string"), *new = call_string(call, "new_string");
@@ -109,10 +140,14 @@ static int edit_file(struct call *call, struct error *err)
     struct place place;
     auto_buf struct buf before = BUF(EDITED_MAX), after = BUF(WRITTEN_MAX);
     auto_turn struct workspace *turn = workspace_take_turn(&call->visit, err);
-    if (!turn || place_find_writable(call, &place, err) < 0 || load(call, &place, &before, err) < 0)
+    if (!turn || place_find_writable(call, &place, err) < 0 ||
+        load(call, &place, &before, err) < 0 ||
+        place_check_seen(call, &place, digest_of(buf_str(&before), before.len).hex, err) < 0)
         return -1;
 
     int64_t count = replace(&before, old, new, &after);
+    if (count == 0 && strstr(old, MASK) && has_secret(call, &before))
+        return refuse_mask(err);
     if (count == 0)
         return error_set(err, ERROR_NOT_FOUND,
                          "\"old_string\" was not found in the file: it must match exactly%s",

@@ -29,7 +29,7 @@ def test_a_path_has_several_spellings(agent):
     assert agent.ok("artifact_get_by_cid", cid=cid_of(b"x"))["path"] == "/output/a.csv"
     for tool in "artifact_get_by_path", "artifact_get_presigned_url", "load_artifact":
         assert "not found" in agent.refused(tool, "not_found", path="absent")
-    for cid in cid_of(b"y"), "", "nonsense":
+    for cid in cid_of(b"y"), "nonsense":
         assert "not found" in agent.refused("artifact_get_by_cid", "not_found", cid=cid)
 
 
@@ -129,7 +129,7 @@ def test_bad_uploads_store_nothing(agent):
     for path in "d", "d/largest/x":
         assert upload(agent, path, b"x").status == 409, path
     file, path = ("file", "name", b"x"), ("path", None, b"x")
-    for parts in [file], [path], [file, file, path]:
+    for parts in [file], [path], [file, file, path], [file, path, ("key", None, b"k")]:
         reply = agent.client.post("/artifacts/upload", headers=MULTIPART, body=multipart(*parts))
         assert reply.status == 400
     assert upload(Agent(agent.client.with_key(None)), "x", b"x").status == 401
@@ -161,3 +161,39 @@ def test_a_purge_does_not_spoil_what_is_being_stored(agent):
     for key in "ab":
         agent.with_query(key=key).ok("sandbox_kill")
         assert agent.with_query(key=key).sh("cat ./*-* | wc -l") == "150"
+
+
+def test_a_directory_is_loaded_without_replacing_what_the_sandbox_has(agent):
+    agent.sh("mkdir -p d/e; printf old | tee a d/b d/e/c d0")
+    agent.ok("sandbox_kill")
+    assert "load_artifact" in agent.ok("sandbox_create")["note"]
+    agent.sh("mkdir d; printf new > d/b; mkdir -p node_modules; printf own > node_modules/m")
+    upload(agent, "node_modules/m", b"uploaded").expect(200)
+    assert agent.ok("load_artifact", path="d", cid="")["path"] == f"{DATA}/d"
+    assert agent.sh("cat d/b d/e/c; ls") == "newoldd\nnode_modules\noutput"
+    agent.ok("load_artifact", path="/")
+    assert agent.sh("cat a d0 d/b node_modules/m") == "oldoldnewown"
+
+
+def test_a_cid_that_several_paths_have_had_is_loaded_only_with_one(agent):
+    agent.sh("printf same | tee x1 x2")
+    agent.sh("rm x1 x2")
+    assert "path" in agent.refused("load_artifact", "invalid", cid=cid_of(b"same"))
+    assert "has had" in agent.refused("load_artifact", "not_found", cid=cid_of(b"same"), path="y")
+    agent.ok("load_artifact", cid=cid_of(b"same"), path="x1")
+    assert agent.sh("ls x*") == "x1"
+
+
+def test_the_reason_that_a_file_is_no_artifact_is_given(agent):
+    blob = agent.client.post("/v1/blobs", {"value": "token"}).expect(201)["blob_id"]
+    agent.ok("sandbox_write_file", path="token", blob_id=blob, content="")
+    assert "not kept" in agent.ok("sandbox_write_file", path="a/venv/f", content="x")["note"]
+    agent.ok("sandbox_write_file", path="output/f", content="x", blob_id="")
+    for path, code, words in [
+        ("/tmp/f", "not_found", f"only files in {DATA}"),
+        ("a/venv/f", "not_found", "copy it out"),
+        ("token", "not_found", "blob"),
+        ("output", "invalid", "is a directory"),
+    ]:
+        assert words in agent.refused("artifact_get_presigned_url", code, path=path)
+    assert f"{DATA}/output/f" in agent.refused("sandbox_read_file", "not_found", path="/output/f")

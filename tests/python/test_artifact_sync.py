@@ -2,12 +2,21 @@
 
 import os
 import random
-import uuid
 
 import pytest
-from helpers import pause, python_command
+from helpers import python_command
 from mcp_calls import Agent
-from workspace_fixtures import cid_of, cids, history, inside, kept, objects, tree, upload
+from workspace_fixtures import (
+    cid_of,
+    cids,
+    crash_host,
+    history,
+    inside,
+    kept,
+    objects,
+    tree,
+    upload,
+)
 
 pytest_plugins = ["workspace_fixtures"]
 
@@ -36,13 +45,7 @@ def test_what_a_host_lost_in_going_down_comes_back(own):
     sandbox_id, ended = agent.sandbox()["sandboxId"], history(agent)
     # The disk as a power cut could leave it. Moving a directory keeps the times of its files.
     inside(agent, sandbox_id)("rm -r d lost; mv ~/before d; : > emptied; printf unsynced > newer")
-    pause(own.api, sandbox_id, "filesystem")
-    own.stop()
-    boot_id = own.directory / "boot_id"
-    boot_id.write_text(f"{uuid.uuid4()}\n")
-    script = 'mount --bind "$0" /proc/sys/kernel/random/boot_id; exec "$@"'
-    own.launcher = ["unshare", "--mount", "sh", "-ec", script, boot_id]
-    own.start()
+    crash_host(own, sandbox_id)
 
     files = dict.fromkeys(["/d/reverted", "/lost", "/emptied"], b"stored") | {"/newer": b"unsynced"}
     assert tree(agent) == kept(agent) == cids(files)
@@ -221,3 +224,9 @@ def test_deleting_a_file_spares_an_upload_that_has_replaced_it(agent):
     upload(agent, "file", b"uploaded").expect(200)
     agent.sh("rm file")
     assert kept(agent) == cids({"/file": b"uploaded"})
+
+
+def test_thousands_of_deletions_are_all_recorded(agent):
+    agent.sh("mkdir d; touch d/{1..2500} d.txt d0")
+    agent.sh("rm -r d")
+    assert kept(agent).keys() == {"/d.txt", "/d0"}

@@ -1,6 +1,6 @@
 """A value reaches a file without passing through the model, and is kept nowhere else."""
 
-from helpers import OCTET_STREAM, b64
+from helpers import MULTIPART, OCTET_STREAM, b64, multipart
 from mcp_calls import Agent
 from waiting import wait_for
 from workspace_fixtures import cid_of, cids, history, kept
@@ -65,5 +65,13 @@ def test_a_blob_expires(agent):
 def test_bad_blobs_are_refused(api):
     for body in {}, {"value": 1}, {"value": "x", "ttl_seconds": 0}, {"value": "x", "other": 1}:
         assert api.post("/v1/blobs", body).status == 400, body
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    for headers, body in (form, b'{"value":"x"}'), (MULTIPART, multipart(("file", "f", b"x"))):
+        assert (
+            "bare value" in api.post("/v1/blobs", headers=headers, body=body).expect(400)["message"]
+        )
+    assert "bare value" in api.post("/v1/blobs", {"type": "service_account"}).expect(400)["message"]
+    assert api.post("/v1/blobs?ttl=60", headers=form, body=b"x").status == 400
+    api.post("/v1/blobs?ttl_seconds=60", headers=form, body=b'{"type":"x"}').expect(201)
     assert api.post("/v1/blobs", headers=OCTET_STREAM, body=bytes(2 << 20)).status == 413
     assert api.with_key(None).post("/v1/blobs", {"value": "x"}).status == 401

@@ -110,6 +110,13 @@ def test_the_options_choose_the_sandbox(tenant_cli, api):
     assert api.get(f"/sandboxes/{box['sandboxID']}").expect(200)["allowInternetAccess"] is False
 
 
+def test_the_profile_is_passed_on_and_must_exist(tenant_cli, api):
+    refusal = Relay(tenant_cli, "--profile", "absent").ask(run(1, "true"))["error"]["message"]
+    assert all(word in refusal for word in ("absent", "native"))
+    assert api.get("/v2/sandboxes").expect(200) == []
+    assert Relay(tenant_cli, "--profile", "native").sh("echo made") == "made"
+
+
 def test_an_idle_sandbox_is_kept_unless_it_is_not_persistent(hutch, make_server):
     server = make_server(mcp={"idle_s": 1})
     options = ["", "--persistent=true", "--persistent false", "--no-persistent"]
@@ -284,6 +291,18 @@ def test_the_default_key_follows_the_folders_real_path(in_folder, folder):
     assert in_folder("--mount", f"{folder}/b:ro/../a/").sh("ls /tmp/mark") == "/tmp/mark"
     assert in_folder("--mount", "b:ro/:/src").sh("ls /tmp/mark; touch other; pwd") == "/src"
     assert os.listdir(folder / "b:ro") == ["other"]
+
+
+def test_a_key_is_not_reused_with_another_mount(in_folder, folder):
+    as_owner(folder, "mkdir a b")
+    key = uuid.uuid4().hex
+    owner = in_folder("--key", key, "--mount", "a")
+    owner.sh("touch /tmp/mark")
+    for words in "--mount b", "--mount a:ro", "--mount a:/src", "--mount a --mount b:/b", "":
+        result = in_folder("--key", key, *words.split()).call("sandbox_run", code="touch here")
+        assert (result["code"], "another mount (at /work)" in result["error"]) == ("conflict", True)
+    assert list(folder.glob("*/*")) == []
+    assert in_folder("--key", key, "--create=never").sh("ls /tmp/mark") == "/tmp/mark"
 
 
 def test_a_folder_can_be_read_only(in_folder, folder):

@@ -96,3 +96,8 @@ def test_a_private_address_is_refused_by_name_and_by_redirect(web, agent):
     for url in "http://private.test/", "http://site.test/inward":
         agent.refused("sandbox_fetch_url", "refused", url=url)
     assert web.private.connections == 0
+
+
+def test_a_fetch_from_localhost_points_to_the_tools_that_reach_the_sandbox(web, agent):
+    url = f"http://127.0.0.1:{web.server.api.address[1]}/health"
+    assert "sandbox_run" in agent.refused("sandbox_fetch_url", "refused", url=url)

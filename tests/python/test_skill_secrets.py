@@ -107,3 +107,40 @@ def test_they_are_in_no_listing_log_or_database(private, agent):
     listings["the server's log"] = private.log()
     listings["the database"] = stored_bytes(private).decode(errors="replace")
     assert [name for name, text in listings.items() if ORACLES in text or USERS in text] == []
+
+
+def test_a_short_one_is_masked_only_in_the_output_of_what_was_given_it(agent):
+    agent = agent.with_headers({"x-us-stage": "dev", "x-us-pin": "1234"})
+    code = "echo $_USER_SECRET_STAGE $_USER_SECRET_PIN"
+    assert agent.sh(code, cid="greet") == "dev [secret]"
+    made = agent.ok("sandbox_run", code=code, cid="greet", background=True)
+    logs = wait_for(lambda: agent.ok("process_logs", id=made["id"])["output"], "it to print")
+    assert logs == "dev [secret]\n"
+    assert agent.sh("echo dev 1234", cid="") == "dev 1234"
+
+
+def test_overlapping_ones_are_masked_whole(agent):
+    agent = agent.with_headers({"x-us-a": "abcd-1234", "x-us-b": "1234-wxyz", "x-us-c": "abcd"})
+    assert agent.sh("echo .abcd-1234-wxyz.abcdabcd", cid="greet") == ".[secret].[secret][secret]"
+
+
+def test_long_ones_that_nearly_match_do_not_make_masking_slow(agent):
+    """Comparing at each byte would take hours."""
+    for n in range(8):
+        sender = agent.with_headers({"x-us-long": "a" * 30000 + f"{n}."})
+        sender.ok("sandbox_run", code="true", cid="greet", background=True)
+    assert agent.sh("head -c 50M /dev/zero | tr '\\0' a; echo 7.").endswith("a[secret]")
+
+
+def test_a_masked_file_is_not_written_back_over_its_secret(agent):
+    agent.sh('echo "k=$_ORACLE_SECRET_API_KEY" > conf', cid="greet")
+    read = agent.ok("sandbox_read_file", path="conf")
+    assert (read["content"], "[secret]" in read["note"]) == ("k=[secret]\n", True)
+    for tool, arguments in [
+        ("sandbox_write_file", {"content": "k=[secret]\nb=1\n"}),
+        ("sandbox_edit_file", {"old_string": "k=[secret]", "new_string": "j=[secret]"}),
+    ]:
+        assert "stands in" in agent.refused(tool, "invalid", path="conf", **arguments)
+    agent.ok("sandbox_edit_file", path="conf", old_string="k=", new_string="j=")
+    agent.ok("sandbox_write_file", path="other", content="[secret]")
+    assert sending_none(agent).sh("cat conf") == f"j={ORACLES}"

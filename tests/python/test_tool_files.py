@@ -143,3 +143,9 @@ def test_edits_of_one_file_at_once_all_take_effect(agent):
     write(agent, "file", "abcdefgh")
     at_once([lambda c=c: agent.ok("sandbox_edit_file", **change(c, c.upper())) for c in "abcdefgh"])
     assert kept(agent) == cids({"/file": b"ABCDEFGH"})
+
+
+def test_a_file_that_is_not_utf8_is_read_with_a_note(agent):
+    agent.sh(r"printf 'caf\xe9' > latin; printf café > plain")
+    assert "not UTF-8" in agent.ok("sandbox_read_file", path="latin")["note"]
+    assert "note" not in agent.ok("sandbox_read_file", path="plain")

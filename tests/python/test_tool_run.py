@@ -159,6 +159,11 @@ def test_a_background_process_is_listed_with_its_output_and_its_end(agent):
     agent.refused("process_logs", "not_found", id="p-absent")
 
 
+def test_what_python_prints_in_the_background_is_seen_at_once(agent):
+    process = start(agent, python_command("import time; print('up'); time.sleep(600)"))
+    wait_for(lambda: agent.ok("process_logs", id=process)["output"] == "up\n", "output")
+
+
 def test_a_background_process_may_have_a_timeout(agent):
     assert wait_for_exit(agent, start(agent, "sleep 600", timeout_ms=200))["exitCode"] == 124
 
@@ -169,6 +174,8 @@ def test_a_background_process_may_have_a_timeout(agent):
         "sleep 999 & sleep 999 & wait",
         "trap '' TERM; sleep 999 & sleep 999 & wait",
         "(trap '' TERM; exec sleep 999) & sleep 999 & wait",
+        "nohup sleep 999 & nohup sleep 999 &",
+        "(trap '' TERM; exec setsid sleep 999) & sleep 999 & wait",
     ],
 )
 def test_stopping_a_process_leaves_none_of_its_children(agent, code):
@@ -209,7 +216,8 @@ def test_bad_arguments_are_explained(agent):
         ("sandbox_read_file", {"path": ""}, "path"),
         ("sandbox_read_file", {"path": "x" * 5000}, "path"),
         ("sandbox_write_file", {"path": "a"}, "content"),
-        ("sandbox_write_file", {"path": "a", "content": "", "blob_id": "b"}, "either"),
+        ("sandbox_write_file", {"path": "d/", "content": ""}, "name a file"),
+        ("sandbox_write_file", {"path": "a", "content": "x", "blob_id": "b"}, "either"),
         ("sandbox_write_file", {"path": "a", "content": "", "encoding": "hex"}, "encoding"),
         ("sandbox_write_file", {"path": "a", "content": "*", "encoding": "base64"}, "base64"),
         ("sandbox_edit_file", {"path": "a", "old_string": "", "new_string": "x"}, "empty"),

@@ -73,6 +73,8 @@ def test_background_work_keeps_a_sandbox_only_up_to_the_cap(make_server):
     agent = Agent(make_server(mcp={"idle_s": 1, "background_s": 2}).api)
     process = agent.ok("sandbox_run", code="echo up; sleep 600", background=True)
     wait_for_state(agent.client, agent.sandbox()["sandboxId"], "filesystem")
+    (listed,) = agent.ok("process_list")["processes"]
+    assert (listed["status"], "stopped" in listed["note"]) == ("exited", True)
     logs = agent.ok("process_logs", id=process["id"])
     assert (logs["status"], logs["exitCode"], logs["output"]) == ("exited", None, "up\n")
 

@@ -149,3 +149,24 @@ def test_never_attaches_and_can_neither_create_nor_kill(agent):
     worker.refused("sandbox_kill", "refused")
     pause(agent.client, agent.sandbox()["sandboxId"], "filesystem")
     assert worker.sh("cat file") == "shared"
+
+
+def test_a_worker_that_asks_for_another_network_is_refused(agent):
+    agent.sh("true")
+    worker = agent.with_query(create="never", net="none")
+    assert "network" in worker.refused("sandbox_run", "conflict", code="true")
+    agent.with_query(net="none").sh("true")
+    assert worker.sh("echo attached") == "attached"
+
+
+def test_a_key_is_not_reused_with_another_persistence(agent):
+    agent.with_query(persistent="false").sh("echo kept > /tmp/mark")
+    other = agent.with_query(persistent="true")
+    assert "persistent=false" in other.refused("sandbox_run", "conflict", code="true")
+    assert agent.sh("cat /tmp/mark") == "kept"
+
+
+@pytest.mark.parametrize("query", ["key=a&key=b", "net=off", "net=false"])
+def test_a_query_that_would_be_misread_is_refused(api, query):
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    assert query[:3] in api.post(f"/mcp?{query}", ping).expect(400)["error"]["message"]

@@ -7,7 +7,7 @@ import uuid
 from urllib.parse import urlsplit
 
 import pytest
-from helpers import MULTIPART, multipart, output, python_command, tenant, wait_for_state
+from helpers import MULTIPART, multipart, output, pause, python_command, tenant, wait_for_state
 from mcp_calls import Agent
 from raw import Client
 from server import Server
@@ -110,6 +110,17 @@ def inside(agent, sandbox_id):
     """Runs commands there behind the tools' back, so that nothing is synced and it stays idle."""
     token = agent.client.get(f"/sandboxes/{sandbox_id}").expect(200)["envdAccessToken"]
     return lambda script: output(agent.client.inside(sandbox_id, token), f"cd {DATA}; {script}")
+
+
+def crash_host(server, sandbox_id):
+    """Restarts it as if the host had gone down under that sandbox."""
+    pause(server.api, sandbox_id, "filesystem")
+    server.stop()
+    boot_id = server.directory / "boot_id"
+    boot_id.write_text(f"{uuid.uuid4()}\n")
+    script = 'mount --bind "$0" /proc/sys/kernel/random/boot_id; exec "$@"'
+    server.launcher = ["unshare", "--mount", "sh", "-ec", script, boot_id]
+    server.start()
 
 
 def outlast_idleness(agent):

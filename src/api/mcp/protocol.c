@@ -94,9 +94,10 @@ static json_t *instructions(const struct selection *selection)
         "would cost. %sThe working directory is %s, %s",
         selection->create == CREATE_EXPLICIT ? "Call sandbox_create first. " : "",
         has_folder ? folder.path : WORKSPACE_DATA,
-        has_folder
-            ? "which is the user's own folder: changes there are real."
-            : "whose files are kept as artifacts. All else can be lost once the sandbox is idle.");
+        has_folder ? "which is the user's own folder: changes there are real."
+                   : "whose files are kept as artifacts, but for directories such as node_modules "
+                     "and venv. "
+                     "All else goes with the sandbox, and processes end once it is idle.");
 }
 
 /* The session's id only tells one client's request ids from another's. */

@@ -36,6 +36,8 @@ static int check_names(const struct request *req, const char *const *others, str
         if (index_of(pair->name, ours) >= 0 && (!text || !*pair->value))
             return error_set(err, ERROR_INVALID, "%s in the query is empty, or is not UTF-8",
                              pair->name);
+        if (!text_equal(pair->name, "mount") && request_query(req, pair->name) != pair->value)
+            return error_set(err, ERROR_INVALID, "the query has %s twice", pair->name);
     }
     return 0;
 }
@@ -78,6 +80,9 @@ static int read_policy(const char *net, struct selection *selection, struct erro
 {
     if (!net)
         return 0;
+    if (index_of(net, (const char *[]){"off", "on", "false", "true", "no", "yes", NULL}) >= 0)
+        return error_set(err, ERROR_INVALID, "net must be none, all or a list of hosts, not %s",
+                         net);
     json_auto_t *allowed = json_array();
     for (const char *at = net; *at; at += strcspn(at, ","), at += *at == ',')
         json_array_append_new(allowed, json_stringn(at, strcspn(at, ",")));
@@ -132,9 +137,12 @@ int choice_read(const struct request *req, const char *const *others, struct cho
                          "create=explicit needs sandbox_create, which a UCAN does not give");
 
     struct selection *selection = &choice->selection;
-    *selection = (struct selection){req->tenant, .template_name = request_query(req, "template"),
+    *selection = (struct selection){req->tenant,
+                                    .template_name = request_query(req, "template"),
                                     .profile = request_query(req, "profile"),
-                                    .is_persistent = truth % 2, .create = mode};
+                                    .is_persistent = truth % 2,
+                                    .says_persistent = persistent != NULL,
+                                    .create = mode};
     if ((selection->profile && !profile_find(selection->profile, err)) ||
         read_folders(req, selection, err) < 0 ||
         read_policy(request_query(req, "net"), selection, err) < 0)

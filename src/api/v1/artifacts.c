@@ -17,6 +17,8 @@ static int read_parts(struct request *req, struct blob_batch *batch, struct blob
     while (result >= 0 && (result = multipart_next(&parts, err)) > 0) {
         if (text_equal(buf_str(&parts.name), "path"))
             result = source_fill(&parts.contents, path, SIZE_MAX, "the path", err);
+        else if (text_equal(buf_str(&parts.name), "key"))
+            return error_set(err, ERROR_INVALID, "the key goes in the URL, as ?key=KEY");
         else if (text_equal(buf_str(&parts.name), "file") && blob->digest[0])
             return error_set(err, ERROR_INVALID, "an upload has one \"file\"");
         else if (text_equal(buf_str(&parts.name), "file") &&
