@@ -5,6 +5,7 @@
 #include "auth/signature.h"
 #include "auth/ucan.h"
 #include "base/text.h"
+#include "sandbox/permit.h"
 #include "template/interpreter.h"
 
 #define SIGNED_BODY_MAX (16 * KIB)
@@ -61,6 +62,7 @@ static int check_ucan(struct request *req, const char *token, struct error *err)
     struct ucan_caller caller;
     if (ucan_verify(token, &policy, &caller, err) < 0 || admit_root(req, &caller, err) < 0)
         return -1;
+    req->key = (struct key){.tenant = req->tenant, .rights = EVERY_RIGHT};
     text_format(req->root_did, sizeof req->root_did, "%s", caller.root.text);
     text_format(req->invoker_did, sizeof req->invoker_did, "%s", caller.invoker.text);
     return 0;
@@ -128,8 +130,9 @@ static int check_artifact_link(struct request *req, struct error *err)
     return store_check_tenant(req->tenant, err);
 }
 
-/* A signed URL need not name its sandbox, so each one's token is tried. */
-static struct sandbox *find_signer(const struct signed_url *url, struct error *err)
+/* A signed URL need not name its sandbox, so each one's token is tried, and then each pass. */
+static struct sandbox *find_signer(const struct signed_url *url, struct pass *pass,
+                                   struct error *err)
 {
     auto_sandbox_list struct sandbox_list all = {0};
     if (sandbox_search(EVERY_SANDBOX, &all, err) < 0)
@@ -137,8 +140,7 @@ static struct sandbox *find_signer(const struct signed_url *url, struct error *e
     for (size_t i = 0; i < all.count; i++)
         if (signature_matches(url, sandbox_info(all.items[i])->token))
             return sandbox_find_unchecked(sandbox_info(all.items[i])->id, err);
-    error_fill(err, ERROR_UNAUTHENTICATED, "invalid signature, or its sandbox has ended");
-    return NULL;
+    return pass_find_signer(NULL, url, pass, err);
 }
 
 static int check_signature(struct request *req, struct error *err)
@@ -150,14 +152,19 @@ static int check_signature(struct request *req, struct error *err)
         .user = query_get(&req->query, "username"),
         .expiry = query_get(&req->query, "signature_expiration"),
     };
-    if (!req->box && !(req->box = find_signer(&url, err)))
+    if (!req->box && !(req->box = find_signer(&url, &req->pass, err)))
         return -1;
     req->sandbox_id = sandbox_info(req->box)->id;
+    if (!req->pass.id[0] && !signature_matches(&url, sandbox_info(req->box)->token)) {
+        auto_sandbox struct sandbox *same =
+            pass_find_signer(req->sandbox_id, &url, &req->pass, err);
+        if (!same)
+            return -1;
+    }
 
     /* With a ':' in the user's name, the signed text could be split another way. */
     int64_t expiry_s = INT64_MAX;
-    if (!signature_matches(&url, sandbox_info(req->box)->token) ||
-        (url.user && strchr(url.user, ':')) ||
+    if ((url.user && strchr(url.user, ':')) ||
         (url.expiry && !text_to_int(url.expiry, INT64_MIN, INT64_MAX, &expiry_s)))
         return error_set(err, ERROR_UNAUTHENTICATED, "invalid signature");
     if (expiry_s < clock_now_ms() / 1000)
@@ -166,12 +173,13 @@ static int check_signature(struct request *req, struct error *err)
 }
 
 /* The interpreter runs code, so its port is never public. */
-static int check_traffic(const struct request *req, const char *token, struct error *err)
+static int check_traffic(struct request *req, const char *token, struct error *err)
 {
     const struct sandbox_info *info = sandbox_info(req->box);
+    const char *traffic_token = http_header(req->http, "E2b-Traffic-Access-Token");
     if ((!info->spec.private_traffic && req->port != INTERPRETER_PORT) ||
-        secret_equal(token, info->token) ||
-        secret_equal(http_header(req->http, "E2b-Traffic-Access-Token"), info->traffic_token))
+        secret_equal(token, info->token) || secret_equal(traffic_token, info->traffic_token) ||
+        pass_recognise(req->box, token, traffic_token, &req->pass))
         return 0;
     return error_set(
         err, ERROR_FORBIDDEN,
@@ -206,7 +214,8 @@ static int check_sandbox(struct request *req, struct error *err)
         return error_set(err, ERROR_INVALID,
                          "the request names no sandbox: send its id in E2b-Sandbox-Id");
     if (req->route->access != NEEDS_SANDBOX_ID &&
-        !secret_equal(token, sandbox_info(req->box)->token))
+        !secret_equal(token, sandbox_info(req->box)->token) &&
+        !pass_recognise(req->box, token, NULL, &req->pass))
         return error_set(err, ERROR_UNAUTHENTICATED,
                          "X-Access-Token must hold the sandbox's envdAccessToken");
     return 0;
@@ -240,5 +249,48 @@ int access_check(struct request *req, struct error *err)
     if (check_sandbox(req, err) < 0)
         return -1;
     req->tenant = sandbox_info(req->box)->spec.tenant;
+    return req->pass.id[0] ? pass_use(&req->pass, req->http->request->transport->fd, err) : 0;
+}
+
+/* Another tenant's sandbox is not found, exactly as one that never was, unless a grant is for this
+ * key. A key with neither control nor a pass is left with the reason in `err`. */
+static int find_subject(struct request *req, struct error *err)
+{
+    const char *id = request_param(req, "id");
+    struct error failure;
+    bool is_own = (req->subject = sandbox_find(req->tenant, id, err)) != NULL;
+    if (!is_own && !(req->subject = sandbox_find_unchecked(id, &failure)))
+        return -1;
+    if (is_own && (req->controls_subject = permit_control(&req->key, req->subject, err) == 0))
+        return 0;
+
+    int drawn = pass_draw(&req->key, req->subject, &req->pass, &failure);
+    if (drawn < 0)
+        *err = failure;
+    if (drawn <= 0)
+        return drawn == 0 && is_own ? 0 : -1;
+    if (permit_spec(&req->key, &sandbox_info(req->subject)->spec, err) < 0) {
+        req->pass = (struct pass){0};
+        return is_own ? 0 : -1;
+    }
+    error_fill(err, ERROR_FORBIDDEN,
+               "a grant lets this key run commands and use files in the sandbox %s, and no more: "
+               "ask its owner",
+               id);
     return 0;
+}
+
+int access_check_right(struct request *req, struct error *err)
+{
+    enum access access = req->route->access;
+    enum right right = req->route->right;
+    if (access != NEEDS_KEY && access != NEEDS_KEY_AND_TIME && access != NEEDS_AGENT)
+        return 0;
+    if (right < TO_SEE)
+        return key_require(&req->key, right, err);
+    if (find_subject(req, err) < 0)
+        return -1;
+    if (req->controls_subject)
+        return key_require(&req->key, right, err);
+    return right == TO_SEE || (right == TO_ATTACH && req->pass.id[0]) ? 0 : -1;
 }

@@ -4,3 +4,6 @@
 #include "api/request.h"
 
 int access_check(struct request *req, struct error *err);
+
+/* Then, that its key has the route's right. */
+int access_check_right(struct request *req, struct error *err);

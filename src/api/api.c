@@ -24,7 +24,7 @@ static const struct service *const services[] = {
     &v1_apps_service,        &v1_actions_service,  &v1_skills_service,
     &v1_mcp_servers_service, &mcp_service,         &health_service,
     &identity_service,       &e2b_envd_service,    &e2b_process_service,
-    &e2b_filesystem_service, &e2b_files_service,
+    &e2b_filesystem_service, &e2b_files_service,   &v1_grants_service,
 };
 
 static const struct api_settings *settings;
@@ -120,7 +120,8 @@ static bool answer_preflight(struct request *req)
 static int run(struct request *req, struct error *err)
 {
     bool anonymous = req->route->access == OPEN_TO_ALL || req->route->access == NEEDS_SANDBOX_ID;
-    if (access_check(req, err) < 0 || (!anonymous && budget_admit(req, err) < 0))
+    if (access_check(req, err) < 0 || (!anonymous && budget_admit(req, err) < 0) ||
+        access_check_right(req, err) < 0)
         return -1;
     if (req->box && !anonymous && sandbox_wake(req->box, err) < 0)
         return -1;
@@ -180,7 +181,9 @@ void api_handle(struct http_exchange *http)
     struct request req = {.http = http, .settings = settings};
     dispatch(&req);
     tether_untie(&req.tether);
+    pass_end_use(&req.pass);
     budget_release(&req);
+    release_sandbox(&req.subject);
     release_sandbox(&req.box);
     json_decref(req.body);
     count_request(-1);

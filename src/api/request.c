@@ -29,7 +29,8 @@ const char *request_param(const struct request *req, const char *name)
 
 struct sandbox *request_sandbox(const struct request *req, struct error *err)
 {
-    return sandbox_find(req->tenant, request_param(req, "id"), err);
+    return req->subject ? sandbox_retain(req->subject)
+                        : sandbox_find(req->tenant, request_param(req, "id"), err);
 }
 
 int request_check_may_mount(const struct request *req, struct error *err)

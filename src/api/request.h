@@ -2,7 +2,9 @@
 #pragma once
 
 #include "api/api.h"
+#include "api/pass.h"
 #include "auth/pairs.h"
+#include "auth/rights.h"
 #include "auth/ucan.h"
 #include "base/ration.h"
 #include "http/json.h"
@@ -60,6 +62,11 @@ struct request {
     char root_did[DID_SIZE]; /* these two are empty unless it came with a UCAN */
     char invoker_did[DID_SIZE];
     struct sandbox *box;
+    struct pass pass; /* if it has only a grant to that sandbox, or to the next */
+
+    /* Where the route's right is on a sandbox: the one that its {id} names. */
+    struct sandbox *subject;
+    bool controls_subject;
 
     json_t *body;         /* once it has been read */
     struct tether tether; /* on the client, during a stream from the sandbox */
@@ -77,6 +84,7 @@ struct route {
     const char *pattern; /* in which {name} matches any one segment */
     enum access access;
     int (*handle)(struct request *req, struct error *err);
+    enum right right; /* that a key must have, if its access takes any key */
 };
 
 struct service {
@@ -89,7 +97,7 @@ struct service {
 /* The segment that the route's {name} matched. */
 const char *request_param(const struct request *req, const char *name);
 
-/* The tenant's sandbox that the route's {id} names. */
+/* The sandbox that the route's {id} names: its subject, or else one of the tenant's. */
 struct sandbox *request_sandbox(const struct request *req, struct error *err);
 
 /* Fails unless the key may lend the host's folders to a sandbox. */

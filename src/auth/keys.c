@@ -24,7 +24,8 @@ static void mint(const char *name, const char *tenant_name, int64_t expires_ms, 
     *secret = (struct key_secret){PREFIX};
     random_text(secret->text + strlen(PREFIX), sizeof secret->text - sizeof PREFIX,
                 TEXT_DIGITS "abcdef");
-    *key = (struct key){.created_ms = clock_now_ms(), .expires_ms = expires_ms};
+    *key =
+        (struct key){.created_ms = clock_now_ms(), .expires_ms = expires_ms, .rights = EVERY_RIGHT};
     identify(secret->text, key);
     text_format(key->name, sizeof key->name, "%s", name);
     text_format(key->tenant_name, sizeof key->tenant_name, "%s", tenant_name);
@@ -64,6 +65,8 @@ int key_create(const struct key_spec *spec, struct key *key, struct key_secret *
 
     mint(name, tenant_name ? tenant_name : name, spec->expires_ms, key, secret);
     text_format(key->pair, sizeof key->pair, "%s", spec->pair ? spec->pair : "");
+    if (spec->rights)
+        key->rights = *spec->rights;
     if (store_add_key(key, !tenant_name, err) == 0)
         return 0;
     if (tenant_name || err->kind != ERROR_EXISTS)
@@ -142,6 +145,7 @@ int keys_prepare(struct error *err)
 
 struct search {
     const char *name;
+    int64_t tenant;
     struct key found;
     int count;
 };
@@ -149,15 +153,15 @@ struct search {
 static void match_name(const struct key *key, void *context)
 {
     struct search *search = context;
-    if (text_equal(key->name, search->name)) {
+    if (text_equal(key->name, search->name) && (!search->tenant || key->tenant == search->tenant)) {
         search->found = *key;
         search->count++;
     }
 }
 
-int key_remove(const char *id_or_name, struct error *err)
+int key_find(const char *id_or_name, int64_t tenant, struct key *key, struct error *err)
 {
-    struct search search = {.name = id_or_name};
+    struct search search = {.name = id_or_name, .tenant = tenant};
     search.count = store_find_key(id_or_name, &search.found, err);
     if (search.count < 0 ||
         (search.count == 0 && store_each_key(NULL, match_name, &search, err) < 0))
@@ -167,6 +171,14 @@ int key_remove(const char *id_or_name, struct error *err)
     if (search.count > 1)
         return error_set(err, ERROR_EXISTS, "%d keys are called \"%s\": name one by its id",
                          search.count, id_or_name);
-    return search.found.built_in ? replace_built_in(search.found.name, err)
-                                 : store_delete_key(search.found.id, err);
+    *key = search.found;
+    return 0;
+}
+
+int key_remove(const char *id_or_name, struct error *err)
+{
+    struct key key;
+    if (key_find(id_or_name, 0, &key, err) < 0)
+        return -1;
+    return key.built_in ? replace_built_in(key.name, err) : store_delete_key(key.id, err);
 }

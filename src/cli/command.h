@@ -25,6 +25,8 @@ extern const struct command cp_command, create_command, env_command, exec_comman
     tenant_unblock_command;
 extern const struct command mcp_command, template_ls_command, template_rm_command;
 extern const struct command artifact_get_command, artifact_ls_command, artifact_rm_command;
+extern const struct command grant_create_command, grant_ls_command, grant_rm_command,
+    whoami_command;
 extern const struct command volume_create_command, volume_ls_command, volume_rm_command;
 
 extern const struct command js_command, app_publish_command, app_ls_command, app_run_command,

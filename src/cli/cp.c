@@ -158,7 +158,7 @@ static int cp(const struct args *args, struct error *err)
 
     struct remote box;
     auto_client struct client *client = dial(args, err);
-    if (!client || remote_find(client, inward ? to.sandbox : from.sandbox, &box, err) < 0)
+    if (!client || remote_find_to_use(client, inward ? to.sandbox : from.sandbox, &box, err) < 0)
         return -1;
 
     const struct ferry ferry = {

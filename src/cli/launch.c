@@ -58,7 +58,7 @@ int launch_command(const struct args *args, struct launch launch, struct error *
     struct remote found;
     auto_client struct client *client =
         launch.sandbox ? dial(args, err) : dial_or_summon(args, err);
-    if (!client || (launch.sandbox && remote_find(client, launch.sandbox, &found, err) < 0))
+    if (!client || (launch.sandbox && remote_find_to_use(client, launch.sandbox, &found, err) < 0))
         return -1;
 
     auto_fd int signals = signals_hold_fatal(client, err);

@@ -24,7 +24,8 @@ static int take_description(const json_t *reply, struct remote *box, struct erro
 {
     const char *id = call_text(reply, "sandboxID"), *token = call_text(reply, "envdAccessToken");
     if (!could_be_id(id) ||
-        !text_made_of(token, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "-_.+/=", sizeof box->token - 1))
+        (*token &&
+         !text_made_of(token, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "-_.+/=", sizeof box->token - 1)))
         return error_set(err, ERROR_INTERNAL, "the server's reply does not describe a sandbox");
     text_format(box->id, sizeof box->id, "%s", id);
     text_format(box->token, sizeof box->token, "%s", token);
@@ -97,6 +98,20 @@ static int find(struct client *client, const char *name, bool ended_too, struct 
 int remote_find(struct client *client, const char *name, struct remote *box, struct error *err)
 {
     return find(client, name, false, box, err);
+}
+
+int remote_find_to_use(struct client *client, const char *name, struct remote *box,
+                       struct error *err)
+{
+    if (remote_find(client, name, box, err) < 0)
+        return -1;
+    return *box->token
+               ? 0
+               : error_set(
+                     err, ERROR_FORBIDDEN,
+                     "this key may see the sandbox %s, but not use it: see `hutch whoami`. One on "
+                     "the host's folders or with no isolation needs the operator's key",
+                     box->id);
 }
 
 int remote_find_ever(struct client *client, const char *name, struct remote *box, struct error *err)

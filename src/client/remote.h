@@ -8,7 +8,7 @@
 /* What it takes to reach inside one. */
 struct remote {
     char id[REMOTE_ID_MAX + 1];
-    char token[256];
+    char token[256]; /* or empty, if the key may not use it */
 };
 
 struct remote_spec {
@@ -26,6 +26,10 @@ int remote_create(struct client *client, const struct remote_spec *spec, struct 
 
 /* `name` is an id, or the start of just one. The sandbox's deadline stays as it is. */
 int remote_find(struct client *client, const char *name, struct remote *box, struct error *err);
+
+/* The same, for running commands or using files. */
+int remote_find_to_use(struct client *client, const char *name, struct remote *box,
+                       struct error *err);
 
 /* The same, but it may also be one that has ended. So only the id is filled in. */
 int remote_find_ever(struct client *client, const char *name, struct remote *box,

@@ -7,8 +7,8 @@
 #include "sandbox/persist.h"
 #include "sandbox/startup.h"
 
-int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result *results,
-                 size_t count, struct error *err)
+int sandbox_fork(struct sandbox *source, const char *maker, int64_t lifetime_s,
+                 struct fork_result *results, size_t count, struct error *err)
 {
     if (profile_require(source->profile, FEATURE_COPY, err) < 0)
         return -1;
@@ -16,6 +16,7 @@ int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result 
     struct sandbox_spec spec = source->info.spec;
     spec.policy = policy;
     spec.workspace = NULL;
+    spec.maker = maker;
     spec.lifetime_s = lifetime_s;
     spec.source_disk = source->info.id;
 

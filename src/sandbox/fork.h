@@ -11,5 +11,5 @@ struct fork_result {
 };
 
 /* All are copies of one moment, and each succeeds or fails by itself. */
-int sandbox_fork(struct sandbox *source, int64_t lifetime_s, struct fork_result *results,
-                 size_t count, struct error *err);
+int sandbox_fork(struct sandbox *source, const char *maker, int64_t lifetime_s,
+                 struct fork_result *results, size_t count, struct error *err);

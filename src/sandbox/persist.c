@@ -39,7 +39,7 @@ static json_t *write_settings(const struct sandbox_spec *spec, const char *profi
 {
     const struct sandbox_limits *limits = &spec->limits;
     return json_pack(
-        "{ss ss ss s{sI sI sI sI} so so sI ss sb sb ss* ss* ss* ss* ss* ss* ss* sI sI so*}",
+        "{ss ss ss s{sI sI sI sI} so so sI ss sb sb ss* ss* ss* ss* ss* ss* ss* sI sI so* ss* ss*}",
         "profile", profile, "template", spec->template_name, "layer", spec->layer, "limits", "cpus",
         limits->cpus, "memory_mb", limits->memory_mb, "processes", limits->processes, "disk_mb",
         limits->disk_mb, "metadata", copy_of(spec->metadata), "mounts",
@@ -48,7 +48,8 @@ static json_t *write_settings(const struct sandbox_spec *spec, const char *profi
         "private_traffic", spec->private_traffic, "host_mask", spec->host_mask, "image",
         spec->image, "user", spec->user, "workdir", spec->workdir, "start_command",
         spec->start_command, "ready_command", spec->ready_command, "alias", spec->alias, "uid",
-        spec->uid, "gid", spec->gid, "workspace", json_deep_copy(spec->workspace));
+        spec->uid, "gid", spec->gid, "workspace", json_deep_copy(spec->workspace), "root_template",
+        spec->root_template, "maker", spec->maker);
 }
 
 int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct error *err)
@@ -58,7 +59,7 @@ int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct er
     int wakes = false, is_private = false;
     if (json_unpack(settings,
                     "{ss ss ss s{sI sI sI sI} so s?o s?I s?s s?b s?b s?s s?s s?s s?s s?s s?s s?s "
-                    "s?I s?I s?o}",
+                    "s?I s?I s?o s?s s?s}",
                     "profile", &spec->profile, "template", &spec->template_name, "layer",
                     &spec->layer, "limits", "cpus", &limits->cpus, "memory_mb", &limits->memory_mb,
                     "processes", &limits->processes, "disk_mb", &limits->disk_mb, "metadata",
@@ -67,7 +68,8 @@ int persist_read_settings(json_t *settings, struct sandbox_spec *spec, struct er
                     &is_private, "host_mask", &spec->host_mask, "image", &spec->image, "user",
                     &spec->user, "workdir", &spec->workdir, "start_command", &spec->start_command,
                     "ready_command", &spec->ready_command, "alias", &spec->alias, "uid", &spec->uid,
-                    "gid", &spec->gid, "workspace", &spec->workspace) < 0)
+                    "gid", &spec->gid, "workspace", &spec->workspace, "root_template",
+                    &spec->root_template, "maker", &spec->maker) < 0)
         return error_set(err, ERROR_INTERNAL, "a sandbox's settings are damaged");
 
     spec->at_deadline = state_named(at_deadline);

@@ -51,7 +51,9 @@ struct sandbox_spec {
     enum sandbox_role role;
     const char *profile;
     const char *template_name;
-    const char *alias; /* the template's name, where `template_name` is an id; or NULL */
+    const char *alias;         /* the template's name, where `template_name` is an id; or NULL */
+    const char *root_template; /* from a snapshot, the name of that one's template; or NULL */
+    const char *maker;         /* the id of the key that made it, or NULL */
     const char *layer;
     const char *image; /* or NULL, as each of the next four may be */
     const char *user;  /* the defaults for its commands */

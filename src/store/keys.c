@@ -6,7 +6,7 @@
 #define KEYS_PER_PAIR 1000
 #define SELECT_KEYS                                                                                \
     "SELECT k.id, hash, k.name, tenant, t.name, operator, built_in, k.created_ms, expires_ms, "    \
-    "blocked, pair "                                                                               \
+    "blocked, pair, kind, holds, profiles, templates "                                             \
     "FROM keys k JOIN tenants t ON t.id = tenant "
 
 static void read_key(const struct rows *rows, struct key *key)
@@ -18,7 +18,12 @@ static void read_key(const struct rows *rows, struct key *key)
         .created_ms = sql_int(rows, 7),
         .expires_ms = sql_int(rows, 8),
         .tenant_blocked = sql_int(rows, 9),
+        .rights.holds = (unsigned)sql_int(rows, 12),
     };
+    struct rights *rights = &key->rights;
+    text_format(rights->kind, sizeof rights->kind, "%s", sql_text(rows, 11));
+    text_format(rights->profiles, sizeof rights->profiles, "%s", sql_text(rows, 13));
+    text_format(rights->templates, sizeof rights->templates, "%s", sql_text(rows, 14));
     text_format(key->pair, sizeof key->pair, "%s", sql_text(rows, 10));
     text_format(key->id, sizeof key->id, "%s", sql_text(rows, 0));
     text_format(key->hash, sizeof key->hash, "%s", sql_text(rows, 1));
@@ -59,10 +64,13 @@ static int add_key(void *argument, struct error *err)
          sql_run(err, "DELETE FROM keys WHERE built_in AND name = ?", "t", key->name) < 0) ||
         sql_run(err,
                 "INSERT INTO keys (id, hash, name, operator, built_in, created_ms, expires_ms, "
-                "pair, tenant) "
-                "SELECT ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), id FROM tenants WHERE name = ?",
-                "tttbbiitt", key->id, key->hash, key->name, key->is_operator, key->built_in,
-                key->created_ms, key->expires_ms, key->pair, key->tenant_name) < 0)
+                "pair, kind, holds, profiles, templates, tenant) "
+                "SELECT ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, id "
+                "FROM tenants WHERE name = ?",
+                "tttbbiittittt", key->id, key->hash, key->name, key->is_operator, key->built_in,
+                key->created_ms, key->expires_ms, key->pair, key->rights.kind,
+                (int64_t)key->rights.holds, key->rights.profiles, key->rights.templates,
+                key->tenant_name) < 0)
         return -1;
     return store_find_key(key->id, key, err);
 }

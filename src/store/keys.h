@@ -5,6 +5,20 @@
 
 #define ACCESS_KEY_LEN 20
 
+/* The numbers are stored. */
+enum {
+    HOLDS_SPAWN = 1,
+    HOLDS_MANAGE = 2,
+};
+
+/* See auth/rights.h. */
+struct rights {
+    char kind[8];
+    unsigned holds;
+    char profiles[256]; /* names with commas between, or empty for all */
+    char templates[1024];
+};
+
 struct key {
     char id[16];
     char hash[65]; /* the secret itself is never stored */
@@ -13,6 +27,7 @@ struct key {
     char tenant_name[TENANT_NAME_SIZE];
     bool tenant_blocked;
     char pair[ACCESS_KEY_LEN + 1]; /* that minted it, or empty */
+    struct rights rights;
     bool is_operator;
     bool built_in; /* one of the two that the server makes for itself */
     int64_t created_ms;

@@ -281,6 +281,29 @@ static const char *const migrations[] = {
 
     "CREATE TABLE remotes (sandbox TEXT PRIMARY KEY, link BLOB NOT NULL) STRICT;"
 
+    "ALTER TABLE keys ADD COLUMN kind TEXT NOT NULL DEFAULT 'user';"
+    "ALTER TABLE keys ADD COLUMN holds INTEGER NOT NULL DEFAULT 3;"
+    "ALTER TABLE keys ADD COLUMN profiles TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE keys ADD COLUMN templates TEXT NOT NULL DEFAULT '';"
+
+    "CREATE TABLE grants ("
+    "  id TEXT PRIMARY KEY,"
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  grantor TEXT NOT NULL REFERENCES keys ON DELETE CASCADE,"
+    "  grantee TEXT REFERENCES keys ON DELETE CASCADE,"
+    "  kind TEXT,"
+    "  created_ms INTEGER NOT NULL,"
+    "  expires_ms INTEGER NOT NULL"
+    ") STRICT;"
+    "CREATE INDEX grants_by_sandbox ON grants (sandbox);"
+
+    "CREATE TABLE passes ("
+    "  id TEXT PRIMARY KEY,"
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  key TEXT NOT NULL REFERENCES keys ON DELETE CASCADE,"
+    "  UNIQUE (sandbox, key)"
+    ") STRICT;"
+
     "CREATE TABLE upstreams (id INTEGER PRIMARY KEY CHECK (id = 1), list BLOB NOT NULL) STRICT;",
 };
 

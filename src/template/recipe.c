@@ -12,7 +12,7 @@
 #define BUILTIN_POLL_MS 500
 
 /* The images that E2B's SDKs name by default are built in here. */
-static const char *template_for(const json_t *recipe)
+const char *recipe_template(const json_t *recipe)
 {
     static const char *const stand_ins[][2] = {{"e2bdev/base", BASE_TEMPLATE},
                                                {"e2bdev/code-interpreter", INTERPRETER_TEMPLATE}};
@@ -54,7 +54,7 @@ int recipe_check(int64_t tenant, json_t *recipe, struct error *err)
     json_array_foreach (steps, i, step)
         if (step_check(step, err) < 0)
             return error_wrap(err, "step %zu", i + 1);
-    return template_for(recipe) ? 0 : from_image_check(tenant, recipe, err);
+    return recipe_template(recipe) ? 0 : from_image_check(tenant, recipe, err);
 }
 
 static int await_builtin(struct builder *builder, struct builtin *builtin,
@@ -131,7 +131,7 @@ static int finalize(struct builder *builder, struct error *err)
 
 int recipe_follow(struct builder *builder, struct error *err)
 {
-    const char *template = template_for(builder->recipe);
+    const char *template = recipe_template(builder->recipe);
     if ((template ? from_template(builder, template, err) : from_image(builder, err)) < 0)
         return -1;
 

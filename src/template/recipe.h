@@ -4,6 +4,9 @@
 
 #include "template/builder.h"
 
+/* The template that it starts from, or NULL if it starts from an image. */
+const char *recipe_template(const json_t *recipe);
+
 /* Refuses at once all that can be seen to be wrong. */
 int recipe_check(int64_t tenant, json_t *recipe, struct error *err);
 

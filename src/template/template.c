@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sandbox/mount.h"
+#include "sandbox/permit.h"
 #include "sandbox/profile.h"
 #include "template/build.h"
 #include "template/builtin.h"
@@ -122,6 +123,7 @@ static void apply_snapshot(const struct snapshot *snapshot, struct sandbox_spec 
 {
     const struct sandbox_spec *taken = &snapshot->spec;
     spec->template_name = spec->source_disk = snapshot->id;
+    spec->root_template = spec_root_template(taken);
     spec->profile = taken->profile;
     spec->layer = taken->layer;
     spec->image = taken->image;

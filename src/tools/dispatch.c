@@ -63,8 +63,9 @@ bool target_find(const struct caller *caller, const char *name, struct target *t
     *target = (struct target){.source = app                         ? FROM_APP
                                         : text_after(name, "mcp__") ? FROM_UPSTREAM
                                                                     : FROM_HUTCH};
-    if (target->source == FROM_UPSTREAM)
-        return find_upstream(caller, name, target);
+    if (target->source == FROM_UPSTREAM) /* looking may start a server */
+        return key_holds(caller->selection.principal, TO_CALL_OTHERS) &&
+               find_upstream(caller, name, target);
     return text_format(target->tool, sizeof target->tool, "%s", app ? app : name) &&
            (app ? store_has_app(caller->selection.tenant, app) : tools_have(caller, name));
 }
@@ -115,6 +116,9 @@ static json_t *make_call(const struct caller *caller, const struct target *targe
 {
     /* A script can outlast its tenant's being blocked. */
     if (caller->is_script && store_check_tenant(caller->selection.tenant, err) < 0)
+        return dispatch_failure(tools_code(err), "%s", err->message);
+    if (target->source != FROM_HUTCH &&
+        key_require(caller->selection.principal, TO_CALL_OTHERS, err) < 0)
         return dispatch_failure(tools_code(err), "%s", err->message);
     if (target->source == FROM_CALLER)
         return declared_call(caller, target, arguments, is_unknown, err);

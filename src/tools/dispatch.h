@@ -18,6 +18,9 @@ struct target {
 
 #define APP_PREFIX "app__"
 
+/* For apps and upstream servers, whose word that a tool only reads is not taken. */
+#define TO_CALL_OTHERS TO_WORK
+
 /* Finds a tool by the name that it has in MCP. */
 bool target_find(const struct caller *caller, const char *name, struct target *target);
 

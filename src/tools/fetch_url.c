@@ -95,6 +95,7 @@ const struct tool fetch_tools[] = {
      fetch_url,
      NEEDS_SANDBOX,
      FOR_ALL,
-     EFFECT_READS},
+     EFFECT_READS,
+     TO_CONTROL},
     {0},
 };

@@ -9,7 +9,7 @@
 json_t *offer_list(const struct caller *caller)
 {
     json_t *list = tools_describe(caller);
-    if (caller->root_did)
+    if (caller->root_did || !key_holds(caller->selection.principal, TO_CALL_OTHERS))
         return list;
 
     json_auto_t *others = apps_describe(caller->selection.tenant);

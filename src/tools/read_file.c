@@ -165,6 +165,7 @@ const struct tool read_tools[] = {
      read_file,
      NEEDS_SANDBOX,
      FOR_ALL,
-     EFFECT_READS},
+     EFFECT_READS,
+     TO_CONTROL},
     {0},
 };

@@ -174,6 +174,7 @@ const struct tool run_tools[] = {
      run,
      NEEDS_SANDBOX,
      FOR_ALL,
-     EFFECT_DESTROYS},
+     EFFECT_DESTROYS,
+     TO_CONTROL},
     {0},
 };

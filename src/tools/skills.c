@@ -165,7 +165,8 @@ const struct tool skill_tools[] = {
      list_skills,
      NEEDS_NOTHING,
      FOR_KEYS,
-     EFFECT_READS},
+     EFFECT_READS,
+     TO_READ},
     {"load_skill",
      "Put a skill in the sandbox, read-only, under " SKILLS_FOLDER ", and list its files. Then "
      "read its SKILL.md, and give sandbox_run its cid when running its scripts.",
@@ -173,6 +174,7 @@ const struct tool skill_tools[] = {
      load_skill,
      NEEDS_SANDBOX,
      FOR_ALL,
-     EFFECT_ADDS},
+     EFFECT_ADDS,
+     TO_CONTROL},
     {0},
 };

@@ -41,6 +41,7 @@ struct tool {
         EFFECT_ADDS,
         EFFECT_DESTROYS,
     } effect;
+    enum right right;
 };
 
 /* Each is at the foot of the file that has its handlers, and ends with an empty one. */

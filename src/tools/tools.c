@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "http/json.h"
+#include "sandbox/permit.h"
 #include "sandbox/profile.h"
 #include "store/actions.h"
 #include "store/artifacts.h"
@@ -82,7 +83,7 @@ json_t *tools_describe(const struct caller *caller)
     json_t *list = json_array();
     for (size_t i = 0; i < COUNT(families); i++) {
         for (const struct tool *tool = families[i]; tool->name; tool++) {
-            if (!may_call(caller, tool) ||
+            if (!may_call(caller, tool) || !key_holds(caller->selection.principal, tool->right) ||
                 (tool->audience == FOR_OWNERS && caller->selection.create == CREATE_NEVER))
                 continue;
             json_array_append_new(
@@ -119,8 +120,12 @@ const char *tools_code(const struct error *err)
 static int run(const struct tool *tool, struct call *call, struct error *err)
 {
     struct visit *visit = &call->visit;
-    if ((tool->need == NEEDS_SANDBOX && call_await_base(call, err) < 0) ||
-        workspace_enter(&call->caller->selection, tool->need, call->caller->socket, visit, err) < 0)
+    const struct key *principal = call->caller->selection.principal;
+    if (key_require(principal, tool->right, err) < 0 ||
+        (tool->need == NEEDS_SANDBOX && call_await_base(call, err) < 0) ||
+        workspace_enter(&call->caller->selection, tool->need, call->caller->socket, visit, err) <
+            0 ||
+        (tool->right == TO_CONTROL && visit->box && permit_control(principal, visit->box, err) < 0))
         return -1;
     if (!(call->masked = mask_gather(call)))
         return error_no_memory(err);

@@ -3,11 +3,12 @@
 #include "base/text.h"
 #include "sandbox/mount.h"
 #include "sandbox/network.h"
+#include "sandbox/permit.h"
 #include "sandbox/process.h"
 #include "sandbox/profile.h"
 #include "store/notes.h"
+#include "template/allowed.h"
 #include "template/builtin.h"
-#include "template/template.h"
 #include "tools/restore.h"
 #include "tools/roster.h"
 #include "tools/settings.h"
@@ -120,7 +121,7 @@ static int start_sandbox(struct visit *visit, const char *template_name, int64_t
         .policy = selection->policy,
     };
     auto_origin struct origin origin = {0};
-    if (!label || template_apply(template_name, &spec, &origin, err) < 0)
+    if (!label || allowed_to_apply(selection->principal, template_name, &spec, &origin, err) < 0)
         return label ? -1 : error_no_memory(err);
 
     struct mount folder;
@@ -283,12 +284,16 @@ int workspace_enter(const struct selection *selection, enum workspace_need need,
     roster_count_visitor(workspace, 1);
 
     auto_turn struct workspace *turn = workspace_take_turn(visit, err);
-    if (!turn || roster_find_sandbox(workspace, err) < 0 ||
+    if (!turn || roster_find_sandbox(workspace, err) < 0)
+        return -1;
+    bool may_use =
+        !workspace->box || permit_control(selection->principal, workspace->box, err) == 0;
+    if ((need == NEEDS_SANDBOX && !may_use) ||
         (workspace->box && check_match(selection, sandbox_info(workspace->box), err) < 0) ||
         (need == NEEDS_SANDBOX && provide(visit, err) < 0))
         return -1;
     visit->box = workspace->box ? sandbox_retain(workspace->box) : NULL;
-    if (need == NEEDS_FILES)
+    if (need == NEEDS_FILES && may_use)
         workspace_sync_in_turn(visit);
     return 0;
 }
@@ -371,6 +376,8 @@ int workspace_kill(struct visit *visit, struct error *err)
         visit->code = "no_sandbox";
         return error_set(err, ERROR_NOT_FOUND, "there is no sandbox to kill");
     }
+    if (permit_control(visit->selection->principal, workspace->box, err) < 0)
+        return -1;
     struct error failure;
     const struct wait wait = sync_wait(visit->caller);
     if (sync_for_last_time(workspace, wait, &failure) < 0) {

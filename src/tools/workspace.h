@@ -2,6 +2,7 @@
  * each. The sandbox carries its key in its own spec, so the two are stored as one. */
 #pragma once
 
+#include "auth/rights.h"
 #include "egress/policy.h"
 #include "sandbox/sandbox.h"
 
@@ -23,6 +24,7 @@ struct selection {
         CREATE_EXPLICIT,
         CREATE_NEVER,
     } create;
+    const struct key *principal; /* the API key that is asking, or what stands for a UCAN */
 };
 
 /* The rest is for this folder. */

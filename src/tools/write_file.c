@@ -185,7 +185,8 @@ const struct tool write_tools[] = {
      write_file,
      NEEDS_SANDBOX,
      FOR_ALL,
-     EFFECT_DESTROYS},
+     EFFECT_DESTROYS,
+     TO_CONTROL},
     {"sandbox_edit_file",
      "Replace exact text in a file beneath the working directory. Read or write the file first: "
      "the edit is "
@@ -198,6 +199,7 @@ const struct tool write_tools[] = {
      edit_file,
      NEEDS_SANDBOX,
      FOR_ALL,
-     EFFECT_DESTROYS},
+     EFFECT_DESTROYS,
+     TO_CONTROL},
     {0},
 };

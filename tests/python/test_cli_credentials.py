@@ -190,7 +190,7 @@ def test_keys_are_made_listed_and_revoked(hutch, server):
 
     table = hutch("key", "ls", *local)
     assert table.split()[:3] == ["ID", "NAME", "TENANT"]
-    assert re.search(r" cli-life +cli-life +no +\d+s ago +-\n", table)
+    assert re.search(r" cli-life +cli-life +no +user +spawn,manage +- +- +\d+s ago +-\n", table)
     assert key.strip() not in table + hutch("key", "ls", "--json", *local)
 
     assert hutch("key", "rm", "cli-life", *local) == ""

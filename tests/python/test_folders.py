@@ -102,7 +102,7 @@ def test_only_the_operators_key_mounts_or_forks(server, folder, lend):
     ((copy, envd),) = fork(server.operator, box)
     output(envd, "touch new; chmod 4755 new")
     detail = server.api.get(f"/sandboxes/{copy}").expect(200)
-    server.api.delete(f"/sandboxes/{copy}").expect(204)
+    server.operator.delete(f"/sandboxes/{copy}").expect(204)
     assert detail["hostMounts"] == [{"source": str(folder), "path": "/work", "readOnly": False}]
     assert as_owner(folder, "stat -c %a new") == "644"
 
@@ -181,16 +181,16 @@ def test_a_cold_resume_judges_and_guards_the_folder_afresh(own, folder):
     as_owner(folder, "mkdir project other")
     project = folder / "project"
     box, envd = create(own.operator, hostMounts=[{"source": str(project)}])
-    pause(own.api, box, "filesystem")
+    pause(own.operator, box, "filesystem")
     own.restart()
 
     as_owner(folder, "mv project away; ln -s other project")
-    assert "link" in refusal(own.api.post(f"/v2/sandboxes/{box}/connect", {}), 400)
+    assert "link" in refusal(own.operator.post(f"/v2/sandboxes/{box}/connect", {}), 400)
     as_owner(folder, "rm project; mv away project; git init -q project")
-    resume(own.api, box)
+    resume(own.operator, box)
     assert "Read-only" in output(envd, "touch new; chmod u+s new; touch .git/config 2>&1 || :")
     assert as_owner(project, "stat -c %a:%u new") == f"644:{OWNER}"
 
-    own.api.delete(f"/sandboxes/{box}").expect(204)
+    own.operator.delete(f"/sandboxes/{box}").expect(204)
     assert str(folder) not in Path("/proc/self/mountinfo").read_text()
     assert (project / "new").exists()

@@ -95,6 +95,6 @@ def lend(server):
 
         def make(source, **fields):
             box, _ = create(server.operator, hostMounts=[{"source": str(source), **fields}])
-            return sandboxes.enter_context(Sandbox.connect(box))
+            return sandboxes.enter_context(Sandbox.connect(box, api_key=server.operator_key))
 
         yield make

@@ -1,6 +1,7 @@
 /* E2B's routes for building a template, in the order in which a client calls them. */
 #include "api/services.h"
 #include "base/text.h"
+#include "template/allowed.h"
 #include "template/build.h"
 
 #define UPLOADS_PATH "/v1/uploads/"
@@ -32,6 +33,7 @@ static int request_build(struct request *req, struct error *err)
         member_str(req->body, "name", &request.name, err) < 0 ||
         member_strings(req->body, "tags", JSON_ARRAY, &request.tags, err) < 0 ||
         read_limits(req, &request.limits, err) < 0 ||
+        allowed_to_change(&req->key, request.name, err) < 0 ||
         build_request(&request, &template, &build, err) < 0)
         return -1;
     return reply_json(req, 202,
@@ -45,7 +47,7 @@ static int offer_upload(struct request *req, struct error *err)
     struct template_row template;
     const char *hash = request_param(req, "hash");
     if (store_find_template(req->tenant, request_param(req, "template"), &template, err) < 0 ||
-        upload_check_hash(hash, err) < 0)
+        key_require_template(&req->key, template.name, err) < 0 || upload_check_hash(hash, err) < 0)
         return -1;
     auto_buf struct buf url = BUF(KIB);
     buf_printf(&url, "%s" UPLOADS_PATH, req->settings->url);
@@ -76,6 +78,8 @@ static int start(struct request *req, struct error *err)
     struct template_row template;
     auto_build_record struct build_record build = {0};
     if (find(req, &template, &build, err) < 0 || request_read_json(req, JSON_BODY_MAX, err) < 0 ||
+        key_require_template(&req->key, template.name, err) < 0 ||
+        allowed_to_follow(&req->key, req->body, err) < 0 ||
         build_start(&template, &build, req->body, err) < 0)
         return -1;
     return reply_empty(req, 202);
@@ -112,11 +116,11 @@ static int status(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v3/templates", NEEDS_KEY, request_build},
-    {"GET", "/templates/{template}/files/{hash}", NEEDS_KEY, offer_upload},
-    {"PUT", UPLOADS_PATH "{link}", NEEDS_UPLOAD_LINK, take_upload},
-    {"POST", "/v2/templates/{template}/builds/{build}", NEEDS_KEY, start},
-    {"GET", "/templates/{template}/builds/{build}/status", NEEDS_KEY, status},
+    {"POST", "/v3/templates", NEEDS_KEY, request_build, TO_MANAGE},
+    {"GET", "/templates/{template}/files/{hash}", NEEDS_KEY, offer_upload, TO_MANAGE},
+    {"PUT", UPLOADS_PATH "{link}", NEEDS_UPLOAD_LINK, take_upload, BY_ACCESS},
+    {"POST", "/v2/templates/{template}/builds/{build}", NEEDS_KEY, start, TO_MANAGE},
+    {"GET", "/templates/{template}/builds/{build}/status", NEEDS_KEY, status, TO_READ},
     {0},
 };
 

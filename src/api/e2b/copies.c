@@ -6,8 +6,7 @@
 #include "api/services.h"
 #include "base/text.h"
 #include "sandbox/fork.h"
-#include "sandbox/mount.h"
-#include "template/template.h"
+#include "template/allowed.h"
 
 static json_t *describe_fork(const struct fork_result *result)
 {
@@ -21,10 +20,7 @@ static int fork_sandbox(struct request *req, struct error *err)
 {
     int64_t count = 1, seconds = req->settings->default_lifetime_s;
     auto_sandbox struct sandbox *box = request_sandbox(req, err);
-    if (!box ||
-        (mounts_have_folder(sandbox_info(box)->spec.mounts) &&
-         request_check_may_mount(req, err) < 0) ||
-        request_read_json(req, JSON_BODY_MAX, err) < 0 ||
+    if (!box || request_read_json(req, JSON_BODY_MAX, err) < 0 ||
         member_check_known(req->body, (const char *[]){"count", "timeout", NULL}, err) < 0 ||
         member_int(req->body, "count", 1, FORKS_MAX, &count, err) < 0 ||
         member_int(req->body, "timeout", 1, req->settings->max_lifetime_s, &seconds, err) < 0)
@@ -33,7 +29,7 @@ static int fork_sandbox(struct request *req, struct error *err)
     auto_free struct fork_result *results = calloc((size_t)count, sizeof *results);
     if (!results)
         return error_no_memory(err);
-    if (sandbox_fork(box, seconds, results, (size_t)count, err) < 0)
+    if (sandbox_fork(box, req->key.id, seconds, results, (size_t)count, err) < 0)
         return -1;
 
     json_t *reply = json_array();
@@ -63,7 +59,9 @@ static int take_snapshot(struct request *req, struct error *err)
     if (memory)
         return error_set(err, ERROR_INVALID,
                          "a snapshot holds only files: leave \"memory\" out, or make it false");
-    if (name && *name && template_check_snapshot_name(req->tenant, name, err) < 0)
+    if (name && *name &&
+        (template_check_snapshot_name(req->tenant, name, err) < 0 ||
+         allowed_to_displace(&req->key, name, err) < 0))
         return -1;
 
     auto_snapshot struct snapshot snapshot = {0};
@@ -93,9 +91,9 @@ static int list_snapshots(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/sandboxes/{id}/fork", NEEDS_KEY, fork_sandbox},
-    {"POST", "/sandboxes/{id}/snapshots", NEEDS_KEY, take_snapshot},
-    {"GET", "/snapshots", NEEDS_KEY, list_snapshots},
+    {"POST", "/sandboxes/{id}/fork", NEEDS_KEY, fork_sandbox, TO_FORK},
+    {"POST", "/sandboxes/{id}/snapshots", NEEDS_KEY, take_snapshot, TO_SAVE},
+    {"GET", "/snapshots", NEEDS_KEY, list_snapshots, TO_READ},
 
     {0},
 };

@@ -74,7 +74,12 @@ static int begin_attempt(struct request *req, const char *key, struct error *err
     if (!text_made_of(key, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "-_", 255))
         return error_set(err, ERROR_INVALID,
                          "an Idempotency-Key is 1 to 255 letters, digits, '-' and '_'");
-    auto_free char *request = json_dumps(req->body, JSON_COMPACT | JSON_SORT_KEYS);
+
+    /* The reply that is kept has tokens, so only keys that have the same sandboxes may share it. */
+    bool is_usual = key_holds_everything(&req->key) && !req->key.is_operator;
+    json_auto_t *asked =
+        is_usual ? json_incref(req->body) : json_pack("[sO]", req->key.id, req->body);
+    auto_free char *request = json_dumps(asked, JSON_COMPACT | JSON_SORT_KEYS);
     if (!request)
         return error_no_memory(err);
     return store_begin_attempt(req->tenant, key, digest_of(request, strlen(request)).hex,
@@ -101,8 +106,8 @@ static int create(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/sandboxes", NEEDS_KEY, create},
-    {"POST", "/v2/sandboxes", NEEDS_KEY, create},
+    {"POST", "/sandboxes", NEEDS_KEY, create, TO_SPAWN},
+    {"POST", "/v2/sandboxes", NEEDS_KEY, create, TO_SPAWN},
     {0},
 };
 

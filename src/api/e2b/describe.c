@@ -60,7 +60,7 @@ json_t *describe_for_listing(const struct sandbox *box)
                                                    : "filesystem"));
 }
 
-json_t *describe_in_detail(const struct sandbox *box)
+json_t *describe_in_detail(const struct sandbox *box, bool with_token)
 {
     const struct sandbox_info *info = sandbox_info(box);
     const struct sandbox_spec *spec = &info->spec;
@@ -72,11 +72,19 @@ json_t *describe_in_detail(const struct sandbox *box)
     bool has_access = !json_is_false(json_object_get(network, "allow_internet_access"));
     json_object_del(network, "allow_internet_access");
     return merge(describe_for_listing(box),
-                 json_pack("{ss sb s{ss sb} so sb}", "envdAccessToken", info->token,
-                           "allowInternetAccess", has_access, "lifecycle", "onTimeout",
+                 json_pack("{ss* sb s{ss sb} so sb}", "envdAccessToken",
+                           with_token ? info->token : NULL, "allowInternetAccess", has_access,
+                           "lifecycle", "onTimeout",
                            spec->at_deadline == SANDBOX_ENDED ? "kill" : "pause", "autoResume",
                            spec->wakes_on_traffic, "network", network, "canChangeUser",
                            profile && profile->features & FEATURE_USERS));
+}
+
+json_t *describe_for_grantee(const struct sandbox *box, const struct pass *pass)
+{
+    return merge(describe_for_listing(box),
+                 json_pack("{ss ss s[]}", "envdAccessToken", pass->token, "trafficAccessToken",
+                           pass->traffic_token, "volumeMounts"));
 }
 
 json_t *describe_ended(const struct ending *ending, const struct sandbox_spec *spec)

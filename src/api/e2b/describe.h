@@ -1,6 +1,7 @@
 /* A sandbox in each of the shapes that E2B's control plane gives it. */
 #pragma once
 
+#include "api/pass.h"
 #include "sandbox/journal.h"
 
 /* SDKs decide from this which features they may use. */
@@ -8,5 +9,8 @@
 
 json_t *describe_for_connecting(const struct sandbox *box);
 json_t *describe_for_listing(const struct sandbox *box);
-json_t *describe_in_detail(const struct sandbox *box);
+json_t *describe_in_detail(const struct sandbox *box, bool with_token);
 json_t *describe_ended(const struct ending *ending, const struct sandbox_spec *spec);
+
+/* Serves for connecting and as the detail, and names nothing else of its tenant's. */
+json_t *describe_for_grantee(const struct sandbox *box, const struct pass *pass);

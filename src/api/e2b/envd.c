@@ -12,8 +12,8 @@ static int envs(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/health", NEEDS_SANDBOX_ID, health},
-    {"GET", "/envs", NEEDS_TOKEN, envs},
+    {"GET", "/health", NEEDS_SANDBOX_ID, health, BY_ACCESS},
+    {"GET", "/envs", NEEDS_TOKEN, envs, BY_ACCESS},
     {0},
 };
 

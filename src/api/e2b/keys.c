@@ -13,7 +13,7 @@ static int mint(struct request *req, struct error *err)
         return -1;
 
     struct key_spec spec = {name, req->pair.tenant_name, req->pair.access_key,
-                            keys_expiry_after(ttl_s)};
+                            keys_expiry_after(ttl_s), NULL};
     if (expiry &&
         (ttl_s || !clock_parse(expiry, &spec.expires_ms) || spec.expires_ms <= clock_now_ms()))
         return error_set(err, ERROR_INVALID,
@@ -28,8 +28,8 @@ static int list(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/e2b/keys", NEEDS_PAIR, mint},
-    {"GET", "/e2b/keys", NEEDS_PAIR, list},
+    {"POST", "/e2b/keys", NEEDS_PAIR, mint, BY_ACCESS},
+    {"GET", "/e2b/keys", NEEDS_PAIR, list, BY_ACCESS},
     {0},
 };
 

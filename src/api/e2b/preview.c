@@ -19,11 +19,13 @@ static bool is_ours(const struct http_header *header, const void *context)
 {
     static const char *const names[] = {"E2b-Sandbox-Id", "E2b-Sandbox-Port",
                                         "E2b-Traffic-Access-Token"};
-    const struct sandbox_info *info = sandbox_info(((const struct request *)context)->box);
+    const struct sandbox *box = ((const struct request *)context)->box;
+    const struct sandbox_info *info = sandbox_info(box);
     const char *space = strrchr(header->value, ' ');
     return is_among(header->name, names, COUNT(names)) ||
            key_has_our_shape(space ? space + 1 : header->value) ||
-           secret_equal(header->value, info->token);
+           secret_equal(header->value, info->token) ||
+           pass_recognise(box, header->value, NULL, &(struct pass){0});
 }
 
 /* A reply by routing headers is on the API's origin, where a sandbox may set nothing that lasts. */
@@ -90,7 +92,7 @@ static void refuse(struct request *req, const struct error *err)
 }
 
 static const struct route routes[] = {
-    {"*", "/*", NEEDS_TRAFFIC_TOKEN_IF_PRIVATE, forward},
+    {"*", "/*", NEEDS_TRAFFIC_TOKEN_IF_PRIVATE, forward, BY_ACCESS},
     {0},
 };
 

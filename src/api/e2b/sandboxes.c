@@ -27,8 +27,21 @@ static int read_deadline(const struct request *req, int64_t seconds, int64_t *de
 
 static int get(struct request *req, struct error *err)
 {
-    auto_sandbox struct sandbox *box = request_sandbox(req, err);
-    return box ? reply_json(req, 200, describe_in_detail(box)) : -1;
+    return reply_json(req, 200,
+                      req->pass.id[0] ? describe_for_grantee(req->subject, &req->pass)
+                                      : describe_in_detail(req->subject, req->controls_subject));
+}
+
+/* SDKs always send a timeout, which a grantee has no say in. */
+static int connect_grantee(struct request *req, const struct sandbox *box, struct error *err)
+{
+    enum sandbox_state state = sandbox_status(box).state;
+    if (state == SANDBOX_STOPPED ||
+        (state == SANDBOX_FROZEN && !sandbox_info(box)->spec.wakes_on_traffic))
+        return error_set(
+            err, ERROR_FORBIDDEN,
+            "the sandbox is paused, and a grant does not let this key resume it: ask its owner");
+    return reply_json(req, 200, describe_for_grantee(box, &req->pass));
 }
 
 static int connect_to(struct request *req, struct error *err)
@@ -40,6 +53,8 @@ static int connect_to(struct request *req, struct error *err)
     if (!box || read_deadline(req, req->settings->default_lifetime_s, &deadline_ms, err) < 0 ||
         member_bool(req->body, "memory", &memory, err) < 0)
         return -1;
+    if (!req->controls_subject)
+        return connect_grantee(req, box, err);
     int resumed = sandbox_resume(box, deadline_ms, !memory, err);
     return resumed < 0 ? -1 : reply_json(req, resumed ? 201 : 200, describe_for_connecting(box));
 }
@@ -93,15 +108,15 @@ static int kill_sandbox(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/sandboxes/{id}", NEEDS_KEY, get},
-    {"DELETE", "/sandboxes/{id}", NEEDS_KEY, kill_sandbox},
-    {"POST", "/sandboxes/{id}/connect", NEEDS_KEY, connect_to},
-    {"POST", "/v2/sandboxes/{id}/connect", NEEDS_KEY, connect_to},
-    {"POST", "/sandboxes/{id}/resume", NEEDS_KEY, connect_to},
-    {"POST", "/sandboxes/{id}/timeout", NEEDS_KEY, set_timeout},
-    {"POST", "/sandboxes/{id}/pause", NEEDS_KEY, pause_sandbox},
-    {"PUT", "/sandboxes/{id}/paused-retention", NEEDS_KEY, set_retention},
-    {"PUT", "/sandboxes/{id}/network", NEEDS_KEY, set_network},
+    {"GET", "/sandboxes/{id}", NEEDS_KEY, get, TO_SEE},
+    {"DELETE", "/sandboxes/{id}", NEEDS_KEY, kill_sandbox, TO_CONTROL},
+    {"POST", "/sandboxes/{id}/connect", NEEDS_KEY, connect_to, TO_ATTACH},
+    {"POST", "/v2/sandboxes/{id}/connect", NEEDS_KEY, connect_to, TO_ATTACH},
+    {"POST", "/sandboxes/{id}/resume", NEEDS_KEY, connect_to, TO_CONTROL},
+    {"POST", "/sandboxes/{id}/timeout", NEEDS_KEY, set_timeout, TO_CONTROL},
+    {"POST", "/sandboxes/{id}/pause", NEEDS_KEY, pause_sandbox, TO_CONTROL},
+    {"PUT", "/sandboxes/{id}/paused-retention", NEEDS_KEY, set_retention, TO_CONTROL},
+    {"PUT", "/sandboxes/{id}/network", NEEDS_KEY, set_network, TO_CONTROL},
     {0},
 };
 

@@ -18,7 +18,8 @@ static int write_out(const struct secret_row *row, void *context, struct error *
 {
     struct request *req = context;
     const char *asked = request_query(req, "includePlaceholder");
-    json_append(&req->http->out, describe(row, !asked || !text_equal(asked, "false")));
+    bool is_wanted = !asked || !text_equal(asked, "false");
+    json_append(&req->http->out, describe(row, is_wanted && key_holds(&req->key, TO_WORK)));
     return 0;
 }
 
@@ -72,7 +73,8 @@ static int get(struct request *req, struct error *err)
 
 static int add_to_page(const struct secret_row *row, void *page, struct error *err)
 {
-    return page_add(page, row->number, describe(row, true), err);
+    return page_add(page, row->number,
+                    describe(row, key_holds(&((struct page *)page)->req->key, TO_WORK)), err);
 }
 
 static int list(struct request *req, struct error *err)
@@ -92,11 +94,11 @@ static int destroy(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/secrets", NEEDS_KEY, create},
-    {"GET", "/secrets", NEEDS_KEY, list},
-    {"GET", "/secrets/{secret}", NEEDS_KEY, get},
-    {"POST", "/secrets/{secret}", NEEDS_KEY, update},
-    {"DELETE", "/secrets/{secret}", NEEDS_KEY, destroy},
+    {"POST", "/secrets", NEEDS_KEY, create, TO_MANAGE},
+    {"GET", "/secrets", NEEDS_KEY, list, TO_READ},
+    {"GET", "/secrets/{secret}", NEEDS_KEY, get, TO_READ},
+    {"POST", "/secrets/{secret}", NEEDS_KEY, update, TO_MANAGE},
+    {"DELETE", "/secrets/{secret}", NEEDS_KEY, destroy, TO_MANAGE},
     {0},
 };
 

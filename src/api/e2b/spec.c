@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "sandbox/process.h"
 #include "sandbox/profile.h"
+#include "template/allowed.h"
 #include "template/builtin.h"
-#include "template/template.h"
 
 #define METADATA_MAX (64 * KIB)
 #define ENV_MAX (256 * KIB)
@@ -181,7 +181,7 @@ int spec_read(const struct request *req, struct order *order, struct error *err)
         member_str(body, "templateID", &template_name, err) < 0 ||
         read_map(body, "metadata", METADATA_MAX, &spec->metadata, err) < 0 ||
         member_str(spec->metadata, "hutch.profile", &spec->profile, err) < 0 ||
-        template_apply(template_name, spec, &order->origin, err) < 0 ||
+        allowed_to_apply(&req->key, template_name, spec, &order->origin, err) < 0 ||
         mounts_read(req, spec, err) < 0 ||
         member_int(body, "cpuCount", 1, caps->cpus, &spec->limits.cpus, err) < 0 ||
         member_int(body, "memoryMB", MIN_MEMORY_MB, caps->memory_mb, &spec->limits.memory_mb, err) <

@@ -1,6 +1,7 @@
 /* The tags of templates. */
 #include "api/services.h"
 #include "base/text.h"
+#include "template/allowed.h"
 #include "template/build.h"
 
 /* Returns the body's tags, and leaves the member that names the template in `reference`. */
@@ -14,7 +15,7 @@ static json_t *read_tags(struct request *req, const char *member, const char **r
         member_strings(req->body, "tags", JSON_ARRAY, &tags, err) < 0)
         return NULL;
     if (*reference && json_array_size(tags) > 0)
-        return tags;
+        return allowed_to_change(&req->key, *reference, err) < 0 ? NULL : tags;
     error_fill(err, ERROR_INVALID, "\"%s\" and \"tags\" are required", member);
     return NULL;
 }
@@ -73,9 +74,9 @@ static int list(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/templates/tags", NEEDS_KEY, assign},
-    {"DELETE", "/templates/tags", NEEDS_KEY, unassign},
-    {"GET", "/templates/{template}/tags", NEEDS_KEY, list},
+    {"POST", "/templates/tags", NEEDS_KEY, assign, TO_MANAGE},
+    {"DELETE", "/templates/tags", NEEDS_KEY, unassign, TO_MANAGE},
+    {"GET", "/templates/{template}/tags", NEEDS_KEY, list, TO_READ},
     {0},
 };
 

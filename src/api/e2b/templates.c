@@ -3,8 +3,8 @@
 #include "api/page.h"
 #include "api/services.h"
 #include "base/text.h"
+#include "template/allowed.h"
 #include "template/builtin.h"
-#include "template/template.h"
 
 #define BATCH 16
 
@@ -156,6 +156,7 @@ static int set_public(struct request *req, struct error *err)
     struct template_row template;
     bool is_public = false;
     if (find(req, &template, err) < 0 || request_read_json(req, JSON_BODY_MAX, err) < 0 ||
+        key_require_template(&req->key, template.name, err) < 0 ||
         member_bool(req->body, "public", &is_public, err) < 0)
         return -1;
     if (is_public)
@@ -172,25 +173,29 @@ static int destroy(struct request *req, struct error *err)
     if (builtin_named(reference))
         return error_set(err, ERROR_FORBIDDEN, "%s is built in, and cannot be deleted", reference);
     if (find(req, &origin.template, err) == 0)
-        return template_delete(&origin.template, err) < 0 ? -1 : reply_empty(req, 204);
+        return key_require_template(&req->key, origin.template.name, err) < 0 ||
+                       template_delete(&origin.template, err) < 0
+                   ? -1
+                   : reply_empty(req, 204);
     if (template_resolve(req->tenant, reference, &origin, err) == 0)
         return error_set(err, ERROR_INVALID,
                          "%s names one tag: remove that tag, or delete all of the template as %s",
                          reference, origin.template.name);
     if (snapshot_find(req->tenant, reference, &origin.snapshot, err) < 0 ||
+        allowed_to_displace(&req->key, origin.snapshot.id, err) < 0 ||
         snapshot_delete(&origin.snapshot, err) < 0)
         return -1;
     return reply_empty(req, 204);
 }
 
 static const struct route routes[] = {
-    {"GET", "/templates", NEEDS_KEY, list_all},
-    {"GET", "/v2/templates", NEEDS_KEY, list_page},
-    {"GET", "/templates/aliases/{template}", NEEDS_KEY, find_alias},
-    {"GET", "/v2/templates/{template}", NEEDS_KEY, get},
-    {"GET", "/templates/{template}/builds", NEEDS_KEY, list_builds},
-    {"PATCH", "/v2/templates/{template}", NEEDS_KEY, set_public},
-    {"DELETE", "/templates/{template}", NEEDS_KEY, destroy},
+    {"GET", "/templates", NEEDS_KEY, list_all, TO_READ},
+    {"GET", "/v2/templates", NEEDS_KEY, list_page, TO_READ},
+    {"GET", "/templates/aliases/{template}", NEEDS_KEY, find_alias, TO_READ},
+    {"GET", "/v2/templates/{template}", NEEDS_KEY, get, TO_READ},
+    {"GET", "/templates/{template}/builds", NEEDS_KEY, list_builds, TO_READ},
+    {"PATCH", "/v2/templates/{template}", NEEDS_KEY, set_public, TO_MANAGE},
+    {"DELETE", "/templates/{template}", NEEDS_KEY, destroy, TO_MANAGE},
     {0},
 };
 

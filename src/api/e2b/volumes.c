@@ -43,7 +43,9 @@ static int find(const struct request *req, struct volume *volume, struct error *
 static int get(struct request *req, struct error *err)
 {
     struct volume volume;
-    return find(req, &volume, err) < 0 ? -1 : reply_json(req, 200, describe(&volume, true));
+    return find(req, &volume, err) < 0
+               ? -1
+               : reply_json(req, 200, describe(&volume, key_holds(&req->key, TO_MANAGE)));
 }
 
 static int destroy(struct request *req, struct error *err)
@@ -54,10 +56,10 @@ static int destroy(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/volumes", NEEDS_KEY, create},
-    {"GET", "/volumes", NEEDS_KEY, list},
-    {"GET", "/volumes/{volume}", NEEDS_KEY, get},
-    {"DELETE", "/volumes/{volume}", NEEDS_KEY, destroy},
+    {"POST", "/volumes", NEEDS_KEY, create, TO_MANAGE},
+    {"GET", "/volumes", NEEDS_KEY, list, TO_READ},
+    {"GET", "/volumes/{volume}", NEEDS_KEY, get, TO_READ},
+    {"DELETE", "/volumes/{volume}", NEEDS_KEY, destroy, TO_MANAGE},
     {0},
 };
 

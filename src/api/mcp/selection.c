@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sandbox/mount.h"
+#include "sandbox/permit.h"
 #include "sandbox/profile.h"
 
 #define DEFAULT_KEY "default"
@@ -138,12 +139,13 @@ int choice_read(const struct request *req, const char *const *others, struct cho
 
     struct selection *selection = &choice->selection;
     *selection = (struct selection){req->tenant,
+                                    .principal = &req->key,
                                     .template_name = request_query(req, "template"),
                                     .profile = request_query(req, "profile"),
                                     .is_persistent = truth % 2,
                                     .says_persistent = persistent != NULL,
                                     .create = mode};
-    if ((selection->profile && !profile_find(selection->profile, err)) ||
+    if ((selection->profile && permit_profile(&req->key, selection->profile, err) < 0) ||
         read_folders(req, selection, err) < 0 ||
         read_policy(request_query(req, "net"), selection, err) < 0)
         return -1;

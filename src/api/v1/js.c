@@ -113,16 +113,16 @@ static int answer(struct request *req, struct error *err)
 
     json_t *given = has_failed ? dispatch_failure(*code ? code : "tool_error", "%s", message)
                                : dispatch_success(json_deep_copy(result));
-    return declared_answer(req->tenant, request_param(req, "id"), given, err) < 0
+    return declared_answer(&req->key, request_param(req, "id"), given, err) < 0
                ? -1
                : reply_empty(req, 204);
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/js/execute", NEEDS_KEY_AND_TIME, execute},
-    {"POST", "/v1/js/collect", NEEDS_KEY_AND_TIME, collect},
-    {"POST", "/v1/js/invoke", NEEDS_KEY_AND_TIME, invoke},
-    {"POST", "/v1/calls/{id}", NEEDS_KEY, answer},
+    {"POST", "/v1/js/execute", NEEDS_KEY_AND_TIME, execute, TO_WORK},
+    {"POST", "/v1/js/collect", NEEDS_KEY_AND_TIME, collect, TO_WORK},
+    {"POST", "/v1/js/invoke", NEEDS_KEY_AND_TIME, invoke, TO_WORK},
+    {"POST", "/v1/calls/{id}", NEEDS_KEY, answer, TO_WORK},
     {0},
 };
 

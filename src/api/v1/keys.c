@@ -1,14 +1,16 @@
-/* The operator's management of API keys. */
+/* The operator's management of API keys, and what any key may learn of itself. */
 #include "api/v1/keys.h"
 
 #include "api/services.h"
 
 static json_t *describe(const struct key *key)
 {
-    return json_pack("{ss ss ss sb ss ss?}", "id", key->id, "name", key->name, "tenant",
-                     key->tenant_name, "operator", key->is_operator, "created_at",
-                     clock_format(key->created_ms).text, "expires_at",
-                     key->expires_ms == NEVER ? NULL : clock_format(key->expires_ms).text);
+    json_t *described = json_pack(
+        "{ss ss ss sb ss ss?}", "id", key->id, "name", key->name, "tenant", key->tenant_name,
+        "operator", key->is_operator, "created_at", clock_format(key->created_ms).text,
+        "expires_at", key->expires_ms == NEVER ? NULL : clock_format(key->expires_ms).text);
+    json_object_update_new(described, rights_describe(&key->rights));
+    return described;
 }
 
 int keys_reply_with_new(struct request *req, const struct key_spec *spec, struct error *err)
@@ -24,18 +26,20 @@ int keys_reply_with_new(struct request *req, const struct key_spec *spec, struct
 
 static int create(struct request *req, struct error *err)
 {
+    static const char *const known[] = {"name",  "tenant",   "ttl_seconds", "kind",
+                                        "holds", "profiles", "templates",   NULL};
+    struct rights rights;
     const char *name = NULL, *tenant = NULL;
     int64_t ttl_s = 0;
     if (request_read_json(req, JSON_BODY_MAX, err) < 0 ||
-        member_check_known(req->body, (const char *[]){"name", "tenant", "ttl_seconds", NULL},
-                           err) < 0 ||
+        member_check_known(req->body, known, err) < 0 || rights_read(req->body, &rights, err) < 0 ||
         member_str(req->body, "name", &name, err) < 0 ||
         member_str(req->body, "tenant", &tenant, err) < 0 ||
         member_int(req->body, "ttl_seconds", 1, KEY_TTL_MAX_S, &ttl_s, err) < 0)
         return -1;
 
     return keys_reply_with_new(
-        req, &(struct key_spec){name, tenant, NULL, keys_expiry_after(ttl_s)}, err);
+        req, &(struct key_spec){name, tenant, NULL, keys_expiry_after(ttl_s), &rights}, err);
 }
 
 static void add_to(const struct key *key, void *array)
@@ -56,13 +60,22 @@ static int list(struct request *req, struct error *err)
 
 static int remove_key(struct request *req, struct error *err)
 {
-    return key_remove(request_param(req, "key"), err) < 0 ? -1 : reply_empty(req, 204);
+    if (key_remove(request_param(req, "key"), err) < 0)
+        return -1;
+    passes_review();
+    return reply_empty(req, 204);
+}
+
+static int whoami(struct request *req, struct error *err)
+{
+    return reply_json(req, 200, describe(&req->key));
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/keys", NEEDS_OPERATOR, create},
-    {"GET", "/v1/keys", NEEDS_OPERATOR, list},
-    {"DELETE", "/v1/keys/{key}", NEEDS_OPERATOR, remove_key},
+    {"POST", "/v1/keys", NEEDS_OPERATOR, create, BY_ACCESS},
+    {"GET", "/v1/keys", NEEDS_OPERATOR, list, BY_ACCESS},
+    {"DELETE", "/v1/keys/{key}", NEEDS_OPERATOR, remove_key, BY_ACCESS},
+    {"GET", "/v1/whoami", NEEDS_KEY, whoami, TO_READ},
     {0},
 };
 

@@ -1,5 +1,6 @@
 /* The ways of isolating a sandbox that work now. */
 #include "api/services.h"
+#include "sandbox/permit.h"
 #include "sandbox/profile.h"
 
 static json_t *describe(const struct profile *profile)
@@ -16,7 +17,7 @@ static int list(struct request *req, struct error *err)
 {
     json_t *found = json_array();
     for (size_t i = 0; profile_at(i); i++)
-        if ((req->key.is_operator || !profile_at(i)->needs_operator) &&
+        if (permit_profile(&req->key, profile_at(i)->name, err) == 0 &&
             (!profile_at(i)->check_tenant || profile_at(i)->check_tenant(req->tenant, err) == 0) &&
             profile_check_works(profile_at(i), err) == 0)
             json_array_append_new(found, describe(profile_at(i)));
@@ -24,7 +25,7 @@ static int list(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/v1/profiles", NEEDS_KEY, list},
+    {"GET", "/v1/profiles", NEEDS_KEY, list, TO_READ},
     {0},
 };
 

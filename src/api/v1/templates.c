@@ -1,5 +1,6 @@
 /* Building the built-in templates, and following that. */
 #include "api/services.h"
+#include "template/allowed.h"
 #include "template/builtin.h"
 
 static struct builtin *find(const struct request *req, struct error *err)
@@ -21,14 +22,15 @@ static int get(struct request *req, struct error *err)
 static int build(struct request *req, struct error *err)
 {
     struct builtin *builtin = find(req, err);
-    return !builtin || builtin_build(builtin, err) < 0
+    return !builtin || allowed_to_change(&req->key, request_param(req, "name"), err) < 0 ||
+                   builtin_build(builtin, err) < 0
                ? -1
                : reply_json(req, 202, builtin_describe(builtin));
 }
 
 static const struct route routes[] = {
-    {"GET", "/v1/templates/{name}", NEEDS_KEY, get},
-    {"POST", "/v1/templates/{name}/build", NEEDS_KEY, build},
+    {"GET", "/v1/templates/{name}", NEEDS_KEY, get, TO_READ},
+    {"POST", "/v1/templates/{name}/build", NEEDS_KEY, build, TO_WORK},
     {0},
 };
 

@@ -20,7 +20,7 @@
 #define SLOW_PATIENCE_MS 120000
 
 struct pending {
-    int64_t tenant;
+    const struct key *asker;
     const char *id;
     int bell;
     json_t *answer;
@@ -196,7 +196,7 @@ json_t *declared_call(const struct caller *caller, const struct target *target, 
     if (bell < 0)
         return dispatch_failure("unavailable", "the server is out of descriptors");
 
-    struct pending pending = {caller->selection.tenant, caller->id, bell, .answer = NULL};
+    struct pending pending = {caller->selection.principal, caller->id, bell, .answer = NULL};
     begin_waiting(&pending);
     caller->tell(caller->context,
                  json_pack("{ss ss ss* ss* so* so*}", "type", "call", "id", caller->id, "name",
@@ -217,14 +217,17 @@ json_t *declared_call(const struct caller *caller, const struct target *target, 
         target->tool, (intmax_t)patience_ms);
 }
 
-int declared_answer(int64_t tenant, const char *id, json_t *answer, struct error *err)
+int declared_answer(const struct key *key, const char *id, json_t *answer, struct error *err)
 {
     json_auto_t *given = answer;
     struct pending *pending;
     HOLD(&lock);
     LIST_FOREACH (pending, &pendings, link) {
-        if (pending->tenant != tenant || pending->answer || !text_equal(pending->id, id))
+        if (pending->asker->tenant != key->tenant || pending->answer ||
+            !text_equal(pending->id, id))
             continue;
+        if (!text_equal(pending->asker->id, key->id) && key_require(key, TO_MANAGE, err) < 0)
+            return error_wrap(err, "answering another key's call");
         pending->answer = TAKE(given);
         return pending->answer && eventfd_write(pending->bell, 1) == 0 ? 0 : error_no_memory(err);
     }

@@ -26,5 +26,5 @@ json_t *declared_call(const struct caller *caller, const struct target *target, 
                       bool *is_unknown, struct error *err);
 
 /* Takes an answer in one of dispatch()'s forms. Fails with ERROR_NOT_FOUND unless a call of this
- * tenant's is waiting for one. */
-int declared_answer(int64_t tenant, const char *id, json_t *answer, struct error *err);
+ * key's tenant is waiting for one. */
+int declared_answer(const struct key *key, const char *id, json_t *answer, struct error *err);

@@ -83,6 +83,7 @@ const struct tool script_tools[] = {
      run_js,
      NEEDS_NOTHING,
      FOR_MODELS,
-     EFFECT_DESTROYS},
+     EFFECT_DESTROYS,
+     TO_WORK},
     {0},
 };
