@@ -79,7 +79,8 @@ int key_check(const char *secret, struct key *key, struct error *err)
 {
     if (!secret || !*secret)
         return error_set(err, ERROR_UNAUTHENTICATED,
-                         "no API key was sent: put one in X-API-Key (`hutch env` prints one)");
+                         "no API key was sent: put one in X-API-Key, or in Authorization after "
+                         "\"Bearer \" (`hutch env` prints one)");
 
     struct key given;
     identify(secret, &given);

@@ -9,6 +9,7 @@
 #define GAP 2
 
 #define SUMMARY_BYTES 60
+#define AS_GOOD_AS_NEVER_MS ((int64_t)50 * 365 * 24 * 3600 * 1000)
 
 const struct cli_option listing_options[] = {
     {"json", 0, OPTION_FLAG, NULL, "print everything, as a JSON array"},
@@ -49,6 +50,10 @@ void listing_time(struct buf *cell, json_t *value)
         return;
     }
     int64_t ahead_ms = ms - clock_now_ms();
+    if (ahead_ms > AS_GOOD_AS_NEVER_MS) {
+        buf_add_str(cell, "never");
+        return;
+    }
     buf_add_str(cell, ahead_ms > 0 ? "in " : "");
     quantity_add_rounded(cell, &quantity_duration, llabs(ahead_ms) / 1000);
     buf_add_str(cell, ahead_ms > 0 ? "" : " ago");

@@ -66,11 +66,15 @@ static int check_trusted(json_t *item, struct error *err)
 
 static int check_origin(json_t *origin, struct error *err)
 {
-    const char *host = json_is_string(origin) ? strstr(json_string_value(origin), "://") : NULL;
-    return host && host[3] && !strchr(host + 3, '/')
+    const char *host =
+        json_string_length(origin) > 0 ? strstr(json_string_value(origin) + 1, "://") : NULL;
+    const char *port = host ? strrchr(host + 1, ':') : NULL;
+    return host && host[3] && !strpbrk(host + 3, "/*") &&
+                   !(port && text_equal(port, host[-1] == 's' ? ":443" : ":80"))
                ? 0
                : error_set(err, ERROR_INVALID,
-                           "each entry must be like https://app.example.com, with no path");
+                           "each entry must be like https://app.example.com, as a browser sends "
+                           "it: with no path, * or default port");
 }
 
 static int read_file(const char *path, struct settings *settings, struct error *err)

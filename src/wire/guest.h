@@ -48,7 +48,8 @@ enum guest_frame {
 
     /* Setting up. The first two are followed by an archive, as FRAME_DATA* and FRAME_DONE. */
     GUEST_UNPACK_LAYER = 56,
-    GUEST_UNPACK_COPY, /* PATH, and NAME in the archive; OWNER, MODE */
+    GUEST_UNPACK_COPY, /* PATH, and NAME in the archive; OWNER, MODE; or TARGET and FORCE, for a
+                          restore */
     GUEST_TRUST,       /* FIELD_BYTES of certificates */
 
     /* Ports. */

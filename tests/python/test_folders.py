@@ -18,6 +18,7 @@ from helpers import (
     try_create,
 )
 from volume_fixtures import GROUP, OWNER, as_owner, owners
+from waiting import wait_for
 
 pytest_plugins = ["volume_fixtures"]
 
@@ -150,7 +151,7 @@ def test_what_may_not_be_lent_is_refused_with_the_reason(make_server, folder):
     for source in "/boot", folder / ".git", folder / ".git/hooks", folder / "fixed":
         assert "mount it read-only" in refusal(try_mount(server, source), 400), source
     assert listed_ids(server.api) == []
-    assert server.records() | server.disks() == set()
+    wait_for(lambda: not server.records() | server.disks(), "what was begun to be removed")
 
     try_mount(server, folder / "homes/alice/project").expect(201)
     try_mount(server, folder / "fixed", readOnly=True).expect(201)
