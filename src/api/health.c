@@ -7,7 +7,7 @@ static int health(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/health", OPEN_TO_ALL, health, BY_ACCESS},
+    {"GET", "/health", OPEN_TO_ALL, BY_ACCESS, health},
     {0},
 };
 

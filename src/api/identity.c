@@ -13,7 +13,7 @@ static int describe(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/.well-known/did.json", OPEN_TO_ALL, describe, BY_ACCESS},
+    {"GET", "/.well-known/did.json", OPEN_TO_ALL, BY_ACCESS, describe},
     {0},
 };
 

@@ -83,8 +83,8 @@ struct route {
     const char *method;
     const char *pattern; /* in which {name} matches any one segment */
     enum access access;
-    int (*handle)(struct request *req, struct error *err);
     enum right right; /* that a key must have, if its access takes any key */
+    int (*handle)(struct request *req, struct error *err);
 };
 
 struct service {

@@ -192,7 +192,7 @@ def cast(hub):
 def test_every_route_and_tool_is_in_a_table():
     row = r'\{"([A-Z]+|\*)",\s*(UPLOADS_PATH )?"([^"]+)",\s*(?:NEEDS_|OPEN_TO_ALL)'
     found = re.findall(row, sources("api"))
-    assert len(found) == len(re.findall(r",\s*(?:TO_[A-Z]+|BY_ACCESS)\}", sources("api")))
+    assert len(found) == len(re.findall(r",\s*(?:TO_[A-Z]+|BY_ACCESS),\s*\w+\}", sources("api")))
     routes = {f"{method} {'/v1/uploads/' * bool(prefix)}{path}" for method, prefix, path in found}
     assert routes == {*ROUTES, *OPERATORS, *SANDBOX_ROUTES, *INSIDE, *KEYLESS, PORTS}
 

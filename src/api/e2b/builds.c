@@ -116,11 +116,11 @@ static int status(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v3/templates", NEEDS_KEY, request_build, TO_MANAGE},
-    {"GET", "/templates/{template}/files/{hash}", NEEDS_KEY, offer_upload, TO_MANAGE},
-    {"PUT", UPLOADS_PATH "{link}", NEEDS_UPLOAD_LINK, take_upload, BY_ACCESS},
-    {"POST", "/v2/templates/{template}/builds/{build}", NEEDS_KEY, start, TO_MANAGE},
-    {"GET", "/templates/{template}/builds/{build}/status", NEEDS_KEY, status, TO_READ},
+    {"POST", "/v3/templates", NEEDS_KEY, TO_MANAGE, request_build},
+    {"GET", "/templates/{template}/files/{hash}", NEEDS_KEY, TO_MANAGE, offer_upload},
+    {"PUT", UPLOADS_PATH "{link}", NEEDS_UPLOAD_LINK, BY_ACCESS, take_upload},
+    {"POST", "/v2/templates/{template}/builds/{build}", NEEDS_KEY, TO_MANAGE, start},
+    {"GET", "/templates/{template}/builds/{build}/status", NEEDS_KEY, TO_READ, status},
     {0},
 };
 

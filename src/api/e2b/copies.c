@@ -91,9 +91,9 @@ static int list_snapshots(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/sandboxes/{id}/fork", NEEDS_KEY, fork_sandbox, TO_FORK},
-    {"POST", "/sandboxes/{id}/snapshots", NEEDS_KEY, take_snapshot, TO_SAVE},
-    {"GET", "/snapshots", NEEDS_KEY, list_snapshots, TO_READ},
+    {"POST", "/sandboxes/{id}/fork", NEEDS_KEY, TO_FORK, fork_sandbox},
+    {"POST", "/sandboxes/{id}/snapshots", NEEDS_KEY, TO_SAVE, take_snapshot},
+    {"GET", "/snapshots", NEEDS_KEY, TO_READ, list_snapshots},
 
     {0},
 };

@@ -106,8 +106,8 @@ static int create(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/sandboxes", NEEDS_KEY, create, TO_SPAWN},
-    {"POST", "/v2/sandboxes", NEEDS_KEY, create, TO_SPAWN},
+    {"POST", "/sandboxes", NEEDS_KEY, TO_SPAWN, create},
+    {"POST", "/v2/sandboxes", NEEDS_KEY, TO_SPAWN, create},
     {0},
 };
 

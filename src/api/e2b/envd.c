@@ -12,8 +12,8 @@ static int envs(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/health", NEEDS_SANDBOX_ID, health, BY_ACCESS},
-    {"GET", "/envs", NEEDS_TOKEN, envs, BY_ACCESS},
+    {"GET", "/health", NEEDS_SANDBOX_ID, BY_ACCESS, health},
+    {"GET", "/envs", NEEDS_TOKEN, BY_ACCESS, envs},
     {0},
 };
 

@@ -150,8 +150,8 @@ static int upload(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/files", NEEDS_TOKEN_OR_SIGNATURE, download, BY_ACCESS},
-    {"POST", "/files", NEEDS_TOKEN_OR_SIGNATURE, upload, BY_ACCESS},
+    {"GET", "/files", NEEDS_TOKEN_OR_SIGNATURE, BY_ACCESS, download},
+    {"POST", "/files", NEEDS_TOKEN_OR_SIGNATURE, BY_ACCESS, upload},
     {0},
 };
 

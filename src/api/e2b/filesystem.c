@@ -151,15 +151,15 @@ static int remove_watcher(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/filesystem.Filesystem/Stat", NEEDS_TOKEN, stat_path, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/MakeDir", NEEDS_TOKEN, make_dir, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/Move", NEEDS_TOKEN, move, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/Remove", NEEDS_TOKEN, remove_path, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/ListDir", NEEDS_TOKEN, list_dir, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/WatchDir", NEEDS_TOKEN, watch_dir, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/CreateWatcher", NEEDS_TOKEN, create_watcher, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/GetWatcherEvents", NEEDS_TOKEN, get_watcher_events, BY_ACCESS},
-    {"POST", "/filesystem.Filesystem/RemoveWatcher", NEEDS_TOKEN, remove_watcher, BY_ACCESS},
+    {"POST", "/filesystem.Filesystem/Stat", NEEDS_TOKEN, BY_ACCESS, stat_path},
+    {"POST", "/filesystem.Filesystem/MakeDir", NEEDS_TOKEN, BY_ACCESS, make_dir},
+    {"POST", "/filesystem.Filesystem/Move", NEEDS_TOKEN, BY_ACCESS, move},
+    {"POST", "/filesystem.Filesystem/Remove", NEEDS_TOKEN, BY_ACCESS, remove_path},
+    {"POST", "/filesystem.Filesystem/ListDir", NEEDS_TOKEN, BY_ACCESS, list_dir},
+    {"POST", "/filesystem.Filesystem/WatchDir", NEEDS_TOKEN, BY_ACCESS, watch_dir},
+    {"POST", "/filesystem.Filesystem/CreateWatcher", NEEDS_TOKEN, BY_ACCESS, create_watcher},
+    {"POST", "/filesystem.Filesystem/GetWatcherEvents", NEEDS_TOKEN, BY_ACCESS, get_watcher_events},
+    {"POST", "/filesystem.Filesystem/RemoveWatcher", NEEDS_TOKEN, BY_ACCESS, remove_watcher},
     {0},
 };
 

@@ -28,8 +28,8 @@ static int list(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/e2b/keys", NEEDS_PAIR, mint, BY_ACCESS},
-    {"GET", "/e2b/keys", NEEDS_PAIR, list, BY_ACCESS},
+    {"POST", "/e2b/keys", NEEDS_PAIR, BY_ACCESS, mint},
+    {"GET", "/e2b/keys", NEEDS_PAIR, BY_ACCESS, list},
     {0},
 };
 

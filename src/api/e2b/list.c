@@ -135,8 +135,8 @@ static int list(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/sandboxes", NEEDS_KEY, list, TO_READ},
-    {"GET", "/v2/sandboxes", NEEDS_KEY, list, TO_READ},
+    {"GET", "/sandboxes", NEEDS_KEY, TO_READ, list},
+    {"GET", "/v2/sandboxes", NEEDS_KEY, TO_READ, list},
     {0},
 };
 

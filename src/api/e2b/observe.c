@@ -71,8 +71,8 @@ static int logs(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/sandboxes/{id}/metrics", NEEDS_KEY, metrics, TO_READ},
-    {"GET", "/sandboxes/{id}/logs", NEEDS_KEY, logs, TO_READ},
+    {"GET", "/sandboxes/{id}/metrics", NEEDS_KEY, TO_READ, metrics},
+    {"GET", "/sandboxes/{id}/logs", NEEDS_KEY, TO_READ, logs},
     {0},
 };
 

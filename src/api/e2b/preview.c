@@ -92,7 +92,7 @@ static void refuse(struct request *req, const struct error *err)
 }
 
 static const struct route routes[] = {
-    {"*", "/*", NEEDS_TRAFFIC_TOKEN_IF_PRIVATE, forward, BY_ACCESS},
+    {"*", "/*", NEEDS_TRAFFIC_TOKEN_IF_PRIVATE, BY_ACCESS, forward},
     {0},
 };
 

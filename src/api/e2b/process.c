@@ -310,14 +310,14 @@ static int update(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/process.Process/Start", NEEDS_TOKEN, start, BY_ACCESS},
-    {"POST", "/process.Process/Connect", NEEDS_TOKEN, attach, BY_ACCESS},
-    {"POST", "/process.Process/List", NEEDS_TOKEN, list, BY_ACCESS},
-    {"POST", "/process.Process/SendInput", NEEDS_TOKEN, send_input, BY_ACCESS},
-    {"POST", "/process.Process/StreamInput", NEEDS_TOKEN, stream_input, BY_ACCESS},
-    {"POST", "/process.Process/CloseStdin", NEEDS_TOKEN, close_stdin, BY_ACCESS},
-    {"POST", "/process.Process/SendSignal", NEEDS_TOKEN, send_signal, BY_ACCESS},
-    {"POST", "/process.Process/Update", NEEDS_TOKEN, update, BY_ACCESS},
+    {"POST", "/process.Process/Start", NEEDS_TOKEN, BY_ACCESS, start},
+    {"POST", "/process.Process/Connect", NEEDS_TOKEN, BY_ACCESS, attach},
+    {"POST", "/process.Process/List", NEEDS_TOKEN, BY_ACCESS, list},
+    {"POST", "/process.Process/SendInput", NEEDS_TOKEN, BY_ACCESS, send_input},
+    {"POST", "/process.Process/StreamInput", NEEDS_TOKEN, BY_ACCESS, stream_input},
+    {"POST", "/process.Process/CloseStdin", NEEDS_TOKEN, BY_ACCESS, close_stdin},
+    {"POST", "/process.Process/SendSignal", NEEDS_TOKEN, BY_ACCESS, send_signal},
+    {"POST", "/process.Process/Update", NEEDS_TOKEN, BY_ACCESS, update},
     {0},
 };
 

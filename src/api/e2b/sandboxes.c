@@ -108,15 +108,15 @@ static int kill_sandbox(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/sandboxes/{id}", NEEDS_KEY, get, TO_SEE},
-    {"DELETE", "/sandboxes/{id}", NEEDS_KEY, kill_sandbox, TO_CONTROL},
-    {"POST", "/sandboxes/{id}/connect", NEEDS_KEY, connect_to, TO_ATTACH},
-    {"POST", "/v2/sandboxes/{id}/connect", NEEDS_KEY, connect_to, TO_ATTACH},
-    {"POST", "/sandboxes/{id}/resume", NEEDS_KEY, connect_to, TO_CONTROL},
-    {"POST", "/sandboxes/{id}/timeout", NEEDS_KEY, set_timeout, TO_CONTROL},
-    {"POST", "/sandboxes/{id}/pause", NEEDS_KEY, pause_sandbox, TO_CONTROL},
-    {"PUT", "/sandboxes/{id}/paused-retention", NEEDS_KEY, set_retention, TO_CONTROL},
-    {"PUT", "/sandboxes/{id}/network", NEEDS_KEY, set_network, TO_CONTROL},
+    {"GET", "/sandboxes/{id}", NEEDS_KEY, TO_SEE, get},
+    {"DELETE", "/sandboxes/{id}", NEEDS_KEY, TO_CONTROL, kill_sandbox},
+    {"POST", "/sandboxes/{id}/connect", NEEDS_KEY, TO_ATTACH, connect_to},
+    {"POST", "/v2/sandboxes/{id}/connect", NEEDS_KEY, TO_ATTACH, connect_to},
+    {"POST", "/sandboxes/{id}/resume", NEEDS_KEY, TO_CONTROL, connect_to},
+    {"POST", "/sandboxes/{id}/timeout", NEEDS_KEY, TO_CONTROL, set_timeout},
+    {"POST", "/sandboxes/{id}/pause", NEEDS_KEY, TO_CONTROL, pause_sandbox},
+    {"PUT", "/sandboxes/{id}/paused-retention", NEEDS_KEY, TO_CONTROL, set_retention},
+    {"PUT", "/sandboxes/{id}/network", NEEDS_KEY, TO_CONTROL, set_network},
     {0},
 };
 

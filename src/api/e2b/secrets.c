@@ -94,11 +94,11 @@ static int destroy(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/secrets", NEEDS_KEY, create, TO_MANAGE},
-    {"GET", "/secrets", NEEDS_KEY, list, TO_READ},
-    {"GET", "/secrets/{secret}", NEEDS_KEY, get, TO_READ},
-    {"POST", "/secrets/{secret}", NEEDS_KEY, update, TO_MANAGE},
-    {"DELETE", "/secrets/{secret}", NEEDS_KEY, destroy, TO_MANAGE},
+    {"POST", "/secrets", NEEDS_KEY, TO_MANAGE, create},
+    {"GET", "/secrets", NEEDS_KEY, TO_READ, list},
+    {"GET", "/secrets/{secret}", NEEDS_KEY, TO_READ, get},
+    {"POST", "/secrets/{secret}", NEEDS_KEY, TO_MANAGE, update},
+    {"DELETE", "/secrets/{secret}", NEEDS_KEY, TO_MANAGE, destroy},
     {0},
 };
 

@@ -74,9 +74,9 @@ static int list(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/templates/tags", NEEDS_KEY, assign, TO_MANAGE},
-    {"DELETE", "/templates/tags", NEEDS_KEY, unassign, TO_MANAGE},
-    {"GET", "/templates/{template}/tags", NEEDS_KEY, list, TO_READ},
+    {"POST", "/templates/tags", NEEDS_KEY, TO_MANAGE, assign},
+    {"DELETE", "/templates/tags", NEEDS_KEY, TO_MANAGE, unassign},
+    {"GET", "/templates/{template}/tags", NEEDS_KEY, TO_READ, list},
     {0},
 };
 

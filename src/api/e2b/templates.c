@@ -189,13 +189,13 @@ static int destroy(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/templates", NEEDS_KEY, list_all, TO_READ},
-    {"GET", "/v2/templates", NEEDS_KEY, list_page, TO_READ},
-    {"GET", "/templates/aliases/{template}", NEEDS_KEY, find_alias, TO_READ},
-    {"GET", "/v2/templates/{template}", NEEDS_KEY, get, TO_READ},
-    {"GET", "/templates/{template}/builds", NEEDS_KEY, list_builds, TO_READ},
-    {"PATCH", "/v2/templates/{template}", NEEDS_KEY, set_public, TO_MANAGE},
-    {"DELETE", "/templates/{template}", NEEDS_KEY, destroy, TO_MANAGE},
+    {"GET", "/templates", NEEDS_KEY, TO_READ, list_all},
+    {"GET", "/v2/templates", NEEDS_KEY, TO_READ, list_page},
+    {"GET", "/templates/aliases/{template}", NEEDS_KEY, TO_READ, find_alias},
+    {"GET", "/v2/templates/{template}", NEEDS_KEY, TO_READ, get},
+    {"GET", "/templates/{template}/builds", NEEDS_KEY, TO_READ, list_builds},
+    {"PATCH", "/v2/templates/{template}", NEEDS_KEY, TO_MANAGE, set_public},
+    {"DELETE", "/templates/{template}", NEEDS_KEY, TO_MANAGE, destroy},
     {0},
 };
 

@@ -140,13 +140,13 @@ static int remove_path(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/volumecontent/{volume}/file", NEEDS_VOLUME_TOKEN, read_file, BY_ACCESS},
-    {"PUT", "/volumecontent/{volume}/file", NEEDS_VOLUME_TOKEN, write_file, BY_ACCESS},
-    {"GET", "/volumecontent/{volume}/dir", NEEDS_VOLUME_TOKEN, list_directory, BY_ACCESS},
-    {"POST", "/volumecontent/{volume}/dir", NEEDS_VOLUME_TOKEN, make_directory, BY_ACCESS},
-    {"GET", "/volumecontent/{volume}/path", NEEDS_VOLUME_TOKEN, examine, BY_ACCESS},
-    {"PATCH", "/volumecontent/{volume}/path", NEEDS_VOLUME_TOKEN, change, BY_ACCESS},
-    {"DELETE", "/volumecontent/{volume}/path", NEEDS_VOLUME_TOKEN, remove_path, BY_ACCESS},
+    {"GET", "/volumecontent/{volume}/file", NEEDS_VOLUME_TOKEN, BY_ACCESS, read_file},
+    {"PUT", "/volumecontent/{volume}/file", NEEDS_VOLUME_TOKEN, BY_ACCESS, write_file},
+    {"GET", "/volumecontent/{volume}/dir", NEEDS_VOLUME_TOKEN, BY_ACCESS, list_directory},
+    {"POST", "/volumecontent/{volume}/dir", NEEDS_VOLUME_TOKEN, BY_ACCESS, make_directory},
+    {"GET", "/volumecontent/{volume}/path", NEEDS_VOLUME_TOKEN, BY_ACCESS, examine},
+    {"PATCH", "/volumecontent/{volume}/path", NEEDS_VOLUME_TOKEN, BY_ACCESS, change},
+    {"DELETE", "/volumecontent/{volume}/path", NEEDS_VOLUME_TOKEN, BY_ACCESS, remove_path},
     {0},
 };
 

@@ -56,10 +56,10 @@ static int destroy(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/volumes", NEEDS_KEY, create, TO_MANAGE},
-    {"GET", "/volumes", NEEDS_KEY, list, TO_READ},
-    {"GET", "/volumes/{volume}", NEEDS_KEY, get, TO_READ},
-    {"DELETE", "/volumes/{volume}", NEEDS_KEY, destroy, TO_MANAGE},
+    {"POST", "/volumes", NEEDS_KEY, TO_MANAGE, create},
+    {"GET", "/volumes", NEEDS_KEY, TO_READ, list},
+    {"GET", "/volumes/{volume}", NEEDS_KEY, TO_READ, get},
+    {"DELETE", "/volumes/{volume}", NEEDS_KEY, TO_MANAGE, destroy},
     {0},
 };
 

@@ -212,7 +212,7 @@ static void refuse(struct request *req, const struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/mcp", NEEDS_AGENT, post, TO_READ},
+    {"POST", "/mcp", NEEDS_AGENT, TO_READ, post},
     {0},
 };
 

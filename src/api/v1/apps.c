@@ -68,10 +68,10 @@ static int remove_app(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"PUT", "/v1/apps/{name}", NEEDS_KEY_AND_TIME, publish, TO_MANAGE},
-    {"GET", "/v1/apps", NEEDS_KEY, list, TO_READ},
-    {"POST", "/v1/apps/{name}/run", NEEDS_KEY_AND_TIME, run_app, TO_WORK},
-    {"DELETE", "/v1/apps/{name}", NEEDS_KEY, remove_app, TO_MANAGE},
+    {"PUT", "/v1/apps/{name}", NEEDS_KEY_AND_TIME, TO_MANAGE, publish},
+    {"GET", "/v1/apps", NEEDS_KEY, TO_READ, list},
+    {"POST", "/v1/apps/{name}/run", NEEDS_KEY_AND_TIME, TO_WORK, run_app},
+    {"DELETE", "/v1/apps/{name}", NEEDS_KEY, TO_MANAGE, remove_app},
     {0},
 };
 

@@ -117,11 +117,11 @@ static int delete (struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/artifacts/upload", NEEDS_AGENT, upload, TO_MANAGE},
-    {"GET", "/artifacts/{version}/{name}", NEEDS_ARTIFACT_LINK, follow_link, BY_ACCESS},
-    {"GET", "/v1/artifacts", NEEDS_KEY, list, TO_READ},
-    {"GET", "/v1/artifacts/content", NEEDS_AGENT, get, TO_READ},
-    {"DELETE", "/v1/artifacts", NEEDS_KEY, delete, TO_MANAGE},
+    {"POST", "/artifacts/upload", NEEDS_AGENT, TO_MANAGE, upload},
+    {"GET", "/artifacts/{version}/{name}", NEEDS_ARTIFACT_LINK, BY_ACCESS, follow_link},
+    {"GET", "/v1/artifacts", NEEDS_KEY, TO_READ, list},
+    {"GET", "/v1/artifacts/content", NEEDS_AGENT, TO_READ, get},
+    {"DELETE", "/v1/artifacts", NEEDS_KEY, TO_MANAGE, delete},
     {0},
 };
 

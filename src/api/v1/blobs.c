@@ -65,7 +65,7 @@ static int create(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/blobs", NEEDS_AGENT, create, TO_WORK},
+    {"POST", "/v1/blobs", NEEDS_AGENT, TO_WORK, create},
     {0},
 };
 

@@ -16,7 +16,7 @@ static int list(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/v1/ended-sandboxes", NEEDS_KEY, list, TO_READ},
+    {"GET", "/v1/ended-sandboxes", NEEDS_KEY, TO_READ, list},
     {0},
 };
 

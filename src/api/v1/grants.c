@@ -80,9 +80,9 @@ static int revoke_grant(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/sandboxes/{id}/grants", NEEDS_KEY, create, TO_CONTROL},
-    {"GET", "/v1/sandboxes/{id}/grants", NEEDS_KEY, list, TO_CONTROL},
-    {"DELETE", "/v1/sandboxes/{id}/grants/{grant}", NEEDS_KEY, revoke_grant, TO_CONTROL},
+    {"POST", "/v1/sandboxes/{id}/grants", NEEDS_KEY, TO_CONTROL, create},
+    {"GET", "/v1/sandboxes/{id}/grants", NEEDS_KEY, TO_CONTROL, list},
+    {"DELETE", "/v1/sandboxes/{id}/grants/{grant}", NEEDS_KEY, TO_CONTROL, revoke_grant},
     {0},
 };
 

@@ -119,10 +119,10 @@ static int answer(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/js/execute", NEEDS_KEY_AND_TIME, execute, TO_WORK},
-    {"POST", "/v1/js/collect", NEEDS_KEY_AND_TIME, collect, TO_WORK},
-    {"POST", "/v1/js/invoke", NEEDS_KEY_AND_TIME, invoke, TO_WORK},
-    {"POST", "/v1/calls/{id}", NEEDS_KEY, answer, TO_WORK},
+    {"POST", "/v1/js/execute", NEEDS_KEY_AND_TIME, TO_WORK, execute},
+    {"POST", "/v1/js/collect", NEEDS_KEY_AND_TIME, TO_WORK, collect},
+    {"POST", "/v1/js/invoke", NEEDS_KEY_AND_TIME, TO_WORK, invoke},
+    {"POST", "/v1/calls/{id}", NEEDS_KEY, TO_WORK, answer},
     {0},
 };
 

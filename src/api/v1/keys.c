@@ -72,10 +72,10 @@ static int whoami(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/keys", NEEDS_OPERATOR, create, BY_ACCESS},
-    {"GET", "/v1/keys", NEEDS_OPERATOR, list, BY_ACCESS},
-    {"DELETE", "/v1/keys/{key}", NEEDS_OPERATOR, remove_key, BY_ACCESS},
-    {"GET", "/v1/whoami", NEEDS_KEY, whoami, TO_READ},
+    {"POST", "/v1/keys", NEEDS_OPERATOR, BY_ACCESS, create},
+    {"GET", "/v1/keys", NEEDS_OPERATOR, BY_ACCESS, list},
+    {"DELETE", "/v1/keys/{key}", NEEDS_OPERATOR, BY_ACCESS, remove_key},
+    {"GET", "/v1/whoami", NEEDS_KEY, TO_READ, whoami},
     {0},
 };
 

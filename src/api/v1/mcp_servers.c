@@ -18,8 +18,8 @@ static int replace(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/v1/mcp-servers", NEEDS_KEY, list, TO_READ},
-    {"PUT", "/v1/mcp-servers", NEEDS_OPERATOR, replace, BY_ACCESS},
+    {"GET", "/v1/mcp-servers", NEEDS_KEY, TO_READ, list},
+    {"PUT", "/v1/mcp-servers", NEEDS_OPERATOR, BY_ACCESS, replace},
     {0},
 };
 

@@ -39,9 +39,9 @@ static int remove_pair(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/pairs", NEEDS_OPERATOR, create, BY_ACCESS},
-    {"GET", "/v1/pairs", NEEDS_OPERATOR, list, BY_ACCESS},
-    {"DELETE", "/v1/pairs/{pair}", NEEDS_OPERATOR, remove_pair, BY_ACCESS},
+    {"POST", "/v1/pairs", NEEDS_OPERATOR, BY_ACCESS, create},
+    {"GET", "/v1/pairs", NEEDS_OPERATOR, BY_ACCESS, list},
+    {"DELETE", "/v1/pairs/{pair}", NEEDS_OPERATOR, BY_ACCESS, remove_pair},
     {0},
 };
 

@@ -68,9 +68,9 @@ static int remove_skill(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/skills", NEEDS_KEY, add, TO_MANAGE},
-    {"GET", "/v1/skills", NEEDS_KEY, list, TO_READ},
-    {"DELETE", "/v1/skills/{skill}", NEEDS_KEY, remove_skill, TO_MANAGE},
+    {"POST", "/v1/skills", NEEDS_KEY, TO_MANAGE, add},
+    {"GET", "/v1/skills", NEEDS_KEY, TO_READ, list},
+    {"DELETE", "/v1/skills/{skill}", NEEDS_KEY, TO_MANAGE, remove_skill},
     {0},
 };
 

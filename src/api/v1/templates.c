@@ -29,8 +29,8 @@ static int build(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/v1/templates/{name}", NEEDS_KEY, get, TO_READ},
-    {"POST", "/v1/templates/{name}/build", NEEDS_KEY, build, TO_WORK},
+    {"GET", "/v1/templates/{name}", NEEDS_KEY, TO_READ, get},
+    {"POST", "/v1/templates/{name}/build", NEEDS_KEY, TO_WORK, build},
     {0},
 };
 

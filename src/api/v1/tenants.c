@@ -63,10 +63,10 @@ static int erase(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"GET", "/v1/tenants", NEEDS_OPERATOR, list, BY_ACCESS},
-    {"POST", "/v1/tenants/{name}/block", NEEDS_OPERATOR, block, BY_ACCESS},
-    {"POST", "/v1/tenants/{name}/unblock", NEEDS_OPERATOR, unblock, BY_ACCESS},
-    {"DELETE", "/v1/tenants/{name}", NEEDS_OPERATOR, erase, BY_ACCESS},
+    {"GET", "/v1/tenants", NEEDS_OPERATOR, BY_ACCESS, list},
+    {"POST", "/v1/tenants/{name}/block", NEEDS_OPERATOR, BY_ACCESS, block},
+    {"POST", "/v1/tenants/{name}/unblock", NEEDS_OPERATOR, BY_ACCESS, unblock},
+    {"DELETE", "/v1/tenants/{name}", NEEDS_OPERATOR, BY_ACCESS, erase},
     {0},
 };
 
