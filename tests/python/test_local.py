@@ -55,6 +55,15 @@ def test_it_is_for_the_operator_alone(world):
     assert "local" not in [each["name"] for each in world.server.api.get("/v1/profiles").json()]
     assert "operator" in refusal(world.try_create(world.server.api), 403)
 
+    agent = world.agent()
+    agent.sh("true")
+    route = f"/sandboxes/{agent.sandbox()['sandboxId']}"
+    token = world.api.get(route).expect(200)["envdAccessToken"]
+    assert token.encode() not in world.server.api.get(route).body
+    assert world.server.api.post(f"/v2{route}/connect", {}).status in (403, 404)
+    attached = Agent(world.server.api, {"key": agent.query["key"], "create": "never"})
+    assert "operator" in attached.refused("sandbox_run", "refused", code="true")
+
 
 @pytest.mark.parametrize(
     ("user", "reason"),
@@ -197,7 +206,7 @@ def test_it_is_labelled_wherever_it_appears(world, hutch):
 def test_the_command_line_runs_and_copies(world, hutch, tmp_path):
     folder = world.make_folder()
     hutch.env |= world.server.env(world.key)
-    box = hutch.create("--metadata", "hutch.profile=local", "--mount", folder)
+    box = hutch.create("--profile", "local", "--mount", folder)
     world.leftovers.callback(hutch, "rm", box)
     hutch.sh(box, "mkdir tree; echo text >tree/file")
     hutch("cp", f"{box}:{folder}/tree", tmp_path / "out")
