@@ -1,4 +1,4 @@
-/* The command line: every command but `serve`. */
+/* The command line: every command but `serve` and `doctor`. */
 #pragma once
 
 /* Runs the command that argv[1] names, and returns the program's exit status. */

@@ -7,8 +7,14 @@ static const struct command serve_command = {
     .summary = "Run the server",
 };
 
+static const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Try what the server needs of this machine, and say how to mend it",
+};
+
 const struct command *const command_table[] = {
     &serve_command,
+    &doctor_command,
     &env_command,
     &run_command,
     &create_command,

@@ -48,7 +48,8 @@ static int64_t read_counter(int fd, const char *label)
 
 int64_t workload_process_count(void)
 {
-    return workload.is_plain ? descendants_count() : read_counter(workload.process_count, "");
+    return workload.process_count < 0 ? descendants_count()
+                                      : read_counter(workload.process_count, "");
 }
 
 int64_t workload_oom_kills(void)

@@ -24,6 +24,7 @@ static const struct {
     [ENDED_IDLE] = {"idle", "it was idle"},
     [ENDED_OUT_OF_MEMORY] = {"out of memory",
                              "its guest was killed when it or the host ran out of memory"},
+    [ENDED_OVER_MEMORY] = {"over memory", "it went over its limit on memory"},
     [ENDED_OUT_OF_DISK] = {"out of disk", "it went over its limit on disk"},
     [ENDED_HOST_RESTARTED] = {"host restarted", "the host restarted"},
     [ENDED_GUEST_DIED] = {"crashed", "its guest died"},

@@ -91,11 +91,14 @@ static void check(struct sandbox *box)
         return;
     if (due)
         record(box, &usage, SAMPLE_EVERY_MS);
-    if (watched && (usage.disk_bytes / (int64_t)MIB > box->info.spec.limits.disk_mb ||
-                    overfills_volume(box))) {
+    bool over_memory = box->profile->memory_needs_watching &&
+                       usage.memory_bytes / (int64_t)MIB > box->info.spec.limits.memory_mb;
+    if (watched &&
+        (over_memory || usage.disk_bytes / (int64_t)MIB > box->info.spec.limits.disk_mb ||
+         overfills_volume(box))) {
         HOLD(&box->changing);
         if (box->status.state == SANDBOX_RUNNING)
-            (void)lifecycle_end(box, ENDED_OUT_OF_DISK, &ignored);
+            (void)lifecycle_end(box, over_memory ? ENDED_OVER_MEMORY : ENDED_OUT_OF_DISK, &ignored);
     }
 }
 

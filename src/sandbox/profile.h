@@ -58,9 +58,11 @@ struct profile {
     unsigned features;
     bool is_remote;
     bool needs_operator;
-    bool lacks_isolation;     /* its sandboxes' files, processes and network are the host's own */
-    bool disk_needs_watching; /* it cannot enforce the limit on disk itself */
+    bool lacks_isolation;       /* its sandboxes' files, processes and network are the host's own */
+    bool disk_needs_watching;   /* it cannot enforce the limit on disk itself */
+    bool memory_needs_watching; /* nor that on memory. Only with the above */
     bool has_network;
+    json_t *weaknesses; /* sentences on where this host gives less than the profile can; or NULL */
 
     /* Fails if it cannot make sandboxes just now. NULL if it always can. */
     int (*probe)(struct error *err);

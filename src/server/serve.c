@@ -1,11 +1,8 @@
 #include "server/serve.h"
 
-#include <getopt.h>
-#include <grp.h>
 #include <openssl/crypto.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "auth/keys.h"
@@ -21,7 +18,9 @@
 #include "sandbox/profiles/local.h"
 #include "sandbox/profiles/native.h"
 #include "server/address.h"
+#include "server/identity.h"
 #include "server/on_demand.h"
+#include "server/options.h"
 #include "server/settings.h"
 #include "server/state.h"
 #include "template/builtin.h"
@@ -36,8 +35,8 @@
 static const char usage[] =
     "Usage: hutch serve [--listen HOST:PORT] [--state DIR] [--config FILE]\n"
     "\n"
-    "Runs the server, as root. Sandboxes keep running when it stops, and the next one adopts "
-    "them.\n"
+    "Runs the server, as root or as an ordinary user. Sandboxes keep running when it stops, and\n"
+    "the next one adopts them.\n"
     "\n"
     "  --listen HOST:PORT  where to serve (" DEFAULT_LISTEN "); port 0 is any that is free\n"
     "  --state DIR         where to keep keys, templates and disks\n"
@@ -53,51 +52,26 @@ static sigset_t signals;
 /* Returns 1 if only help was asked for. */
 static int read_arguments(int argc, char **argv, struct error *err)
 {
-    enum {
-        LISTEN,
-        STATE,
-        CONFIG,
-        ON_DEMAND,
-        HELP
+    const char *listen = NULL, *state = NULL, *config = NULL, *on_demand = NULL;
+    const struct server_option options[] = {
+        {"listen", &listen, false},
+        {"state", &state, false},
+        {"config", &config, false},
+        {"on-demand", &on_demand, true},
+        {0},
     };
-    static const struct option options[] = {
-        {"listen", required_argument, NULL, LISTEN}, {"state", required_argument, NULL, STATE},
-        {"config", required_argument, NULL, CONFIG}, {"on-demand", no_argument, NULL, ON_DEMAND},
-        {"help", no_argument, NULL, HELP},           {0},
-    };
-    const char *given[HELP] = {0};
-    opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
-         given[option] = optarg ? optarg : "") {
-        if (option == HELP || option == 'h')
-            return 1;
-        if (option > HELP)
-            return error_set(err, ERROR_INVALID, "%s %s: see `hutch serve --help`",
-                             argv[optind - 1],
-                             option == ':' ? "needs a value" : "is not an option");
-    }
-    if (optind < argc)
-        return error_set(err, ERROR_INVALID, "%s is not an option: see `hutch serve --help`",
-                         argv[optind]);
+    int result = options_read(argc, argv, options, err);
+    if (result != 0)
+        return result;
 
-    is_on_demand = given[ON_DEMAND];
-    has_other_settings = given[CONFIG];
-    char own[PATH_MAX];
-    bool has_own = text_format(own, sizeof own, "%s/" OWN_SETTINGS,
-                               given[STATE] ? given[STATE] : home_state_directory()) &&
-                   access(own, F_OK) == 0;
-    if ((is_on_demand && on_demand_detach(err) < 0) || settings_load(given[CONFIG] ? given[CONFIG]
-                                                                     : has_own     ? own
-                                                                                   : NULL,
-                                                                     &settings, err) < 0)
+    is_on_demand = on_demand;
+    has_other_settings = config;
+    if ((is_on_demand && on_demand_detach(err) < 0) ||
+        options_load_settings(config, state, &settings, err) < 0)
         return -1;
-    if (is_on_demand && text_equal(settings.listen, DEFAULT_LISTEN))
-        given[LISTEN] = given[LISTEN] ? given[LISTEN] : ANY_LOCAL_PORT;
-    if ((given[LISTEN] &&
-         !text_format(settings.listen, sizeof settings.listen, "%s", given[LISTEN])) ||
-        (given[STATE] && !text_format(settings.state, sizeof settings.state, "%s", given[STATE])))
-        return error_set(err, ERROR_INVALID, "an option's value is too long");
-    return 0;
+    if (is_on_demand && !listen && text_equal(settings.listen, DEFAULT_LISTEN))
+        listen = ANY_LOCAL_PORT;
+    return options_override(settings.listen, sizeof settings.listen, listen, err);
 }
 
 /* A connection takes two descriptors, whether it comes in or goes out, and a sandbox four. That
@@ -153,45 +127,13 @@ static void prepare_process(void)
     json_object_seed(0);
 }
 
-static const struct passwd *find_gateway_user(struct error *err)
-{
-    const struct passwd *user = getpwnam(settings.user);
-    if (geteuid() != 0)
-        error_fill(err, ERROR_FORBIDDEN, "the server must be started as root: try sudo");
-    else if (!user)
-        error_fill(err, ERROR_NOT_FOUND,
-                   "there is no user \"%s\" to run the gateway as: run scripts/setup, or name "
-                   "another in the setting `user`",
-                   settings.user);
-    else if (user->pw_uid == 0 || user->pw_gid == 0)
-        error_fill(err, ERROR_INVALID,
-                   "the setting `user` must not name root, or a user of its group");
-    else
-        return user;
-    return NULL;
-}
-
-static int give_up_root(const struct passwd *user, struct state *state, struct error *err)
-{
-    umask(077);
-    fd_close(&state->dir);
-    if (fchdir(state->data) < 0 || setgroups(0, NULL) < 0 ||
-        setresgid(user->pw_gid, user->pw_gid, user->pw_gid) < 0 ||
-        setresuid(user->pw_uid, user->pw_uid, user->pw_uid) < 0 ||
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return error_system(err, "becoming the user %s", user->pw_name);
-    return 0;
-}
-
 /* Returns the listener. All that needs root happens here, and nothing from the network is read. */
 static int start_as_root(struct buf *address, struct error *err)
 {
     struct state state;
-    const struct passwd *found = find_gateway_user(err);
-    if (!found)
+    struct passwd user;
+    if (identity_find(&settings, &user, err) < 0)
         return -1;
-    const struct passwd user = {
-        .pw_name = settings.user, .pw_uid = found->pw_uid, .pw_gid = found->pw_gid};
     if (state_claim(settings.state, &user, &state, err) < 0 ||
         on_demand_claim(state.dir, has_other_settings, err) < 0)
         return -1;
@@ -202,7 +144,7 @@ static int start_as_root(struct buf *address, struct error *err)
         .lock = state.lock,
         .gateway_user = user.pw_uid,
         .gateway_group = user.pw_gid,
-        .driver = (enum storage_driver)settings.storage_driver,
+        .driver = geteuid() == 0 ? (enum storage_driver)settings.storage_driver : STORAGE_DIRECTORY,
         .pool_mb = settings.pool_gb * 1024,
         .reserve_mb = settings.reserve_mb,
         .tls_chain = settings.tls_chain,
@@ -213,7 +155,7 @@ static int start_as_root(struct buf *address, struct error *err)
     };
     auto_fd int listener = http_listen(settings.listen, address, err);
     if (listener < 0 || workers_prepare(err) < 0 || native_prepare(&warden, err) < 0 ||
-        give_up_root(&user, &state, err) < 0)
+        identity_assume(&user, &state, err) < 0)
         return -1;
     e2b_offer();
     local_add(warden.local_user);

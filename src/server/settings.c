@@ -267,7 +267,6 @@ int settings_load(const char *path, struct settings *settings, struct error *err
 {
     *settings = (struct settings){
         .listen = DEFAULT_LISTEN,
-        .user = "hutch",
         .storage_driver = STORAGE_AUTO,
         .reserve_mb = 512,
         .on_demand_idle_s = 600,

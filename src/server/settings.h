@@ -16,7 +16,7 @@ struct settings {
     char listen[300];
     char state[PATH_MAX];
     char public_url[300];
-    char user[64];
+    char user[64]; /* empty if it is not set */
     char tls_chain[PATH_MAX];
     char tls_key[PATH_MAX];
     int64_t storage_driver;

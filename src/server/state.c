@@ -6,33 +6,52 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "wire/warden.h"
 
 #define WARDEN_EXIT_TIMEOUT_MS 30000
 
 static int open_directory(const char *path, struct error *err)
 {
+    const mode_t mode = geteuid() == 0 ? 0755 : 0700;
     char above[PATH_MAX];
     for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
         if (text_format(above, sizeof above, "%.*s", (int)(slash - path), path))
-            (void)mkdir(above, 0755);
-    if (mkdir(path, 0755) < 0 && errno != EEXIST)
+            (void)mkdir(above, mode);
+    if (mkdir(path, mode) < 0 && errno != EEXIST)
         return error_system(err, "making it");
     int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return dir < 0 ? error_system(err, "opening it") : dir;
 }
 
-/* The warden works in here as root, and sweeps away whatever it does not know. */
-static int check_directory(int dir, const struct passwd *gateway, struct error *err)
+/* The files of a server with root and of one without have different ids. */
+static int check_owner(int dir, const struct passwd *gateway, struct error *err)
 {
-    static const char *const ours[] = {"data", "disks", "mnt", "pool.img", "records", "sockets"};
     struct stat status;
     if (fstat(dir, &status) < 0)
         return error_system(err, "examining it");
+    if (geteuid() != 0 && (status.st_uid != geteuid() || status.st_mode & S_IWOTH))
+        return error_set(err, ERROR_INVALID,
+                         "without root it must be your own, and not open to all to write: choose "
+                         "another with --state");
+    if (geteuid() != 0)
+        return 0;
+
+    if (faccessat(dir, WARDEN_ROOTLESS_MARK, F_OK, 0) == 0 && status.st_uid != 0)
+        return error_set(err, ERROR_INVALID,
+                         "it is for a server without root: start that as its owner, with no sudo");
     if (status.st_uid == gateway->pw_uid || status.st_mode & S_IWOTH ||
         (status.st_gid == gateway->pw_gid && status.st_mode & S_IWGRP))
         return error_set(err, ERROR_INVALID, "the user %s can write to it, and only root should",
                          gateway->pw_name);
+    return 0;
+}
 
+/* The warden works in here, and sweeps away whatever it does not know. */
+static int check_contents(int dir, struct error *err)
+{
+    static const char *const ours[] = {
+        "data", "disks", "mnt", "pool.img", "records", "sockets", WARDEN_ROOTLESS_MARK};
+    struct stat status;
     if (faccessat(dir, "lock", F_OK, 0) == 0 || faccessat(dir, "data/hutch.db", F_OK, 0) == 0)
         return 0;
     for (size_t i = 0; i < COUNT(ours); i++)
@@ -96,11 +115,15 @@ static int hand_over_data(int dir, const struct passwd *gateway, struct error *e
     return hand_over(data, gateway, err) < 0 ? -1 : fd_take(&data);
 }
 
+int state_check(int dir, const struct passwd *gateway, struct error *err)
+{
+    return check_owner(dir, gateway, err) < 0 ? -1 : check_contents(dir, err);
+}
+
 int state_claim(const char *path, const struct passwd *gateway, struct state *state,
                 struct error *err)
 {
-    if ((state->dir = open_directory(path, err)) < 0 ||
-        check_directory(state->dir, gateway, err) < 0 ||
+    if ((state->dir = open_directory(path, err)) < 0 || state_check(state->dir, gateway, err) < 0 ||
         (state->lock = take_lock(state->dir, err)) < 0 ||
         (state->data = hand_over_data(state->dir, gateway, err)) < 0)
         return error_wrap(err, "the state directory %s", path);

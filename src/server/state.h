@@ -1,4 +1,5 @@
-/* The state directory. It is root's, but for data/, which is all that the gateway may write. */
+/* The state directory. It is root's, but for data/, which is all that the gateway may write.
+ * Without root it is all the user's. */
 #pragma once
 
 #include <pwd.h>
@@ -11,6 +12,9 @@ struct state {
     int lock;
     int data;
 };
+
+/* Fails if a server should not use this directory. */
+int state_check(int dir, const struct passwd *gateway, struct error *err);
 
 /* Makes it if need be, and refuses if another server has it. */
 int state_claim(const char *path, const struct passwd *gateway, struct state *state,

@@ -1,5 +1,6 @@
 #include "warden/bootstrap.h"
 
+#include <grp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/file.h>
@@ -9,6 +10,7 @@
 #include "base/file.h"
 #include "warden/mounts.h"
 #include "warden/program.h"
+#include "warden/rootless.h"
 
 #define BUILD_DIR "/mnt"
 
@@ -27,9 +29,23 @@ static const struct recipe {
      interpreter_script},
 };
 
+/* Without root, a recipe has a sandbox's ids, and so none of the user's powers. To mount /proc it
+ * needs namespaces that belong to those. */
+static int run_as_sandbox_root(const struct recipe *recipe, int user_namespace, struct error *err)
+{
+    if (setns(user_namespace, CLONE_NEWUSER) < 0 || setgroups(0, NULL) < 0 ||
+        setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+        setenv("HOME", "/nonexistent", 1) < 0)
+        return error_system(err, "taking the build's ids");
+    execlp("unshare", "unshare", "--pid", "--fork", "--mount-proc", "/bin/sh", "-c", recipe->script,
+           "recipe", BUILD_DIR, NULL);
+    return error_system(err, "running unshare");
+}
+
 /* As pid 1 of its own namespaces, so that no process or mount of the build outlives this worker.
  * The draft is bound to a plain path, where setuid files and devices work and apt can reach. */
-static int run_recipe(const struct recipe *recipe, int output, struct error *err)
+static int run_recipe(const struct recipe *recipe, int user_namespace, int output,
+                      struct error *err)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_SECUREBITS, 0) < 0 ||
         dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0 ||
@@ -47,6 +63,8 @@ static int run_recipe(const struct recipe *recipe, int output, struct error *err
     umask(022);
     signal(SIGPIPE, SIG_DFL);
     setenv("PATH", PROGRAM_PATH, 1);
+    if (user_namespace >= 0)
+        return run_as_sandbox_root(recipe, user_namespace, err);
     execl("/bin/sh", "sh", "-c", recipe->script, "recipe", BUILD_DIR, NULL);
     return error_system(err, "running /bin/sh");
 }
@@ -67,18 +85,23 @@ static int relay(int output, struct channel *gateway, struct error *err)
     }
 }
 
-static int build_draft(const struct recipe *recipe, struct channel *gateway, struct error *err)
+static int build_draft(const struct warden *warden, const struct recipe *recipe,
+                       struct channel *gateway, struct error *err)
 {
     int ends[2];
+    auto_fd int user_namespace = -1;
+    if (warden->is_rootless && (user_namespace = rootless_map(0, (struct stand_in){0}, 0, err)) < 0)
+        return -1;
     if (recipe->start && program_copy_tree(recipe->start, recipe->draft, err) < 0)
         return -1;
-    if ((!recipe->start && mkdir(recipe->draft, 0755) < 0) || unshare(CLONE_NEWPID) < 0 ||
-        pipe2(ends, O_CLOEXEC) < 0)
+    if ((!recipe->start && mkdir(recipe->draft, 0755) < 0) ||
+        chown(recipe->draft, warden->stored_root, warden->stored_root) < 0 ||
+        unshare(CLONE_NEWPID) < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return error_system(err, "preparing the build");
     auto_fd int output = ends[0];
     pid_t build = fork();
     if (build == 0) {
-        run_recipe(recipe, ends[1], err);
+        run_recipe(recipe, user_namespace, ends[1], err);
         dprintf(ends[1], "%s\n", err->message);
         _exit(1);
     }
@@ -124,7 +147,7 @@ int bootstrap_make(const struct warden *warden, const struct frame *request,
 
     if (file_remove_tree(AT_FDCWD, recipe->draft, err) < 0)
         return -1;
-    if (build_draft(recipe, gateway, err) < 0) {
+    if (build_draft(warden, recipe, gateway, err) < 0) {
         struct error cleanup; /* the next build tries again */
         (void)file_remove_tree(AT_FDCWD, recipe->draft, &cleanup);
         return -1;

@@ -7,7 +7,6 @@
 
 /* Room for the output that the guest holds and the kernel's part of each child that it forks. */
 #define GUEST_MEMORY_MB 128
-#define GUEST_PROCESSES 64
 #define CPU_PERIOD_US 100000
 #define EMPTY_TIMEOUT_MS 60000
 
@@ -107,13 +106,28 @@ static int create_legacy(const struct cgroup_roots *roots, const char *id,
     return 0;
 }
 
-static int create_unified(const char *root, const char *id, const struct limits *limits,
-                          uid_t owner, struct cgroup_handles *handles, struct error *err)
+/* On v1 a process may be moved through a file that the host's root opened, or its own user did. */
+static int reopen_as(uid_t user, int join[CONTROLLER_COUNT], struct error *err)
 {
+    int result = seteuid(user);
+    for (size_t i = 0; i < CONTROLLER_COUNT && result >= 0; i++) {
+        auto_fd int opened = fd_take(&join[i]);
+        if (opened >= 0)
+            result = join[i] = open(file_fd_path(opened, NULL).text, O_WRONLY | O_CLOEXEC);
+    }
+    return seteuid(0) < 0 || result < 0 ? error_system(err, "opening the cgroups for the guest")
+                                        : 0;
+}
+
+static int create_unified(const struct cgroup_roots *roots, const char *id,
+                          const struct limits *limits, uid_t owner, struct cgroup_handles *handles,
+                          struct error *err)
+{
+    const char *root = roots->paths[0];
     auto_fd int both = make_cgroup(root, id, "", err);
     if (both < 0 || file_set(both, "cgroup.subtree_control", err, "+memory +pids") < 0 ||
-        file_set(both, "cpu.max", err, "%" PRId64 " %d", limits->cpus * CPU_PERIOD_US,
-                 CPU_PERIOD_US) < 0)
+        (roots->limits_cpu && file_set(both, "cpu.max", err, "%" PRId64 " %d",
+                                       limits->cpus * CPU_PERIOD_US, CPU_PERIOD_US) < 0))
         return -1;
 
     int guest = handles->guest_dir = make_cgroup(root, id, "/guest", err);
@@ -137,14 +151,21 @@ static int create_unified(const char *root, const char *id, const struct limits 
     return 0;
 }
 
-int cgroup_create(const struct cgroup_roots *roots, const char *id, const struct limits *limits,
+int cgroup_create(const struct warden *warden, const char *id, const struct limits *limits,
                   uid_t owner, struct cgroup_handles *handles, struct error *err)
 {
     handles->guest_dir = handles->work_dir = handles->process_count = handles->memory_events = -1;
     for (size_t i = 0; i < CONTROLLER_COUNT; i++)
         handles->guest_join[i] = handles->work_join[i] = -1;
-    return roots->unified ? create_unified(roots->paths[0], id, limits, owner, handles, err)
-                          : create_legacy(roots, id, limits, handles, err);
+
+    const struct cgroup_roots *roots = &warden->cgroups;
+    if (!cgroups_exist(roots))
+        return 0;
+    if (roots->unified)
+        return create_unified(roots, id, limits, owner, handles, err);
+    if (create_legacy(roots, id, limits, handles, err) < 0)
+        return -1;
+    return warden->is_rootless ? reopen_as(owner, handles->work_join, err) : 0;
 }
 
 int cgroup_join(const int join[CONTROLLER_COUNT], struct error *err)
@@ -171,6 +192,8 @@ static int remove_cgroup(const char *root, const char *id, const char *suffix, s
 int cgroup_remove(const struct cgroup_roots *roots, const char *id, struct error *err)
 {
     const char *first = roots->paths[0];
+    if (!cgroups_exist(roots))
+        return 0;
     if (roots->unified && remove_cgroup(first, id, "/work", err) < 0)
         return -1;
     if (remove_cgroup(first, id, roots->unified ? "/guest" : ".guest", err) < 0)

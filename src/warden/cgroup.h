@@ -6,6 +6,8 @@
 
 #include "warden/warden.h"
 
+#define GUEST_PROCESSES 64
+
 /* Descriptors, each -1 where this version of cgroups has no use for it. */
 struct cgroup_handles {
     /* How the guest gets into its cgroups: born there on v2, by writing "0" to these on v1. */
@@ -20,7 +22,7 @@ struct cgroup_handles {
 };
 
 /* `owner` is the host's id for root in the sandbox. The handles last until the worker exits. */
-int cgroup_create(const struct cgroup_roots *roots, const char *id, const struct limits *limits,
+int cgroup_create(const struct warden *warden, const char *id, const struct limits *limits,
                   uid_t owner, struct cgroup_handles *handles, struct error *err);
 
 /* Opens the directory of one of them. Fails with errno. */

@@ -8,6 +8,7 @@
 #include "warden/program.h"
 
 #define CGROUP_FS "/sys/fs/cgroup"
+#define SCOPE_TIMEOUT_MS 10000
 #define ROOT_SIZE sizeof((struct cgroup_roots){0}.paths[0])
 
 static const char *const controller_names[CONTROLLER_COUNT] = {
@@ -53,24 +54,32 @@ static int make_root(const char *parent, const char *instance, char *out, struct
     return 0;
 }
 
-static int delegate_controllers(const char *cgroup, struct error *err)
+/* Before systemd 252 a user is given memory and pids, and not cpu. */
+static int delegate_controllers(const char *cgroup, struct cgroup_roots *roots, struct error *err)
 {
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/cgroup.subtree_control", cgroup);
-    return file_set(AT_FDCWD, path, err, "+cpu +memory +pids");
+    roots->limits_cpu = file_set(AT_FDCWD, path, err, "+cpu +memory +pids") == 0;
+    if (roots->limits_cpu)
+        return 0;
+    return geteuid() == 0 ? -1 : file_set(AT_FDCWD, path, err, "+memory +pids");
 }
 
 /* A v2 cgroup can hand controllers down only while it holds no process itself, so ours go into a
- * leaf. The '.' keeps its name from ever being a sandbox's. The launcher goes with the warden. */
+ * leaf. The '.' keeps its name from ever being a sandbox's. */
 static int move_to_leaf(const char *cgroup, pid_t pid, struct error *err)
 {
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/hutch.server", cgroup);
     auto_fd int leaf = file_make_dir(AT_FDCWD, path, 0755, err);
-    if (leaf < 0 || (pid == getpid() && launcher_pid() > 0 &&
-                     file_set(leaf, "cgroup.procs", err, "%d", launcher_pid()) < 0))
+    return leaf < 0 ? -1 : file_set(leaf, "cgroup.procs", err, "%d", pid);
+}
+
+static int move_with_launcher(const char *cgroup, struct error *err)
+{
+    if (launcher_pid() > 0 && move_to_leaf(cgroup, launcher_pid(), err) < 0)
         return -1;
-    return file_set(leaf, "cgroup.procs", err, "%d", pid);
+    return move_to_leaf(cgroup, getpid(), err);
 }
 
 /* A scope is made around a process. `cat` is that process, until the warden has moved in. */
@@ -105,7 +114,7 @@ static int start_scope(const char *unit, const char *scope, struct error *err)
 
     char echo;
     bool started = read(from_cat, &echo, 1) == 1;
-    int result = started ? move_to_leaf(scope, getpid(), err) : 0;
+    int result = started ? move_with_launcher(scope, err) : 0;
     fd_close(&to_cat);
     return program_wait(cat, argv[0], err) < 0 ? -1 : result;
 }
@@ -125,8 +134,7 @@ static int enter_scope(const char *instance, char *scope, struct error *err)
             if (start_scope(unit, scope, err) == 0)
                 return 0;
             attempt += 10;
-        } else if (strstr(buf_str(&state), "populated 1") &&
-                   move_to_leaf(scope, getpid(), err) == 0) {
+        } else if (strstr(buf_str(&state), "populated 1") && move_with_launcher(scope, err) == 0) {
             return 0;
         } else {
             error_fill(err, ERROR_INTERNAL, "it exists but cannot be joined");
@@ -135,38 +143,107 @@ static int enter_scope(const char *instance, char *scope, struct error *err)
     return error_wrap(err, "entering %s", unit);
 }
 
-static int prepare_unified(const char *instance, char *root, struct error *err)
+/* A user cannot move a process out of a login session's cgroup, so their manager is asked to. Each
+ * warden has a scope of its own, and its sandboxes keep that after it has gone. */
+static int enter_user_scope(const char *instance, char *scope, struct error *err)
 {
-    if (access("/run/systemd/system", F_OK) == 0)
-        return enter_scope(instance, root, err) < 0 ? -1 : delegate_controllers(root, err);
+    const char *unit = SHORT_PATH("hutch-%s-%d.scope", instance, getpid());
+    const char *self = SHORT_PATH("%d", getpid());
+    /* clang-format off */
+    const char *const argv[] = {
+        "busctl", "--user", "--timeout=10", "call", "org.freedesktop.systemd1",
+        "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit",
+        "ssa(sv)a(sa(sv))", unit, "fail", "6",
+        "PIDs", "au", "1", self,
+        "Delegate", "b", "true",
+        "TasksMax", "t", "18446744073709551615" /* no limit */,
+        "KillSignal", "i", "9",
+        "CollectMode", "s", "inactive-or-failed",
+        "Description", "s", "hutch sandboxes",
+        "0", NULL};
+    /* clang-format on */
+    if (program_run(argv, err) < 0)
+        return error_wrap(err, "asking systemd's user manager for a scope");
 
-    char own[ROOT_SIZE];
-    if (own_cgroup("", own, err) < 0)
-        return -1;
-    if (delegate_controllers(own, err) < 0 &&
-        (move_to_leaf(own, getpid(), err) < 0 || move_to_leaf(own, getppid(), err) < 0 ||
-         delegate_controllers(own, err) < 0))
-        return error_wrap(err, "hutch must be started alone in a cgroup that has the cpu, memory "
-                               "and pids controllers");
-    return make_root(own, instance, root, err) < 0 ? -1 : delegate_controllers(root, err);
+    for (int64_t deadline = clock_steady_ms() + SCOPE_TIMEOUT_MS; clock_steady_ms() < deadline;
+         clock_sleep_ms(5)) {
+        if (own_cgroup("", scope, err) < 0)
+            return -1;
+        if (text_equal(strrchr(scope, '/') + 1, unit))
+            return move_to_leaf(scope, getpid(), err);
+    }
+    return error_set(err, ERROR_TIMEOUT, "systemd's user manager did not start %s", unit);
 }
 
-int cgroup_roots_prepare(struct cgroup_roots *roots, const char *instance, struct error *err)
+/* Handing controllers down would change the cgroup, so this only makes sure of the means. */
+static int look_at_own(const char *own, const char *instance, struct cgroup_roots *roots,
+                       struct error *err)
 {
-    struct statfs filesystem;
-    if (statfs(CGROUP_FS, &filesystem) < 0)
-        return error_system(err, "examining " CGROUP_FS);
-    roots->unified = filesystem.f_type == CGROUP2_SUPER_MAGIC;
-    if (roots->unified)
-        return prepare_unified(instance, roots->paths[0], err);
+    auto_buf struct buf names = BUF(KIB);
+    auto_fd int cgroup = open(own, O_PATH | O_CLOEXEC);
+    if (make_root(own, instance, roots->paths[0], err) < 0 ||
+        file_read(cgroup, "cgroup.controllers", &names, err) < 0)
+        return -1;
+    const char *list = buf_str(&names);
+    roots->limits_cpu = strstr(list, "cpu ");
+    if (!strstr(list, "memory") || !strstr(list, "pids") || (!roots->limits_cpu && geteuid() == 0))
+        return error_set(err, ERROR_UNSUPPORTED, "%s lacks the cpu, memory or pids controller",
+                         own);
+    return 0;
+}
 
+static int prepare_unified(struct cgroup_roots *roots, const char *instance, bool is_trial,
+                           struct error *err)
+{
+    char own[ROOT_SIZE], *root = roots->paths[0];
+    bool has_systemd = access("/run/systemd/system", F_OK) == 0;
+    if (has_systemd && (geteuid() == 0 ? enter_scope : enter_user_scope)(instance, root, err) == 0)
+        return delegate_controllers(root, roots, err);
+
+    /* A system service that runs as a user has no user manager, and may have Delegate=yes. */
+    struct error no_scope = has_systemd ? *err : (struct error){0};
+    root[0] = '\0';
+    if ((has_systemd && geteuid() == 0) || own_cgroup("", own, err) < 0)
+        return -1;
+    if (has_systemd && (access(own, W_OK) < 0 || strstr(own, "/user@"))) {
+        *err = no_scope;
+        return -1;
+    }
+    if (is_trial)
+        return look_at_own(own, instance, roots, err);
+    if (delegate_controllers(own, roots, err) < 0 &&
+        (move_with_launcher(own, err) < 0 || move_to_leaf(own, getppid(), err) < 0 ||
+         delegate_controllers(own, roots, err) < 0))
+        return error_wrap(err, "hutch must be started alone in a cgroup that has the cpu, memory "
+                               "and pids controllers");
+    return make_root(own, instance, root, err) < 0 ? -1 : delegate_controllers(root, roots, err);
+}
+
+static int prepare_legacy(struct cgroup_roots *roots, const char *instance, struct error *err)
+{
     for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
         char own[ROOT_SIZE];
         if (own_cgroup(controller_names[i], own, err) < 0 ||
             make_root(own, instance, roots->paths[i], err) < 0)
             return -1;
     }
+    roots->limits_cpu = true;
     return 0;
+}
+
+int cgroup_roots_prepare(struct cgroup_roots *roots, const char *instance, bool is_trial,
+                         struct error *err)
+{
+    struct statfs filesystem;
+    if (statfs(CGROUP_FS, &filesystem) < 0)
+        return error_system(err, "examining " CGROUP_FS);
+    roots->unified = filesystem.f_type == CGROUP2_SUPER_MAGIC;
+    if ((roots->unified ? prepare_unified(roots, instance, is_trial, err)
+                        : prepare_legacy(roots, instance, err)) == 0)
+        return 0;
+    cgroup_roots_tidy(roots);
+    *roots = (struct cgroup_roots){.unified = roots->unified};
+    return -1;
 }
 
 void cgroup_roots_tidy(const struct cgroup_roots *roots)

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 
 #include "base/file.h"
+#include "warden/loan.h"
 #include "warden/mounts.h"
 #include "warden/program.h"
 #include "warden/quota.h"
@@ -53,7 +54,9 @@ int disk_create(const struct warden *warden, const char *id, struct error *err)
     int made = warden->driver == STORAGE_BTRFS ? make_subvolume(id)
                                                : mkdir(SHORT_PATH("disks/%s", id), 0700);
     if (made < 0 || mkdir(SHORT_PATH("disks/%s/upper", id), 0755) < 0 ||
-        mkdir(SHORT_PATH("disks/%s/work", id), 0700) < 0)
+        mkdir(SHORT_PATH("disks/%s/work", id), 0700) < 0 ||
+        (warden->stored_root &&
+         chown(SHORT_PATH("disks/%s/upper", id), warden->stored_root, warden->stored_root) < 0))
         return error_path(err, "making the sandbox's disk");
     return 0;
 }
@@ -86,10 +89,11 @@ int disk_copy(const struct warden *warden, const char *source, const char *targe
     if (from < 0 || pool < 0 || flock(from, LOCK_SH) < 0 || faccessat(from, "upper", F_OK, 0) < 0)
         return error_path(err, "opening the disk to copy");
     if (warden->driver != STORAGE_BTRFS) {
-        if (disk_create(warden, target, err) < 0)
+        if (disk_create(warden, target, err) < 0 ||
+            program_copy_tree(SHORT_PATH("disks/%s/upper", source),
+                              SHORT_PATH("disks/%s/upper", target), err) < 0)
             return -1;
-        return program_copy_tree(SHORT_PATH("disks/%s/upper", source),
-                                 SHORT_PATH("disks/%s/upper", target), err);
+        return warden->is_rootless ? loan_undo_in_copy(source, target, err) : 0;
     }
 
     struct btrfs_ioctl_vol_args_v2 args = {.fd = from};
@@ -115,17 +119,20 @@ static int stage(const char *source, const char *target, unsigned attributes, in
     return mount < 0 ? -1 : mounts_attach(mount, AT_FDCWD, target, err);
 }
 
-static int mount_overlay(bool has_image, uid_t first_id, struct error *err)
+static int mount_overlay(const struct warden *warden, bool has_image, uid_t first_id,
+                         struct error *err)
 {
     /* The overlay makes its own files as whoever mounted it, who must have an id in the mapping.
      * Without redirect_dir, renaming one of the layer's directories fails. Without volatile,
-     * unmounting waits for every other sandbox's dirty data. */
+     * unmounting waits for every other sandbox's dirty data. Without root it must keep its notes
+     * in user.* attributes, and the kernel then allows no redirects. */
     setfsuid(first_id);
     setfsgid(first_id);
     auto_fd int root = mounts_new("overlay", MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME, err,
                                   "source=overlay,lowerdir=%smnt/lower,upperdir=mnt/disk/upper,"
-                                  "workdir=mnt/disk/work,redirect_dir=on,volatile",
-                                  has_image ? "mnt/image:" : "");
+                                  "workdir=mnt/disk/work,%s,volatile",
+                                  has_image ? "mnt/image:" : "",
+                                  warden->is_rootless ? "userxattr" : "redirect_dir=on");
     setfsuid(0);
     setfsgid(0);
     if (root < 0)
@@ -153,7 +160,7 @@ int disk_mount(const struct warden *warden, const struct stack *stack, int64_t l
         return -1;
 
     /* The quota comes second, so that the overlay's own files never fall foul of it. */
-    auto_fd int root = mount_overlay(stack->image, first_id, err);
+    auto_fd int root = mount_overlay(warden, stack->image, first_id, err);
     if (root < 0 || disk_set_limit(warden, stack->disk, limit_mb, err) < 0)
         return -1;
     return fd_take(&root);

@@ -1,4 +1,5 @@
-/* A sandbox's writable layer. It stores ids from 0, whatever range the sandbox has on the host. */
+/* A sandbox's writable layer. It stores ids from `stored_root`, whatever range the sandbox has on
+ * the host. */
 #pragma once
 
 #include "warden/warden.h"
@@ -19,7 +20,7 @@ struct stack {
 };
 
 /* Returns their overlay, as a detached mount. Leaves the calling worker in a mount namespace of its
- * own. */
+ * own. Ids are mapped through `user_namespace` unless that is -1. */
 int disk_mount(const struct warden *warden, const struct stack *stack, int64_t limit_mb,
                uid_t first_id, int user_namespace, struct error *err);
 

@@ -88,13 +88,15 @@ static const char *objection(const struct warden *warden, int folder, const stru
 {
     if (holds(status, "/"))
         return "it is the host's root";
-    if (holds_a_home(status, path))
+    if (holds_a_home(status, path) || holds(status, warden->home))
         return "it is or holds a whole home directory: choose a folder inside";
     if (is_inside(folder, ".") || holds(status, ".") || is_inside(folder, "layers") ||
         holds(status, "layers") || is_inside(folder, SHARED_DIR) || holds(status, SHARED_DIR))
         return "it is part of the server's state directory, or holds that";
     if (!read_only && (strstr(path, "/.git/") || text_equal(strrchr(path, '/'), "/.git")))
         return "git on the host runs what is in there: mount it read-only";
+    if (!read_only && warden->is_rootless && status->st_uid != 0)
+        return "the server runs without root, and its user does not own it: mount it read-only";
 
     struct statvfs mount;
     if (!read_only && (fstatvfs(folder, &mount) < 0 || (mount.f_flag & ST_RDONLY)))
@@ -140,6 +142,21 @@ static int complete_repository(int folder, const struct stat *owner, struct erro
     return 0;
 }
 
+/* See loan.h. From a user namespace, no mount may show what another covers. */
+static int mount_unmapped(int folder, const char *path, unsigned attributes, struct error *err)
+{
+    const struct stat the_user = {.st_uid = 0, .st_gid = 0};
+    if (!(attributes & MOUNT_ATTR_RDONLY) && complete_repository(folder, &the_user, err) < 0)
+        return -1;
+    int mount = mounts_clone(folder, ".", attributes, -1, err);
+    if (mount < 0 && errno == EINVAL)
+        return error_set(err, ERROR_INVALID,
+                         "the folder %s cannot be mounted: the server runs without root, and "
+                         "something else is mounted inside it",
+                         path);
+    return mount;
+}
+
 int folder_open(const struct warden *warden, const char *path, bool read_only, struct stat *status,
                 struct error *err)
 {
@@ -172,13 +189,16 @@ int folder_mount(const struct warden *warden, const char *path, bool read_only, 
     if (folder < 0)
         return -1;
 
+    const unsigned attributes =
+        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (read_only ? MOUNT_ATTR_RDONLY : 0);
+    if (warden->is_rootless)
+        return mount_unmapped(folder, path, attributes, err);
+
     auto_fd int mapping = range_map(user, (struct id_map){status.st_uid, user, 1},
                                     (struct id_map){status.st_gid, group, 1}, err);
     if (mapping < 0 || (!read_only && complete_repository(folder, &status, err) < 0))
         return -1;
-    int mount = mounts_clone(
-        folder, ".", MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (read_only ? MOUNT_ATTR_RDONLY : 0),
-        mapping, err);
+    int mount = mounts_clone(folder, ".", attributes, mapping, err);
     if (mount < 0 && err->kind == ERROR_UNSUPPORTED)
         return error_set(
             err, ERROR_INVALID,

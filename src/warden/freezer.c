@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "warden/cgroup.h"
+#include "warden/tracer.h"
 
 #define FREEZE_TIMEOUT_MS 20000
 
@@ -17,6 +18,8 @@ static int set_frozen(const struct record *record, bool frozen, struct error *er
 
 bool freezer_is_frozen(const struct record *record)
 {
+    if (!cgroups_exist(&record->cgroups))
+        return tracer_is_frozen(record);
     struct error unknown;
     bool unified = record->cgroups.unified;
     auto_buf struct buf state = BUF(KIB);
@@ -37,11 +40,14 @@ static bool all_have_stopped(const struct record *record)
 
 int freezer_thaw(const struct record *record, struct error *err)
 {
-    return set_frozen(record, false, err);
+    return cgroups_exist(&record->cgroups) ? set_frozen(record, false, err)
+                                           : tracer_thaw(record, err);
 }
 
 int freezer_freeze(const struct record *record, struct error *err)
 {
+    if (!cgroups_exist(&record->cgroups))
+        return tracer_freeze(record, err);
     int64_t deadline = clock_steady_ms() + FREEZE_TIMEOUT_MS;
     for (useconds_t nap = 50; clock_steady_ms() < deadline; nap = MIN(2 * nap, 10000)) {
         /* Asked again each time, since on v1 a process that was forking can slip through. */

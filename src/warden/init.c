@@ -81,6 +81,15 @@ static int cap_shared_memory(int sysctl, const struct limits *limits, struct err
                     limits->memory_mb / 4 * (int64_t)MIB / getpagesize());
 }
 
+/* In place of a cgroup's limit. This binds each user, and the user namespace binds their sum. */
+static int cap_processes(const struct limits *limits, struct error *err)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NPROC, &limit);
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, (rlim_t)limits->processes);
+    return setrlimit(RLIMIT_NPROC, &limit) < 0 ? error_system(err, "limiting processes") : 0;
+}
+
 static int give_up_the_host(const struct init_plan *plan, int user_namespace, int sysctl,
                             struct error *err)
 {
@@ -146,7 +155,7 @@ static int become_guest(const struct warden *warden, const struct init_plan *pla
     /* No no_new_privs, or sudo would not work. It can raise nobody above the sandbox's root. */
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &warden->filter) < 0)
         return error_system(err, "loading the seccomp filter");
-    execveat(warden->guest_program, "", (char *const *)line.argv, (char *const[]){NULL},
+    execveat(plan->program, "", (char *const *)line.argv, (char *const[]){NULL},
              AT_EMPTY_PATH);
     return error_system(err, "starting the guest");
 }
@@ -172,18 +181,21 @@ static int run(const struct warden *warden, const struct init_plan *plan, int li
 
     setfsuid(plan->first_id);
     setfsgid(plan->first_id);
-    struct kernel_mounts mounts;
+    struct kernel_mounts mounts = {.borrows_devices = warden->is_rootless};
     if (make_namespaces(err) < 0)
         return -1;
-    if (write(plan->networked, "", 1) < 0)
+    int network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (network < 0 || io_send_fd(plan->networked, network, 0) < 0)
         return error_system(err, "telling the worker of the network");
     if (rootfs_prepare(plan->first_id, &plan->limits, &mounts, err) < 0)
         return -1;
 
     /* Opened before a read-only mount covers it. */
     int sysctl = openat(mounts.proc, "sys", O_PATH | O_CLOEXEC);
-    if (open_up_network(sysctl, plan->first_id, err) < 0 ||
-        cap_shared_memory(sysctl, &plan->limits, err) < 0)
+    if (open_up_network(sysctl, plan->first_id, err) < 0)
+        return -1;
+    /* Older kernels let only the host's root set this. */
+    if (cap_shared_memory(sysctl, &plan->limits, err) < 0 && !warden->is_rootless)
         return -1;
 
     int user_namespace = io_receive_fd(link);
@@ -192,7 +204,8 @@ static int run(const struct warden *warden, const struct init_plan *plan, int li
         return error_system(err, "receiving the sandbox's disk");
     if (rootfs_attach(root, err) < 0 || attach_shares(&plan->shares, link, root, err) < 0 ||
         rootfs_enter(root, &mounts, err) < 0 || skills_protect_at_start(err) < 0 ||
-        give_up_the_host(plan, user_namespace, sysctl, err) < 0)
+        give_up_the_host(plan, user_namespace, sysctl, err) < 0 ||
+        (!cgroups_exist(&warden->cgroups) && cap_processes(&plan->limits, err) < 0))
         return -1;
     return become_guest(warden, plan, link, err);
 }

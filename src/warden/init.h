@@ -5,16 +5,19 @@
 #pragma once
 
 #include "warden/cgroup.h"
+#include "warden/rootless.h"
 #include "warden/share.h"
 
 struct init_plan {
     uid_t first_id;
     struct limits limits;
+    struct stand_in stand_in;
     bool has_disk;
     struct cgroup_handles cgroups;
+    int program; /* the guest */
     int listener;
     struct shares shares;
-    int networked; /* a pipe, to which it writes a byte once it has its network namespace */
+    int networked; /* a socket, through which it sends its network namespace once it has one */
 };
 
 /* Starts it. Through `*link` it then expects descriptors: the user namespace, the root mount, and

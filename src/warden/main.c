@@ -8,6 +8,7 @@
 #include "warden/bootstrap.h"
 #include "warden/certificate.h"
 #include "warden/cgroup_roots.h"
+#include "warden/examine.h"
 #include "warden/local.h"
 #include "warden/network.h"
 #include "warden/pause.h"
@@ -16,6 +17,7 @@
 #include "warden/share.h"
 #include "warden/skills.h"
 #include "warden/usage.h"
+#include "warden/weakness.h"
 
 #define GATEWAY_TIMEOUT_MS 30000
 #define LAST_WORK_MS 2000
@@ -93,6 +95,7 @@ static void serve(const struct warden *warden)
     (void)io_wait(workers[0], POLLIN, WAIT_MS(LAST_WORK_MS), &too_slow);
 }
 
+/* Returns 1 if there is no more to do. */
 static int answer_setup(struct warden *warden)
 {
     struct error err;
@@ -105,16 +108,19 @@ static int answer_setup(struct warden *warden)
 
     int result = channel_receive(&gateway, &request, WAIT_MS(GATEWAY_TIMEOUT_MS), &err);
     if (result == 0)
-        result = local_prepare(&request, &err);
-    if (result == 0)
-        result = setup(warden, &request, &err);
+        result = request.type == WARDEN_EXAMINE      ? examine(warden, &request, &gateway, &err)
+                 : local_prepare(&request, &err) < 0 ? -1
+                                                     : setup(warden, &request, &err);
     if (result == 0) {
         struct frame_writer ready = frame_begin(&gateway.out, WARDEN_READY);
         frame_put_int(ready, WARDEN_DRIVER, warden->driver);
         frame_put_int(ready, WARDEN_NETWORK, warden->has_network);
+        frame_put_int(ready, WARDEN_HAS_CGROUPS, cgroups_exist(&warden->cgroups));
+        frame_put_int(ready, WARDEN_LIMITS_CPU, warden->cgroups.limits_cpu);
+        weaknesses_put(warden, ready);
     }
     channel_finish(&gateway, result < 0 ? &err : NULL, WAIT_MS(GATEWAY_TIMEOUT_MS));
-    return result;
+    return result == 0 ? request.type == WARDEN_EXAMINE : -1;
 }
 
 int main(void)

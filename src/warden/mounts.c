@@ -46,6 +46,11 @@ int mounts_clone(int dir, const char *path, unsigned attributes, int user_namesp
     }
     if (mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof change) == 0)
         return fd_take(&mount);
+
+    /* From a user namespace, what the host's mount forbids stays forbidden. */
+    change.attr_clr = 0;
+    if (errno == EPERM && mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof change) == 0)
+        return fd_take(&mount);
     if (user_namespace >= 0 && errno == EINVAL)
         return error_set(err, ERROR_UNSUPPORTED,
                          "the file system under %s cannot map ids: keep the state directory on "

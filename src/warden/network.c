@@ -1,15 +1,16 @@
 #include "warden/network.h"
 
+#include "warden/program.h"
 #include "warden/record.h"
 #include "warden/steering.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <stddef.h>
-#include <sys/pidfd.h>
 
 /* On what the gateway writes to the tap. Setting a mark takes a power that no sandbox has. */
 #define MARK 1
@@ -85,15 +86,16 @@ static int open_sockets(struct capture *capture, struct error *err)
     return ready ? 0 : error_system(err, "opening the sandbox's way out");
 }
 
-static int enter(int pidfd, struct error *err)
+static int enter(int pidfd_or_namespace, struct error *err)
 {
-    return setns(pidfd, CLONE_NEWNET) < 0 ? error_system(err, "entering the sandbox's network") : 0;
+    return setns(pidfd_or_namespace, CLONE_NEWNET) < 0
+               ? error_system(err, "entering the sandbox's network")
+               : 0;
 }
 
-int network_start(pid_t first_process, struct capture *capture, struct error *err)
+int network_start(int namespace, struct capture *capture, struct error *err)
 {
-    auto_fd int pidfd = pidfd_open(first_process, 0);
-    return enter(pidfd, err) < 0 || steering_apply(err) < 0 ? -1 : open_sockets(capture, err);
+    return enter(namespace, err) < 0 || steering_apply(err) < 0 ? -1 : open_sockets(capture, err);
 }
 
 int network_hand_over(const struct capture *capture, const struct channel *gateway,
@@ -120,7 +122,7 @@ int network_reopen(const struct warden *warden, const struct frame *request,
     return network_hand_over(&capture, gateway, err);
 }
 
-static int rehearse(struct error *err)
+static int rehearse(const void *unused, struct error *err)
 {
     struct capture capture;
     if (unshare(CLONE_NEWNET) < 0)
@@ -130,13 +132,18 @@ static int rehearse(struct error *err)
 
 /* The rehearsal's namespace is kept. The kernel patches its own code when the first such rules are
  * loaded and when the last go, which would otherwise slow each create on an idle server. */
-int network_prepare(struct error *err)
+int network_prepare(const struct warden *warden, struct error *err)
 {
+    if (steering_compose(err) < 0)
+        return -1;
+    if (warden->is_rootless) /* there would be no way back */
+        return program_attempt(rehearse, NULL, 0, err);
+
     auto_fd int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
     if (home < 0)
         return error_system(err, "opening the host's network namespace");
 
-    int result = steering_compose(err) < 0 ? -1 : rehearse(err);
+    int result = rehearse(NULL, err);
     if (setns(home, CLONE_NEWNET) < 0)
         abort(); /* templates would be built in the wrong network */
     return result;

@@ -5,11 +5,10 @@
 #include "wire/capture.h"
 
 /* Fails if this kernel cannot do it. */
-int network_prepare(struct error *err);
+int network_prepare(const struct warden *warden, struct error *err);
 
-/* For a new sandbox, whose first process has made its network namespace. Leaves the calling worker
- * in that. */
-int network_start(pid_t first_process, struct capture *capture, struct error *err);
+/* For a new sandbox. Leaves the calling worker in its network namespace. */
+int network_start(int namespace, struct capture *capture, struct error *err);
 
 /* The sockets go ahead of any frame. */
 int network_hand_over(const struct capture *capture, const struct channel *gateway,

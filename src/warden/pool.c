@@ -61,7 +61,8 @@ static int format_draft(int64_t size_mb, struct error *err)
         return -1;
     if (fsync(file) < 0 || rename(POOL_DRAFT, POOL) < 0)
         return error_system(err, "saving " POOL);
-    log_info("made a storage pool of %" PRId64 " GiB", size_mb / 1024);
+    if (size_mb >= SMALLEST_SIZE_MB) /* or it is only a trial */
+        log_info("made a storage pool of %" PRId64 " GiB", size_mb / 1024);
     return 0;
 }
 

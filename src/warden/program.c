@@ -2,10 +2,14 @@
 
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
-pid_t program_start(const char *const argv[], int input, int output, struct error *err)
+#include "base/file.h"
+
+static pid_t spawn(const char *const argv[], int input, int output, int errors, struct error *err)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -13,6 +17,8 @@ pid_t program_start(const char *const argv[], int input, int output, struct erro
         posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     if (output >= 0)
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (errors >= 0)
+        posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
 
     pid_t pid;
     setenv("PATH", PROGRAM_PATH, 1);
@@ -20,6 +26,11 @@ pid_t program_start(const char *const argv[], int input, int output, struct erro
     posix_spawn_file_actions_destroy(&actions);
     errno = failure;
     return failure ? error_path(err, "running %s", argv[0]) : pid;
+}
+
+pid_t program_start(const char *const argv[], int input, int output, struct error *err)
+{
+    return spawn(argv, input, output, -1, err);
 }
 
 int program_wait(pid_t pid, const char *name, struct error *err)
@@ -33,6 +44,39 @@ int program_wait(pid_t pid, const char *name, struct error *err)
         return error_set(err, ERROR_INTERNAL, "%s failed with status %d", name,
                          WEXITSTATUS(status));
     return 0;
+}
+
+int program_run(const char *const argv[], struct error *err)
+{
+    char said[256] = "";
+    auto_fd int output = memfd_create("output", MFD_CLOEXEC);
+    if (output < 0)
+        return error_system(err, "running %s", argv[0]);
+    pid_t pid = spawn(argv, -1, output, output, err);
+    if (pid >= 0 && program_wait(pid, argv[0], err) == 0)
+        return 0;
+    if (pread(output, said, sizeof said - 1, 0) > 0)
+        error_fill(err, ERROR_INTERNAL, "%s said \"%.*s\"", argv[0], (int)strcspn(said, "\n"),
+                   said);
+    return -1;
+}
+
+int program_attempt(int (*attempt)(const void *context, struct error *err), const void *context,
+                    int namespaces, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_system(err, "making a pipe");
+    auto_fd int report = ends[0];
+    pid_t pid = (pid_t)syscall(SYS_clone, namespaces | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (pid == 0)
+        _exit(attempt(context, err) < 0 && file_write_all(ends[1], err, sizeof *err) < 0);
+    fd_close(&ends[1]);
+    if (pid < 0)
+        return error_system(err, namespaces ? "making namespaces" : "starting a process");
+    if (program_wait(pid, "a trial", err) < 0)
+        return -1;
+    return read(report, err, sizeof *err) > 0 ? -1 : 0;
 }
 
 int program_copy_tree(const char *from, const char *to, struct error *err)

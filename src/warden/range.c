@@ -6,30 +6,15 @@
 
 #include "base/file.h"
 #include "base/random.h"
+#include "warden/rootless.h"
+#include "warden/subids.h"
 
-/* Above what LXD and shadow hand out by default, and below 2^31, where ids start to be misread. */
-#define FIRST_ID 0x40000000U
 #define RANGE_COUNT 16382U
 
 /* A claim is a symbolic link, which comes into being atomically with its owner's name in it. */
-#define CLAIM(first_id) SHORT_PATH(SHARED_DIR "/ranges/%u", first_id)
+#define CLAIMS(warden) ((warden)->is_rootless ? ROOTLESS_OWNERS : SHARED_DIR "/ranges")
+#define CLAIM(warden, first_id) SHORT_PATH("%s/%u", CLAIMS(warden), first_id)
 #define CLAIMANT(warden, record) SHORT_PATH("%s/%s", (warden)->instance, (record)->id)
-
-static bool delegated_in(const char *path, uid_t first_id)
-{
-    auto_file FILE *table = fopen(path, "re");
-    auto_free char *line = NULL;
-    for (size_t size = 0; table && getline(&line, &size, table) > 0;) {
-        char *rest = strchr(line, ':');
-        if (!rest)
-            continue;
-        uint64_t start = strtoull(rest + 1, &rest, 0);
-        uint64_t count = *rest == ':' ? strtoull(rest + 1, NULL, 0) : 0;
-        if (start < first_id + RANGE_SIZE && first_id < start + count)
-            return true;
-    }
-    return false;
-}
 
 int range_claim(const struct warden *warden, struct record *record, struct error *err)
 {
@@ -37,18 +22,20 @@ int range_claim(const struct warden *warden, struct record *record, struct error
     random_bytes(&start, sizeof start);
     for (uint32_t step = 0; step < RANGE_COUNT; step++) {
         struct stat status;
-        uid_t first_id = FIRST_ID + (start % RANGE_COUNT + step) % RANGE_COUNT * RANGE_SIZE;
-        if (lstat(CLAIM(first_id), &status) == 0 || delegated_in("/etc/subuid", first_id) ||
-            delegated_in("/etc/subgid", first_id))
+        uid_t index = (start % RANGE_COUNT + step) % RANGE_COUNT;
+        uid_t first_id =
+            warden->is_rootless ? ROOTLESS_FIRST_ID + index : RANGE_FIRST_ID + index * RANGE_SIZE;
+        if (lstat(CLAIM(warden, first_id), &status) == 0 ||
+            (!warden->is_rootless && subids_are_delegated(first_id)))
             continue;
 
         record->first_id = first_id;
         if (record_save(warden, record, err) < 0)
             return -1;
-        if (symlink(CLAIMANT(warden, record), CLAIM(first_id)) == 0)
+        if (symlink(CLAIMANT(warden, record), CLAIM(warden, first_id)) == 0)
             return 0;
         if (errno != EEXIST)
-            return error_system(err, "claiming user ids in " SHARED_DIR);
+            return error_system(err, "claiming user ids in %s", CLAIMS(warden));
     }
     return error_set(err, ERROR_UNAVAILABLE, "every range of user ids is taken");
 }
@@ -56,9 +43,9 @@ int range_claim(const struct warden *warden, struct record *record, struct error
 void range_release(const struct warden *warden, const struct record *record)
 {
     struct short_path claimant = {0};
-    if (readlink(CLAIM(record->first_id), claimant.text, sizeof claimant.text - 1) > 0 &&
+    if (readlink(CLAIM(warden, record->first_id), claimant.text, sizeof claimant.text - 1) > 0 &&
         text_equal(claimant.text, CLAIMANT(warden, record)))
-        unlink(CLAIM(record->first_id));
+        unlink(CLAIM(warden, record->first_id));
 }
 
 static __attribute__((no_sanitize_address)) int exit_at_once(void *unused)

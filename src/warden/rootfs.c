@@ -48,14 +48,14 @@ static const char *const hidden[] = {
     "sys/fs",
 };
 
-static int fill_dev(int dev, struct error *err)
+static int fill_dev(int dev, bool borrows_devices, struct error *err)
 {
     static const char *const directories[] = {"pts", "shm", "mqueue"};
     for (size_t i = 0; i < COUNT(directories); i++)
         if (mkdirat(dev, directories[i], 0755) < 0)
             return error_system(err, "making /dev/%s", directories[i]);
     for (size_t i = 0; i < COUNT(devices); i++)
-        if (mknodat(dev, devices[i].name, S_IFCHR | 0666,
+        if (mknodat(dev, devices[i].name, (borrows_devices ? S_IFREG : S_IFCHR) | 0666,
                     makedev(devices[i].major, devices[i].minor)) < 0)
             return error_system(err, "making /dev/%s", devices[i].name);
     for (size_t i = 0; i < COUNT(device_links); i++)
@@ -81,7 +81,7 @@ int rootfs_prepare(uid_t first_id, const struct limits *limits, struct kernel_mo
                                   "source=shm,mode=1777,size=%" PRId64 "m,nr_inodes=16384",
                                   limits->memory_mb / 2)) < 0)
         return -1;
-    return fill_dev(mounts->dev, err);
+    return fill_dev(mounts->dev, mounts->borrows_devices, err);
 }
 
 static int cover(int root, const char *path, const char *with, unsigned attributes,
@@ -89,6 +89,19 @@ static int cover(int root, const char *path, const char *with, unsigned attribut
 {
     auto_fd int mount = mounts_clone(root, with, attributes | MOUNT_ATTR_RDONLY, -1, err);
     return mount < 0 ? -1 : mounts_attach(mount, root, path, err);
+}
+
+/* A read-only mount of a device still lets it be written. */
+static int borrow_devices(int root, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(devices); i++) {
+        const char *path = SHORT_PATH("/dev/%s", devices[i].name);
+        auto_fd int mount = mounts_clone(
+            AT_FDCWD, path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, -1, err);
+        if (mount < 0 || mounts_attach(mount, root, path + 1, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int cover_kernel_files(int root, struct error *err)
@@ -132,8 +145,10 @@ int rootfs_enter(int root, const struct kernel_mounts *mounts, struct error *err
 {
     if (mounts_attach(mounts->proc, root, "proc", err) < 0 ||
         mounts_attach(mounts->sys, root, "sys", err) < 0 ||
-        mounts_attach(mounts->dev, root, "dev", err) < 0 || cover_kernel_files(root, err) < 0 ||
-        replace_boot_id(root, err) < 0 || mounts_attach(mounts->pts, root, "dev/pts", err) < 0 ||
+        mounts_attach(mounts->dev, root, "dev", err) < 0 ||
+        (mounts->borrows_devices && borrow_devices(root, err) < 0) ||
+        cover_kernel_files(root, err) < 0 || replace_boot_id(root, err) < 0 ||
+        mounts_attach(mounts->pts, root, "dev/pts", err) < 0 ||
         mounts_attach(mounts->shm, root, "dev/shm", err) < 0 ||
         mounts_attach(mounts->mqueue, root, "dev/mqueue", err) < 0)
         return -1;

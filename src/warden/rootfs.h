@@ -5,6 +5,7 @@
 
 /* Detached mounts, made while the disk is still on its way. */
 struct kernel_mounts {
+    bool borrows_devices; /* from the host, as only its root can make any. The caller sets this */
     int proc;
     int sys;
     int dev;

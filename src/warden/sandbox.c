@@ -11,9 +11,11 @@
 #include "warden/disk.h"
 #include "warden/freezer.h"
 #include "warden/init.h"
+#include "warden/loan.h"
 #include "warden/network.h"
 #include "warden/pool.h"
 #include "warden/range.h"
+#include "warden/setup.h"
 
 #define START_TIMEOUT_MS 60000
 #define EXIT_TIMEOUT_MS 60000
@@ -52,27 +54,39 @@ int sandbox_listen(const char *id, struct error *err)
     return fd_take(&listener);
 }
 
-/* Makes the disk, while the first process is busy with its namespaces, and hands it over. If that
- * fails it has given up already, and its reply says why. */
-static int supply_init(const struct warden *warden, const struct stack *stack,
-                       const struct init_plan *plan, int init, struct error *err)
+static int make_user_namespace(const struct warden *warden, const struct record *record,
+                               const struct init_plan *plan, struct error *err)
 {
     const struct id_map range = {0, plan->first_id, RANGE_SIZE};
-    auto_fd int user_namespace = range_map(plan->first_id, range, range, err);
+    if (!warden->is_rootless)
+        return range_map(plan->first_id, range, range, err);
+    int64_t cap = cgroups_exist(&warden->cgroups) ? 0 : plan->limits.processes + GUEST_PROCESSES;
+    return rootless_map(record->first_id, plan->stand_in, cap, err);
+}
+
+/* Makes the disk, while the first process is busy with its namespaces, and hands it over. If that
+ * fails it has given up already, and its reply says why. */
+static int supply_init(const struct warden *warden, const struct record *record,
+                       const struct stack *stack, const struct init_plan *plan, int init,
+                       struct error *err)
+{
+    auto_fd int user_namespace = make_user_namespace(warden, record, plan, err);
+    int mapping = warden->is_rootless ? -1 : user_namespace; /* of the ids on disk */
     if (user_namespace < 0 ||
         (plan->has_disk ? disk_reuse(warden, stack->disk, plan->limits.disk_mb, err)
                         : disk_create(warden, stack->disk, err)) < 0)
         return -1;
     auto_fd int root =
-        disk_mount(warden, stack, plan->limits.disk_mb, plan->first_id, user_namespace, err);
-    if (root < 0)
+        disk_mount(warden, stack, plan->limits.disk_mb, plan->first_id, mapping, err);
+    if (root < 0 || (plan->stand_in.user &&
+                     loan_begin(record->id, root, &plan->shares, plan->stand_in, err) < 0))
         return -1;
     (void)io_send_fd(init, user_namespace, 0);
     (void)io_send_fd(init, root, 0);
 
     for (size_t i = 0; i < plan->shares.count; i++) {
         auto_fd int mount =
-            share_open(warden, &plan->shares.items[i], plan->first_id, user_namespace, err);
+            share_open(warden, &plan->shares.items[i], plan->first_id, mapping, err);
         if (mount < 0)
             return -1;
         (void)io_send_fd(init, mount, 0);
@@ -99,27 +113,32 @@ static int build(const struct warden *warden, struct record *record, const struc
     record->disk_mb = plan->limits.disk_mb;
     if (range_claim(warden, record, err) < 0)
         return -1;
-    plan->first_id = record->first_id;
-    if (cgroup_create(&record->cgroups, record->id, &plan->limits, plan->first_id, &plan->cgroups,
-                      err) < 0 ||
+    plan->first_id = warden->is_rootless ? ROOTLESS_FIRST_ID : record->first_id;
+    if (cgroup_create(warden, record->id, &plan->limits, plan->first_id, &plan->cgroups, err) < 0 ||
         (plan->listener = sandbox_listen(record->id, err)) < 0)
         return -1;
 
+    /* A stand-in owns the guest's program, and no seal would stop it from changing the mode. */
+    plan->program =
+        plan->stand_in.user ? setup_seal_guest(warden->guest_program, err) : warden->guest_program;
+    if (plan->program < 0)
+        return -1;
+
     int networked[2];
-    if (pipe2(networked, O_CLOEXEC) < 0)
-        return error_system(err, "making a pipe");
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, networked) < 0)
+        return error_system(err, "making a socket pair");
     plan->networked = networked[1];
     auto_channel struct channel init = CHANNEL(-1);
     pid_t pid = init_start(warden, plan, &init.fd, err);
     fd_close(&plan->networked);
     if (pid < 0 || record_save_guest(warden, record, pid, err) < 0 ||
-        supply_init(warden, stack, plan, init.fd, err) < 0)
+        supply_init(warden, record, stack, plan, init.fd, err) < 0)
         return -1;
 
     /* If the first process has failed, its own reason is the one to give. */
     struct error failure = {ERROR_INTERNAL, "the sandbox has no network namespace"};
-    bool connected = !capture || (read(networked[0], &(char){0}, 1) == 1 &&
-                                  network_start(pid, capture, &failure) == 0);
+    auto_fd int network = capture ? io_receive_fd(networked[0]) : -1;
+    bool connected = !capture || (network >= 0 && network_start(network, capture, &failure) == 0);
     if (await_guest(&init, err) < 0)
         return -1;
     *err = failure;
@@ -165,6 +184,8 @@ static int halt(const struct warden *warden, const struct record *record, struct
             former.paths[i][0] = '\0';
     cgroup_roots_tidy(&former);
 
+    if (warden->is_rootless && record->fd >= 0)
+        loan_end(record->id);
     unlink(SOCKET_PATH(record->id));
     return 0;
 }
@@ -203,7 +224,9 @@ int sandbox_start(const struct warden *warden, const struct frame *request, stru
     const struct stack stack = {request_name(request, WARDEN_LAYER, err),
                                 frame_str(request, WARDEN_IMAGE), id};
     if (!id || !stack.layer || (stack.image && !request_name(request, WARDEN_IMAGE, err)) ||
-        read_limits(request, &plan.limits, err) < 0 || shares_read(request, &plan.shares, err) < 0)
+        read_limits(request, &plan.limits, err) < 0 ||
+        shares_read(request, &plan.shares, err) < 0 ||
+        (warden->is_rootless && loan_plan(&plan.shares, &plan.stand_in, err) < 0))
         return -1;
 
     /* A disk must never be mounted twice. One that exists takes no more room, and its owner may be

@@ -93,7 +93,8 @@ int share_make_volume(const struct warden *warden, const struct frame *request,
     const char *id = request_name(request, WARDEN_ID, err);
     if (!id || pool_check_room(warden, err) < 0 || disk_create(warden, id, err) < 0)
         return -1;
-    if (chown(SHORT_PATH("disks/%s/upper", id), USUAL_USER, USUAL_USER) < 0)
+    const uid_t user = warden->stored_root + USUAL_USER;
+    if (chown(SHORT_PATH("disks/%s/upper", id), user, user) < 0)
         return error_system(err, "giving the volume to its user");
     return pool_sync(err);
 }

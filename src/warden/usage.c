@@ -1,6 +1,7 @@
 #include "warden/usage.h"
 
 #include "base/file.h"
+#include "warden/census.h"
 #include "warden/cgroup.h"
 #include "warden/disk.h"
 #include "warden/record.h"
@@ -70,7 +71,9 @@ int usage_measure(const struct warden *warden, const struct frame *request, stru
         return -1;
     struct frame_writer usage = frame_begin(&gateway->out, WARDEN_USAGE);
     frame_put_int(usage, WARDEN_DISK_BYTES, disk_bytes);
-    for (size_t i = 0; i < COUNT(counters) && record.current; i++)
+    if (record.current && !cgroups_exist(&record.cgroups))
+        census_measure(&record, usage);
+    for (size_t i = 0; i < COUNT(counters) && cgroups_exist(&record.cgroups); i++)
         frame_put_int(
             usage, counters[i].tag,
             read_counter(&record, counters[i].controller,

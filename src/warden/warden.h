@@ -8,6 +8,7 @@
  *     disks/<id>/         its writable layer; the pool is mounted on disks/
  *     layers/<name>/      read-only root file systems
  *     mnt/                empty directories to mount on
+ *     owners/             without root, the ids that own sandboxes' user namespaces
  */
 #pragma once
 
@@ -18,7 +19,8 @@
 #include "wire/channel.h"
 #include "wire/warden.h"
 
-#define RANGE_SIZE 65536 /* host ids that each sandbox has */
+#define RANGE_SIZE 65536    /* host ids that each sandbox has */
+#define ROOTLESS_FIRST_ID 1 /* without root, where every sandbox's start: see rootless.h */
 #define SHARED_DIR "/run/hutch"
 
 enum controller {
@@ -30,11 +32,18 @@ enum controller {
     CONTROLLER_COUNT,
 };
 
-/* The cgroups that sandboxes are made in: on v1 one for each controller, on v2 only the first. */
+/* The cgroups that sandboxes are made in: on v1 one for each controller, on v2 only the first.
+ * Without root there may be none. */
 struct cgroup_roots {
     bool unified;
+    bool limits_cpu; /* a user may have been given the other controllers and not that */
     char paths[CONTROLLER_COUNT][512];
 };
+
+static inline bool cgroups_exist(const struct cgroup_roots *roots)
+{
+    return roots->paths[0][0] != '\0';
+}
 
 struct limits {
     int64_t cpus;
@@ -46,6 +55,9 @@ struct limits {
 struct warden {
     char instance[40]; /* tells this state directory from any other, a copy of it included */
     char boot_id[40];
+    bool is_rootless;
+    uid_t stored_root;   /* the id that files of a sandbox's root have in layers and on disks */
+    char home[PATH_MAX]; /* without root, the user's */
     struct cgroup_roots cgroups;
     enum storage_driver driver;
     int64_t reserve_mb;

@@ -18,10 +18,16 @@
 /* Followed by its id: where a local sandbox keeps what others keep in a /tmp of their own. */
 #define LOCAL_SCRATCH "/tmp/hutch-local-"
 
+/* Only a state directory that is served without root has this. */
+#define WARDEN_ROOTLESS_MARK "owners"
+
 enum warden_frame {
     /* Only as the first connection, which the gateway makes while it is still root. */
     WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB, paths CHAIN and KEY, NETWORK,
                           HAS_ROOTS, ROOT*, GATEWAY_UID, LOCAL_USER -> READY */
+
+    /* In place of that, with any directory on the state's file system. The warden then exits. */
+    WARDEN_EXAMINE, /* DRIVER, NETWORK -> FINDING*, READY */
 
     /* An ID names a disk, and the sandbox that runs on it if one does. */
     WARDEN_START,       /* ID, LAYER, IMAGE, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK, MOUNT*,
@@ -44,7 +50,8 @@ enum warden_frame {
     WARDEN_BOOTSTRAP,        /* LAYER -> FRAME_DATA* of the build's output, if it is missing */
     WARDEN_READ_CERTIFICATE, /* -> CERTIFICATE */
 
-    WARDEN_READY,   /* DRIVER, the one in use; NETWORK */
+    WARDEN_READY,   /* DRIVER, the one in use; NETWORK, HAS_CGROUPS, LIMITS_CPU, WEAKNESS* */
+    WARDEN_FINDING, /* CHECK, OUTCOME, DETAIL, REMEDY */
     WARDEN_SANDBOX, /* ID, HAS_DISK, THIS_BOOT; PID and FROZEN if it has a guest */
     WARDEN_KILLED,
     WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS and all the _BYTES */
@@ -91,6 +98,20 @@ enum warden_field {
     WARDEN_GATEWAY_UID,
     WARDEN_LOCAL_USER, /* absent unless the profile `local` is on */
     WARDEN_ACTION,
+    WARDEN_HAS_CGROUPS,
+    WARDEN_LIMITS_CPU,
+    WARDEN_WEAKNESS, /* a sentence */
+    WARDEN_CHECK,
+    WARDEN_OUTCOME,
+    WARDEN_DETAIL,
+    WARDEN_REMEDY,
+};
+
+enum outcome {
+    OUTCOME_OK,
+    OUTCOME_UNTRIED, /* it is not needed, or needs what has failed */
+    OUTCOME_WEAKER,  /* hutch can work without it */
+    OUTCOME_FAILED,
 };
 
 enum storage_driver {

@@ -23,6 +23,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from rootless import RootlessServer, build_rootless_base
 from server import Server
 from stand_in_servers import Listener, NameServer, Site, splice
 from waiting import wait_for
@@ -175,9 +176,9 @@ class World:
         script += '[ ! -d /run/nscd ] || mount -t tmpfs none /run/nscd; exec "$@"'
         return [*namespace.launcher, "unshare", "--mount", "sh", "-ec", script, str(self.directory)]
 
-    def hutch(self, *, trusting=True, **settings):
+    def hutch(self, *, trusting=True, rootless=False, **settings):
         """A `Server` on the host, not yet started. If `trusting`, it is given `authority`."""
-        build_base_layer()
+        (build_rootless_base if rootless else build_base_layer)()
         if trusting:
             extra = {"ca_certificates": str(self.authority.certificate)}
             settings["network"] = extra | settings.get("network", {})
@@ -187,9 +188,9 @@ class World:
                 splice(client, inner)
 
         port = self._keep(Listener(relay, "127.0.0.1", 0)).port
-        server = Server(**settings)
+        server = (RootlessServer if rootless else Server)(**settings)
         server.listen = f"127.0.0.1:{port}"
-        server.launcher = self.launcher(self.host)
+        server.launcher = self.launcher(self.host) + server.launcher
         server.environment = without_proxies()
         return server
 

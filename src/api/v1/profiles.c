@@ -8,9 +8,10 @@ static json_t *describe(const struct profile *profile)
     json_t *supports = json_object();
     for (const struct feature_name *each = feature_names; each->name; each++)
         json_object_set_new(supports, each->name, json_boolean(profile->features & each->feature));
-    return json_pack("{ss ss ss sb sb so}", "name", profile->name, "label", profile->label,
+    return json_pack("{ss ss ss sb sb so so*}", "name", profile->name, "label", profile->label,
                      "description", profile->description, "remote", profile->is_remote, "isolated",
-                     !profile->lacks_isolation, "supports", supports);
+                     !profile->lacks_isolation, "supports", supports, "weaknesses",
+                     json_deep_copy(profile->weaknesses));
 }
 
 static int list(struct request *req, struct error *err)

@@ -213,21 +213,37 @@ static struct profile native = {
     .survey = survey,
 };
 
+static void own_up(const struct warden_means *means)
+{
+    native.label = "Linux sandbox, rootless";
+    if (!means->has_cgroups)
+        native.description = "Namespaces and seccomp on this host.";
+    if (!means->limits_cpu)
+        native.features &= ~(unsigned)FEATURE_LIMITS;
+    native.memory_needs_watching = !means->has_cgroups;
+    native.weaknesses = means->weaknesses;
+
+    log_warning("running without root, which is weaker (`hutch doctor` has remedies):");
+    for (size_t i = 0; i < json_array_size(means->weaknesses); i++)
+        log_warning("  %s", json_string_value(json_array_get(means->weaknesses, i)));
+}
+
 int native_prepare(const struct warden_settings *settings, struct error *err)
 {
-    struct warden_settings granted = *settings;
-    if (warden_launch(&granted, err) < 0)
+    struct warden_means granted;
+    if (warden_launch(settings, &granted, err) < 0)
         return -1;
     sockets = file_open_beneath(settings->state_dir, WARDEN_SOCKETS, O_PATH | O_DIRECTORY, 0);
     if (sockets < 0)
         return error_system(err, "opening " WARDEN_SOCKETS);
 
     native.has_network = granted.network;
-    if (granted.driver == STORAGE_DIRECTORY) {
+    native.disk_needs_watching = granted.driver == STORAGE_DIRECTORY;
+    if (granted.weaknesses)
+        own_up(&granted);
+    else if (native.disk_needs_watching)
         log_warning("sandboxes' disks are plain directories: one can go over its limit for a "
                     "moment, and is then ended");
-        native.disk_needs_watching = true;
-    }
     profile_add(&native);
     return 0;
 }

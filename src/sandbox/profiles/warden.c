@@ -96,15 +96,34 @@ static int spawn(const int given[3], struct error *err)
     return failure ? error_system(err, "starting %s", path) : 0;
 }
 
-int warden_launch(struct warden_settings *settings, struct error *err)
+static int start(int state_dir, int lock, struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_system(err, "making a socket pair");
     control = ends[0];
-    int result = spawn((const int[]){ends[1], settings->state_dir, settings->lock}, err);
+    int result = spawn((const int[]){ends[1], state_dir, lock}, err);
     close(ends[1]);
-    if (result < 0)
+    return result;
+}
+
+static void read_means(const struct frame *ready, struct warden_means *means)
+{
+    *means = (struct warden_means){
+        .driver = (enum storage_driver)frame_int(ready, WARDEN_DRIVER, STORAGE_DIRECTORY),
+        .network = frame_int(ready, WARDEN_NETWORK, false),
+        .has_cgroups = frame_int(ready, WARDEN_HAS_CGROUPS, false),
+        .limits_cpu = frame_int(ready, WARDEN_LIMITS_CPU, false),
+        .weaknesses = frame_str(ready, WARDEN_WEAKNESS) ? json_array() : NULL,
+    };
+    frame_foreach (ready, WARDEN_WEAKNESS, sentence)
+        json_array_append_new(means->weaknesses, json_string(sentence.value));
+}
+
+int warden_launch(const struct warden_settings *settings, struct warden_means *means,
+                  struct error *err)
+{
+    if (start(settings->state_dir, settings->lock, err) < 0)
         return -1;
 
     auto_channel struct channel call = CHANNEL(-1);
@@ -125,9 +144,30 @@ int warden_launch(struct warden_settings *settings, struct error *err)
     struct frame ready;
     if (warden_call(&call, WARDEN_READY, &ready, err) < 0)
         return -1;
-    settings->driver = (enum storage_driver)frame_int(&ready, WARDEN_DRIVER, STORAGE_DIRECTORY);
-    settings->network = frame_int(&ready, WARDEN_NETWORK, false);
+    read_means(&ready, means);
     return 0;
+}
+
+int warden_examine(const struct warden_settings *settings,
+                   void (*visit)(const struct frame *finding, void *context), void *context,
+                   struct warden_means *means, struct error *err)
+{
+    auto_channel struct channel call = CHANNEL(-1);
+    struct frame_writer request = frame_begin(&call.out, WARDEN_EXAMINE);
+    frame_put_int(request, WARDEN_DRIVER, settings->driver);
+    frame_put_int(request, WARDEN_NETWORK, settings->network);
+    if (start(settings->state_dir, settings->state_dir, err) < 0 || warden_send(&call, err) < 0)
+        return -1;
+
+    struct frame frame;
+    int result;
+    while ((result = channel_reply(&call, &frame, WAIT_MS(CALL_TIMEOUT_MS), err)) == 0 &&
+           frame.type == WARDEN_FINDING)
+        visit(&frame, context);
+    if (result == 0)
+        read_means(&frame, means);
+    warden_dismiss();
+    return result;
 }
 
 int warden_read_certificate(struct buf *chain, struct buf *key, struct error *err)

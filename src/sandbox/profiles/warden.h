@@ -21,9 +21,24 @@ struct warden_settings {
     const char *local_user;    /* NULL unless the profile `local` is on */
 };
 
-/* Call this as root, before there are threads. It changes the driver and `network` to what the host
- * can do. */
-int warden_launch(struct warden_settings *settings, struct error *err);
+/* What the host turned out to allow. */
+struct warden_means {
+    enum storage_driver driver;
+    bool network;
+    bool has_cgroups;
+    bool limits_cpu;
+    json_t *weaknesses; /* an array of sentences, for the caller to own; NULL if there are none */
+};
+
+/* Call this before giving up root, and before there are threads. */
+int warden_launch(const struct warden_settings *settings, struct warden_means *means,
+                  struct error *err);
+
+/* In place of that: has a warden try what it needs, and passes on each WARDEN_FINDING. Of the
+ * settings it reads `driver`, `network` and `state_dir`, which may be any directory above that. */
+int warden_examine(const struct warden_settings *settings,
+                   void (*visit)(const struct frame *finding, void *context), void *context,
+                   struct warden_means *means, struct error *err);
 
 /* Sends the request that has been written to `call`, which starts as CHANNEL(-1). */
 int warden_send(struct channel *call, struct error *err);

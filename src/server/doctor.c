@@ -1,0 +1,254 @@
+#include "server/doctor.h"
+
+#include <curl/curl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "base/home.h"
+#include "sandbox/profiles/warden.h"
+#include "server/identity.h"
+#include "server/options.h"
+
+#define BASE_LAYER_MB 768  /* with what is downloaded to make it */
+#define LEAST_FREE_MB 256  /* the warden keeps this for the database */
+#define AMPLE_FREE_MB 4096 /* the code interpreter, and some work */
+#define DOCKER_TIMEOUT_S 5L
+
+static const char usage[] =
+    "Usage: hutch doctor [--state DIR] [--config FILE] [--docker SOCKET] [--json]\n"
+    "\n"
+    "Tries what the server needs of this machine, as whoever runs it, and says how to mend what\n"
+    "fails. It needs no server and leaves nothing behind. It exits with 1 if hutch cannot work.\n"
+    "\n"
+    "  --state DIR      the state directory (" HOME_DESCRIPTION ")\n"
+    "  --config FILE    the server's settings\n"
+    "  --docker SOCKET  a Docker daemon to try, in place of the one in the settings\n"
+    "  --json           print JSON\n";
+
+static const char *const outcome_names[] = {
+    [OUTCOME_OK] = "ok",
+    [OUTCOME_UNTRIED] = "untried",
+    [OUTCOME_WEAKER] = "warning",
+    [OUTCOME_FAILED] = "failed",
+};
+
+struct examination {
+    struct settings settings;
+    const char *docker; /* or NULL */
+    bool as_json;
+    json_t *checks;
+    bool has_failed;
+};
+
+static json_t *string_of(const char *text)
+{
+    auto_buf struct buf valid = BUF(16 * KIB);
+    text_add_utf8(&valid, text ? text : "");
+    return text ? json_string(buf_str(&valid)) : json_null();
+}
+
+static void report(struct examination *exam, const char *check, enum outcome outcome,
+                   const char *detail, const char *remedy)
+{
+    exam->has_failed |= outcome == OUTCOME_FAILED;
+    json_array_append_new(exam->checks, json_pack("{ss ss so so}", "name", check, "status",
+                                                  outcome_names[outcome], "detail",
+                                                  string_of(detail), "remedy", string_of(remedy)));
+}
+
+static void note_finding(const struct frame *finding, void *exam)
+{
+    report(exam, frame_str(finding, WARDEN_CHECK),
+           (enum outcome)frame_int(finding, WARDEN_OUTCOME, OUTCOME_FAILED),
+           frame_str(finding, WARDEN_DETAIL), frame_str(finding, WARDEN_REMEDY));
+}
+
+/* The state directory or, until that is made, the nearest one above it. */
+static int open_nearest(const char *state, bool *exists)
+{
+    char path[PATH_MAX];
+    text_format(path, sizeof path, "%s", state);
+    *exists = true;
+    for (char *at = path;; at = dirname(at), *exists = false) {
+        int dir = open(at, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (dir >= 0 || errno != ENOENT || text_equal(at, "."))
+            return dir;
+    }
+}
+
+static void check_state(struct examination *exam, int dir, bool exists)
+{
+    struct error err;
+    struct passwd user;
+    const char *state = exam->settings.state;
+    if (identity_find(&exam->settings, &user, &err) < 0) {
+        report(exam, "state", OUTCOME_FAILED, err.message, "mend that, and run this again");
+    } else if (exists ? state_check(dir, &user, &err) < 0
+                      : faccessat(dir, ".", W_OK, AT_EACCESS) < 0 &&
+                            error_system(&err, "it cannot be made")) {
+        error_prefix(&err, "%s", state);
+        report(exam, "state", OUTCOME_FAILED, err.message, "choose another with --state");
+    } else {
+        report(exam, "state", OUTCOME_OK, state, NULL);
+    }
+}
+
+static void check_space(struct examination *exam, int dir, bool exists)
+{
+    struct statvfs status = {0};
+    (void)fstatvfs(dir, &status);
+    int64_t free_mb = (int64_t)(status.f_bavail * status.f_frsize / MIB);
+
+    const struct settings *settings = &exam->settings;
+    bool has_pool = exists && faccessat(dir, "pool.img", F_OK, 0) == 0;
+    bool has_base = exists && faccessat(dir, "layers/" BASE_LAYER, F_OK, 0) == 0;
+    int64_t needed_mb = has_base ? 0 : BASE_LAYER_MB;
+    if (has_pool || settings->pool_gb)
+        needed_mb += LEAST_FREE_MB + (has_pool ? 0 : settings->pool_gb * 1024);
+    else
+        needed_mb += MAX(LEAST_FREE_MB, settings->reserve_mb);
+
+    char detail[128];
+    text_format(detail, sizeof detail, "%jd MiB are free, and a first sandbox needs %jd",
+                (intmax_t)free_mb, (intmax_t)needed_mb);
+    if (free_mb >= MAX(needed_mb, AMPLE_FREE_MB))
+        report(exam, "disk space", OUTCOME_OK, detail, NULL);
+    else
+        report(exam, "disk space", free_mb < needed_mb ? OUTCOME_FAILED : OUTCOME_WEAKER, detail,
+               "free some, or choose a state directory on another disk with --state");
+}
+
+static size_t collect(char *bytes, size_t size, size_t count, void *body)
+{
+    buf_add(body, bytes, size * count);
+    return ((struct buf *)body)->failed ? 0 : size * count;
+}
+
+/* `native` needs no Docker, so nothing here is fatal. */
+static void check_docker(struct examination *exam)
+{
+    if (!exam->docker) {
+        report(exam, "docker", OUTCOME_UNTRIED, "neither the settings nor --docker name a socket",
+               NULL);
+        return;
+    }
+    auto_buf struct buf body = BUF(MIB), detail = BUF(16 * KIB);
+    CURL *curl = curl_easy_init();
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, exam->docker);
+    curl_easy_setopt(curl, CURLOPT_URL, "http://localhost/version");
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, DOCKER_TIMEOUT_S);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+    int cause = access(exam->docker, W_OK) < 0 ? errno : 0;
+    CURLcode result = cause ? CURLE_COULDNT_CONNECT : curl_easy_perform(curl);
+    curl_easy_cleanup(curl);
+
+    json_auto_t *answer = json_loads(buf_str(&body), 0, NULL);
+    const char *version = json_string_value(json_object_get(answer, "Version"));
+    if (version && json_object_get(answer, "ApiVersion")) {
+        buf_printf(&detail, "%s: version %.32s", exam->docker, version);
+        report(exam, "docker", OUTCOME_OK, buf_str(&detail), NULL);
+        return;
+    }
+    buf_printf(&detail, "%s: %s", exam->docker,
+               cause    ? strerror(cause)
+               : result ? curl_easy_strerror(result)
+                        : "what answers is not Docker");
+    report(exam, "docker", OUTCOME_WEAKER, buf_str(&detail),
+           cause == EACCES
+               ? "join the socket's group, whose members are as good as root"
+               : "start the daemon, or name its socket. Only the profile docker needs it");
+}
+
+static void print_line(const char *first, const char *second, const json_t *text)
+{
+    auto_free char *copy = json_is_string(text) ? strdup(json_string_value(text)) : NULL;
+    if (copy) {
+        text_defuse(copy);
+        printf("%-8s %-16s %s\n", first, second, copy);
+    }
+}
+
+static void print_text(const struct examination *exam, const json_t *weaknesses)
+{
+    size_t i;
+    json_t *each;
+    json_array_foreach (exam->checks, i, each) {
+        print_line(json_string_value(json_object_get(each, "status")),
+                   json_string_value(json_object_get(each, "name")),
+                   json_object_get(each, "detail"));
+        print_line("", "  remedy:", json_object_get(each, "remedy"));
+    }
+    printf("\nhutch %s here %s root.\n", exam->has_failed ? "cannot work" : "can work",
+           geteuid() == 0 ? "as" : "without");
+    if (json_array_size(weaknesses) > 0)
+        puts("That is weaker than with it:");
+    json_array_foreach (weaknesses, i, each)
+        printf("- %s\n", json_string_value(each));
+}
+
+static int examine(struct examination *exam, struct error *err)
+{
+    bool exists;
+    auto_fd int dir = open_nearest(exam->settings.state, &exists);
+    struct warden_means means = {0};
+    if (dir < 0) {
+        (void)error_system(err, "%s", exam->settings.state);
+        report(exam, "state", OUTCOME_FAILED, err->message, "choose another with --state");
+    } else {
+        bool needs_pool =
+            exam->settings.pool_gb || (exists && faccessat(dir, "pool.img", F_OK, 0) == 0);
+        const struct warden_settings warden = {
+            .state_dir = dir,
+            .driver =
+                needs_pool ? STORAGE_BTRFS : (enum storage_driver)exam->settings.storage_driver,
+            .network = exam->settings.network_enabled,
+        };
+        check_state(exam, dir, exists);
+        check_space(exam, dir, exists);
+        if (warden_examine(&warden, note_finding, exam, &means, err) < 0)
+            report(exam, "warden", OUTCOME_FAILED, err->message,
+                   "keep hutch-warden, of the same build, beside hutch");
+    }
+    check_docker(exam);
+
+    json_auto_t *found = means.weaknesses;
+    json_auto_t *all = json_pack("{sb sb sO so}", "works", !exam->has_failed, "rootless",
+                                 geteuid() != 0, "checks", exam->checks, "weaknesses",
+                                 found && !exam->has_failed ? json_incref(found) : json_array());
+    if (!exam->as_json)
+        print_text(exam, json_object_get(all, "weaknesses"));
+    else if (json_dumpf(all, stdout, JSON_INDENT(2)) == 0)
+        putchar('\n');
+    return exam->has_failed;
+}
+
+int doctor_main(int argc, char **argv)
+{
+    static struct examination exam;
+    const char *config = NULL, *state = NULL, *json = NULL;
+    const struct server_option options[] = {
+        {"state", &state, false},
+        {"config", &config, false},
+        {"docker", &exam.docker, false},
+        {"json", &json, true},
+        {0},
+    };
+    struct error err;
+    int result = options_read(argc, argv, options, &err);
+    if (result > 0)
+        return fputs(usage, stdout) < 0;
+    if (result < 0 || options_load_settings(config, state, &exam.settings, &err) < 0) {
+        fprintf(stderr, "hutch: %s\n", err.message);
+        return 2;
+    }
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    exam.as_json = json != NULL;
+    exam.checks = json_array();
+    return examine(&exam, &err);
+}

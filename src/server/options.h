@@ -1,0 +1,21 @@
+/* The command lines of `hutch serve` and `hutch doctor`. */
+#pragma once
+
+#include "server/settings.h"
+
+/* A table of these ends with one that has no name. */
+struct server_option {
+    const char *name;
+    const char **value; /* left alone if it is not given. A flag's is "" */
+    bool is_flag;
+};
+
+/* `argv` starts with the command's name. Returns 1 if only help was asked for. */
+int options_read(int argc, char **argv, const struct server_option *options, struct error *err);
+
+/* Replaces a setting with an option's value, unless that is NULL. */
+int options_override(char *setting, size_t size, const char *value, struct error *err);
+
+/* From --config, or else from the state directory's own file if it has one. Either may be NULL. */
+int options_load_settings(const char *config, const char *state, struct settings *settings,
+                          struct error *err);

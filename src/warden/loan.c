@@ -1,0 +1,159 @@
+#include "warden/loan.h"
+
+#include <time.h>
+
+#include "base/file.h"
+
+#define DEPTH_MAX 512
+#define UNCHANGED ((id_t)-1)
+
+/* The note outlives upgrades, so these never change. */
+enum {
+    NOTE = 16
+};
+
+enum {
+    NOTE_USER = 16,
+    NOTE_GROUP,
+    NOTE_SINCE,
+    NOTE_FOLDER,
+};
+
+/* Each of `count` ids, starting at `from`, becomes `to`. */
+struct exchange {
+    id_t from;
+    id_t count;
+    id_t to;
+};
+
+struct transfer {
+    struct exchange users, groups;
+    time_t since; /* what has not changed since then is left alone */
+    bool is_best_effort;
+};
+
+static id_t exchanged(struct exchange exchange, id_t id)
+{
+    return id - exchange.from < exchange.count ? exchange.to : UNCHANGED;
+}
+
+/* Follows no link and enters no other mount. */
+static int transfer_tree(int dir, const char *name, const struct transfer *transfer, int depth)
+{
+    struct stat status;
+    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    id_t user = exchanged(transfer->users, status.st_uid);
+    id_t group = exchanged(transfer->groups, status.st_gid);
+    if ((user != UNCHANGED || group != UNCHANGED) && status.st_ctime >= transfer->since &&
+        fchownat(dir, name, user, group, AT_SYMLINK_NOFOLLOW) < 0 && !transfer->is_best_effort)
+        return -1;
+    if (!S_ISDIR(status.st_mode))
+        return 0;
+
+    errno = ENAMETOOLONG;
+    auto_fd int inner = depth < DEPTH_MAX ? file_open(dir, name, O_RDONLY | O_DIRECTORY, 0,
+                                                      RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
+                                          : -1;
+    DIR *opened = inner < 0 ? NULL : fdopendir(inner);
+    if (!opened)
+        return -1;
+    fd_take(&inner);
+    auto_dir DIR *listing = opened;
+    for (const char *child; (child = file_next_name(listing));)
+        if (transfer_tree(dirfd(listing), child, transfer, depth + 1) < 0 &&
+            !transfer->is_best_effort)
+            return -1;
+    return 0;
+}
+
+int loan_plan(const struct shares *shares, struct stand_in *stand_in, struct error *err)
+{
+    *stand_in = (struct stand_in){0};
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct shared *shared = &shares->items[i];
+        if (!shared->folder)
+            continue;
+        if (shares->has_volume)
+            return error_set(err, ERROR_INVALID,
+                             "this server runs without root, so a sandbox can have folders or "
+                             "volumes but not both");
+        if (shared->user == 0)
+            return error_set(err, ERROR_INVALID,
+                             "this server runs without root, so the folder %s cannot belong to "
+                             "root in the sandbox: use a template with another user, and no asRoot",
+                             shared->folder);
+        if (stand_in->user && (stand_in->user != shared->user || stand_in->group != shared->group))
+            return error_set(err, ERROR_INVALID, "all of a sandbox's folders must have one owner");
+        *stand_in = (struct stand_in){shared->user, shared->group};
+    }
+    return 0;
+}
+
+int loan_begin(const char *id, int root, const struct shares *shares, struct stand_in stand_in,
+               struct error *err)
+{
+    auto_buf struct buf bytes = BUF(FRAME_MAX);
+    struct frame_writer note = frame_begin(&bytes, NOTE);
+    frame_put_int(note, NOTE_USER, stand_in.user);
+    frame_put_int(note, NOTE_GROUP, stand_in.group);
+    frame_put_int(note, NOTE_SINCE, time(NULL));
+    for (size_t i = 0; i < shares->count; i++)
+        if (!shares->items[i].read_only)
+            frame_put_str(note, NOTE_FOLDER, shares->items[i].folder);
+    auto_fd int disk = open(SHORT_PATH("disks/%s", id), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (buf_check(&bytes, "the folders", err) < 0 ||
+        file_replace(disk, "loan", bytes.data, bytes.len, err) < 0)
+        return -1;
+
+    const struct transfer to_stand_in = {
+        .users = {ROOTLESS_FIRST_ID + stand_in.user, 1, 0},
+        .groups = {ROOTLESS_FIRST_ID + stand_in.group, stand_in.group != 0, 0},
+    };
+    if (transfer_tree(root, ".", &to_stand_in, 0) < 0)
+        return error_path(err, "giving the template's files to the folder's owner");
+    return 0;
+}
+
+/* Returns 1 if there is one. */
+static int read_note(const char *id, struct buf *bytes, struct frame *note, struct error *err)
+{
+    if (file_read(AT_FDCWD, SHORT_PATH("disks/%s/loan", id), bytes, err) < 0)
+        return err->kind == ERROR_NOT_FOUND ? 0 : -1;
+    return frame_parse(buf_str(bytes), bytes->len, note, err);
+}
+
+int loan_undo_in_copy(const char *source, const char *target, struct error *err)
+{
+    struct frame note;
+    auto_buf struct buf bytes = BUF(FRAME_MAX);
+    int found = read_note(source, &bytes, &note, err);
+    if (found < 1)
+        return found;
+    const struct transfer back = {
+        .users = {0, 1, ROOTLESS_FIRST_ID + (id_t)frame_int(&note, NOTE_USER, 0)},
+        .groups = {0, 1, ROOTLESS_FIRST_ID + (id_t)frame_int(&note, NOTE_GROUP, 0)},
+    };
+    if (transfer_tree(AT_FDCWD, SHORT_PATH("disks/%s/upper", target), &back, 0) < 0)
+        return error_path(err, "giving the copy's files back to its user");
+    return 0;
+}
+
+/* Older files with those ids are not the sandbox's doing: a container of the user's may own them.
+ */
+void loan_end(const char *id)
+{
+    struct error err;
+    struct frame note;
+    auto_buf struct buf bytes = BUF(FRAME_MAX);
+    if (read_note(id, &bytes, &note, &err) < 1)
+        return;
+    const struct exchange any = {ROOTLESS_FIRST_ID, RANGE_SIZE, 0};
+    const struct transfer to_user = {any, any, frame_int(&note, NOTE_SINCE, 0), true};
+    frame_foreach (&note, NOTE_FOLDER, path) {
+        auto_fd int folder =
+            file_open(AT_FDCWD, path.value, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+        if (folder >= 0)
+            (void)transfer_tree(folder, ".", &to_user, 0);
+    }
+}
