@@ -76,10 +76,6 @@ static int read_options(const json_t *body, const struct sandbox_limits *caps,
                       json_is_number(json_object_get(body, "cpuCount")) ||
                       json_is_number(json_object_get(body, "memoryMB"));
     const struct profile *profile = profile_find(spec->profile, err);
-    if (profile && profile->is_remote && json_object_get(spec->metadata, "hutch.disk_mb"))
-        return error_set(err, ERROR_INVALID,
-                         "the profile %s cannot honour hutch.disk_mb: its template decides that",
-                         profile->name);
     return profile ? profile_require(profile, is_limited ? FEATURE_LIMITS : 0, err) : -1;
 }
 

@@ -33,6 +33,14 @@ static int check_tenant(int64_t tenant, struct error *err)
                                 "to e2b.tenants");
 }
 
+static int check_spec(const struct sandbox_spec *spec, struct error *err)
+{
+    return json_object_get(spec->metadata, "hutch.disk_mb")
+               ? error_set(err, ERROR_INVALID,
+                           "the profile e2b cannot honour hutch.disk_mb: its template decides that")
+               : 0;
+}
+
 /* Only the service knows whether it has the template. */
 static int apply_template(const char *name, struct sandbox_spec *spec, struct error *err)
 {
@@ -189,6 +197,7 @@ static struct profile e2b = {
     .is_remote = true,
     .probe = probe,
     .check_tenant = check_tenant,
+    .check_spec = check_spec,
     .apply_template = apply_template,
     .start = start,
     .ask_defaults = ask_defaults,
