@@ -14,6 +14,7 @@ from conformance.world import World
 from helpers import log_of, pause, reasons_for_ending, refusal, refused_start, resume, sh
 from mcp_calls import Agent
 from previews import by_host
+from rootless import GROUP, USER, RootlessServer
 from server import Server, children, name_of
 from waiting import wait_for
 
@@ -230,3 +231,17 @@ def test_turning_it_off_ends_the_sandboxes_that_are_left(make_server):
         assert not server.records()
         assert not children(server.warden_pid, "hutch-launcher")
         wait_for(lambda: name_of(launcher) is None, "the first server's launcher to go")
+
+
+def test_a_server_without_root_runs_it_as_its_own_user_on_the_host():
+    with RootlessServer(local={"enabled": True}) as server:
+        world = World(server, "local", owner=(USER, GROUP))
+        with world.leftovers:
+            sandbox = world.create()
+            said = sh(sandbox, "id -u; readlink /proc/self/ns/user").split()
+            assert said == [str(USER), os.readlink("/proc/self/ns/user")]
+            pid = sh(sandbox, STUBBORN)
+            server.restart()
+            assert sh(world.connect(sandbox.sandbox_id), f"kill -0 {pid} && echo alive") == "alive"
+        assert name_of(pid) is None
+        assert not os.path.exists(f"/tmp/hutch-local-{sandbox.sandbox_id}")
