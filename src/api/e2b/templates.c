@@ -140,9 +140,8 @@ static int find_alias(struct request *req, struct error *err)
     const char *reference = request_param(req, "template"), *id = reference;
     auto_origin struct origin origin = {0};
     bool built_in = builtin_named(reference);
-    if (!built_in && template_resolve(req->tenant, reference, &origin, err) == 0)
-        id = origin.template.id;
-    else if (origin.template.has_tags && !strchr(reference, ':'))
+    if ((!built_in && template_resolve(req->tenant, reference, &origin, err) == 0) ||
+        (origin.template.has_tags && !strchr(reference, ':')))
         id = origin.template.id;
     else if (!built_in && snapshot_find(req->tenant, reference, &origin.snapshot, err) == 0)
         id = origin.snapshot.id;
