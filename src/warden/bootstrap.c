@@ -8,6 +8,7 @@
 
 #include "base/embed.h"
 #include "base/file.h"
+#include "warden/loan.h"
 #include "warden/mounts.h"
 #include "warden/program.h"
 #include "warden/rootless.h"
@@ -145,6 +146,7 @@ int bootstrap_make(const struct warden *warden, const struct frame *request,
     if (access(recipe->layer, F_OK) == 0)
         return 0;
 
+    unlink(SHORT_PATH("%s" LOAN_LIST, recipe->layer));
     if (file_remove_tree(AT_FDCWD, recipe->draft, err) < 0)
         return -1;
     if (build_draft(warden, recipe, gateway, err) < 0) {

@@ -1,11 +1,11 @@
 #include "warden/loan.h"
 
-#include <time.h>
+#include <sys/file.h>
 
 #include "base/file.h"
+#include "warden/owners.h"
 
-#define DEPTH_MAX 512
-#define UNCHANGED ((id_t)-1)
+#define PATHS_MAX (256 * MIB)
 
 /* The note outlives upgrades, so these never change. */
 enum {
@@ -18,54 +18,6 @@ enum {
     NOTE_SINCE,
     NOTE_FOLDER,
 };
-
-/* Each of `count` ids, starting at `from`, becomes `to`. */
-struct exchange {
-    id_t from;
-    id_t count;
-    id_t to;
-};
-
-struct transfer {
-    struct exchange users, groups;
-    time_t since; /* what has not changed since then is left alone */
-    bool is_best_effort;
-};
-
-static id_t exchanged(struct exchange exchange, id_t id)
-{
-    return id - exchange.from < exchange.count ? exchange.to : UNCHANGED;
-}
-
-/* Follows no link and enters no other mount. */
-static int transfer_tree(int dir, const char *name, const struct transfer *transfer, int depth)
-{
-    struct stat status;
-    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
-    id_t user = exchanged(transfer->users, status.st_uid);
-    id_t group = exchanged(transfer->groups, status.st_gid);
-    if ((user != UNCHANGED || group != UNCHANGED) && status.st_ctime >= transfer->since &&
-        fchownat(dir, name, user, group, AT_SYMLINK_NOFOLLOW) < 0 && !transfer->is_best_effort)
-        return -1;
-    if (!S_ISDIR(status.st_mode))
-        return 0;
-
-    errno = ENAMETOOLONG;
-    auto_fd int inner = depth < DEPTH_MAX ? file_open(dir, name, O_RDONLY | O_DIRECTORY, 0,
-                                                      RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
-                                          : -1;
-    DIR *opened = inner < 0 ? NULL : fdopendir(inner);
-    if (!opened)
-        return -1;
-    fd_take(&inner);
-    auto_dir DIR *listing = opened;
-    for (const char *child; (child = file_next_name(listing));)
-        if (transfer_tree(dirfd(listing), child, transfer, depth + 1) < 0 &&
-            !transfer->is_best_effort)
-            return -1;
-    return 0;
-}
 
 int loan_plan(const struct shares *shares, struct stand_in *stand_in, struct error *err)
 {
@@ -90,8 +42,44 @@ int loan_plan(const struct shares *shares, struct stand_in *stand_in, struct err
     return 0;
 }
 
-int loan_begin(const char *id, int root, const struct shares *shares, struct stand_in stand_in,
-               struct error *err)
+/* A layer has tens of thousands of files and never changes, so its list is kept beside it. */
+static int list_layer(const char *layer, struct buf *paths, struct error *err)
+{
+    const char *list = SHORT_PATH("%s" LOAN_LIST, layer), *tree = SHORT_PATH("layers/%s", layer);
+    auto_fd int layers = open("layers", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_fd int lock = open(tree, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (layers < 0 || lock < 0 || flock(lock, LOCK_EX) < 0)
+        return error_system(err, "opening %s", tree);
+    if (faccessat(layers, list, F_OK, 0) == 0)
+        return file_read(layers, list, paths, err);
+    if (owners_list_others(tree, ROOTLESS_FIRST_ID, paths) < 0)
+        return error_system(err, "listing %s", tree);
+    return file_replace(layers, list, buf_str(paths), paths->len, err);
+}
+
+static int give_to_stand_in(const struct stack *stack, int root, struct stand_in stand_in,
+                            struct error *err)
+{
+    auto_buf struct buf paths = BUF(PATHS_MAX);
+    if (list_layer(stack->layer, &paths, err) < 0)
+        return -1;
+    const char *const disks[] = {stack->image, stack->disk};
+    for (size_t i = 0; i < COUNT(disks); i++)
+        if (disks[i] && owners_list_others(SHORT_PATH("disks/%s/upper", disks[i]),
+                                           ROOTLESS_FIRST_ID, &paths) < 0)
+            return error_path(err, "listing the sandbox's files");
+
+    const struct transfer transfer = {
+        .users = {ROOTLESS_FIRST_ID + stand_in.user, 1, 0},
+        .groups = {ROOTLESS_FIRST_ID + stand_in.group, stand_in.group != 0, 0},
+    };
+    if (owners_transfer_listed(root, &paths, &transfer) < 0)
+        return error_path(err, "giving the template's files to the folder's owner");
+    return 0;
+}
+
+int loan_begin(const struct stack *stack, int root, const struct shares *shares,
+               struct stand_in stand_in, struct error *err)
 {
     auto_buf struct buf bytes = BUF(FRAME_MAX);
     struct frame_writer note = frame_begin(&bytes, NOTE);
@@ -101,18 +89,12 @@ int loan_begin(const char *id, int root, const struct shares *shares, struct sta
     for (size_t i = 0; i < shares->count; i++)
         if (!shares->items[i].read_only)
             frame_put_str(note, NOTE_FOLDER, shares->items[i].folder);
-    auto_fd int disk = open(SHORT_PATH("disks/%s", id), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_fd int disk =
+        open(SHORT_PATH("disks/%s", stack->disk), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (buf_check(&bytes, "the folders", err) < 0 ||
         file_replace(disk, "loan", bytes.data, bytes.len, err) < 0)
         return -1;
-
-    const struct transfer to_stand_in = {
-        .users = {ROOTLESS_FIRST_ID + stand_in.user, 1, 0},
-        .groups = {ROOTLESS_FIRST_ID + stand_in.group, stand_in.group != 0, 0},
-    };
-    if (transfer_tree(root, ".", &to_stand_in, 0) < 0)
-        return error_path(err, "giving the template's files to the folder's owner");
-    return 0;
+    return give_to_stand_in(stack, root, stand_in, err);
 }
 
 /* Returns 1 if there is one. */
@@ -134,7 +116,7 @@ int loan_undo_in_copy(const char *source, const char *target, struct error *err)
         .users = {0, 1, ROOTLESS_FIRST_ID + (id_t)frame_int(&note, NOTE_USER, 0)},
         .groups = {0, 1, ROOTLESS_FIRST_ID + (id_t)frame_int(&note, NOTE_GROUP, 0)},
     };
-    if (transfer_tree(AT_FDCWD, SHORT_PATH("disks/%s/upper", target), &back, 0) < 0)
+    if (owners_transfer_tree(AT_FDCWD, SHORT_PATH("disks/%s/upper", target), &back) < 0)
         return error_path(err, "giving the copy's files back to its user");
     return 0;
 }
@@ -154,6 +136,6 @@ void loan_end(const char *id)
         auto_fd int folder =
             file_open(AT_FDCWD, path.value, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
         if (folder >= 0)
-            (void)transfer_tree(folder, ".", &to_user, 0);
+            (void)owners_transfer_tree(folder, ".", &to_user);
     }
 }

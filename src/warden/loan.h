@@ -3,15 +3,19 @@
  * the folders. Its files in the template are given to that id, and the disk notes the loan. */
 #pragma once
 
+#include "warden/disk.h"
 #include "warden/rootless.h"
 #include "warden/share.h"
+
+/* After a layer's name: the list of its files that are not root's. */
+#define LOAN_LIST ".owned"
 
 /* Fails with ERROR_INVALID if these cannot be shared so. With no folder there is no stand-in. */
 int loan_plan(const struct shares *shares, struct stand_in *stand_in, struct error *err);
 
 /* `root` is the sandbox's overlay, where nothing runs yet. */
-int loan_begin(const char *id, int root, const struct shares *shares, struct stand_in stand_in,
-               struct error *err);
+int loan_begin(const struct stack *stack, int root, const struct shares *shares,
+               struct stand_in stand_in, struct error *err);
 
 /* Makes a fresh copy of a disk fit for a sandbox that has no stand-in. */
 int loan_undo_in_copy(const char *source, const char *target, struct error *err);

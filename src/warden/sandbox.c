@@ -78,8 +78,8 @@ static int supply_init(const struct warden *warden, const struct record *record,
         return -1;
     auto_fd int root =
         disk_mount(warden, stack, plan->limits.disk_mb, plan->first_id, mapping, err);
-    if (root < 0 || (plan->stand_in.user &&
-                     loan_begin(record->id, root, &plan->shares, plan->stand_in, err) < 0))
+    if (root < 0 ||
+        (plan->stand_in.user && loan_begin(stack, root, &plan->shares, plan->stand_in, err) < 0))
         return -1;
     (void)io_send_fd(init, user_namespace, 0);
     (void)io_send_fd(init, root, 0);

@@ -99,8 +99,8 @@ def make():
 
         def create(server, **fields):
             made = try_create(server.operator, **fields).expect(201)["sandboxID"]
-            sandboxes.callback(server.api.delete, f"/sandboxes/{made}")
-            return Sandbox.connect(made, **sdk_options(server))
+            sandboxes.callback(server.operator.delete, f"/sandboxes/{made}")
+            return Sandbox.connect(made, **sdk_options(server, server.operator_key))
 
         yield create
 
@@ -149,10 +149,12 @@ def test_a_fork_keeps_owners_and_deletions(bare, make):
         assert sh(copy, "ls /etc/apt; stat --format %U /etc/apt") == "daemon"
 
 
-def test_templates_are_built(bare, make):
+def test_templates_are_built_and_can_have_a_folder(bare, make, folder):
     recipe = Template().from_template("base").run_cmd("echo built >~/mark")
     Template.build(recipe, "marked", **sdk_options(bare))
-    assert sh(make(bare, templateID="marked"), "cat ~/mark; stat -c %U ~/mark") == "built\nuser"
+    for mounts in [], [{"source": str(folder)}]:
+        sandbox = make(bare, templateID="marked", hostMounts=mounts)
+        assert sh(sandbox, "cat ~/mark; stat -c %U ~/mark") == "built\nuser"
 
 
 def test_files_made_in_a_folder_are_the_users_and_the_sandbox_keeps_its_home(bare, make, folder):
@@ -183,6 +185,9 @@ def test_a_snapshot_of_a_sandbox_with_a_folder_has_nothing_of_the_users(bare, ma
     copy = make(bare, templateID=sandbox.create_snapshot().snapshot_id)
     assert sh(copy, "echo more >>~/note; stat --format %U ~/note") == "user"
     assert USER not in {path.lstat().st_uid for path in upper(bare, copy).rglob("*")}
+    (fork,) = sandbox.fork()
+    assert sh(fork, "touch forked; stat --format %U ~/note") == "user"
+    assert owner(folder / "forked") == (USER, GROUP)
 
 
 def test_folders_that_cannot_be_lent_safely_are_refused(bare, folder):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from rootless import FIRST_SUBID, GROUP, KEPT, NAME, USER, build_rootless_base
 from server import BASE, BUILD, ROOT, Server
 
 HERE = Path(__file__).parent
@@ -42,6 +43,21 @@ def install_hutch(tree):
         run("cp", "--archive", *BASE.glob("layers/base-*[0-9]"), layers)
 
 
+def install_user(tree):
+    """The one whose ids the rootless layer was made with."""
+    run("chroot", tree, "groupadd", "--gid", str(GROUP), NAME)
+    run("chroot", tree, "useradd", "--uid", str(USER), "--gid", str(GROUP), NAME)
+    for table in "subuid", "subgid":
+        (tree / "etc" / table).write_text(f"{NAME}:{FIRST_SUBID}:65536\n")
+
+    build_rootless_base()
+    home = tree / "home" / NAME
+    layers = home / ".local/state/hutch/layers"
+    layers.mkdir(parents=True)
+    run("chown", "--recursive", f"{USER}:{GROUP}", home)
+    run("cp", "--archive", *KEPT.glob("layers/base-*[0-9]"), layers)
+
+
 def make_disk():
     """Returns the directory for a `Machine`. What the last run left there is replaced."""
     directory = CACHE / "machine"
@@ -52,6 +68,7 @@ def make_disk():
     tree.mkdir()
     run("tar", "--extract", "--numeric-owner", "--file", debian_image(), "--directory", tree)
     install_hutch(tree)
+    install_user(tree)
     for name in "vmlinuz", "initrd.img":
         shutil.copy(tree / name, directory)
     run("mkfs.ext4", "-q", "-d", tree, directory / "disk.img", SIZE)
