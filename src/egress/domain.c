@@ -9,7 +9,7 @@
 bool domain_read(const char *text, size_t len, char out[DOMAIN_SIZE])
 {
     len -= len > 0 && text[len - 1] == '.';
-    if (len > NAME_MAX_BYTES || memchr(text, '\0', len))
+    if (len == 0 || len > NAME_MAX_BYTES || memchr(text, '\0', len))
         return false;
     for (size_t i = 0; i < len; i++)
         out[i] = (char)tolower((unsigned char)text[i]);

@@ -63,7 +63,7 @@ int tunnel_open(const char *proxy_url, const char *target, struct wait wait, str
 
 static curl_socket_t lend_socket(void *fd, curlsocktype purpose, struct curl_sockaddr *address)
 {
-    return fcntl((int)(intptr_t)fd, F_DUPFD_CLOEXEC, 0);
+    return fcntl(*(const int *)fd, F_DUPFD_CLOEXEC, 0);
 }
 
 static int say_connected(void *unused, curl_socket_t socket, curlsocktype purpose)
@@ -82,7 +82,7 @@ int tunnel_open_over(int to_proxy, const struct socks *socks, const char *target
         return error_no_memory(err);
     curl_easy_setopt(curl, CURLOPT_SOCKS5_AUTH, CURLAUTH_BASIC);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, lend_socket);
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, (void *)(intptr_t)to_proxy);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &to_proxy);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected);
     return finish(curl, target, wait, err);
 }

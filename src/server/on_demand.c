@@ -5,13 +5,15 @@
 #include "base/file.h"
 #include "template/builtin.h"
 
+#include <stdatomic.h>
+
 #define LOG "server.log"
 #define EARLIER_LOG "server.log.1"
 #define MARKER "started-with-config"
 #define LOOK_EVERY_MS 250
 
 static bool is_on_demand;
-static int command = -1;
+static atomic_int command = -1;
 
 int on_demand_detach(struct error *err)
 {
@@ -49,9 +51,9 @@ int on_demand_claim(int state, bool has_other_settings, struct error *err)
 
 void on_demand_report(const struct error *failure)
 {
-    if (command >= 0 && failure)
-        (void)file_write_all(command, failure->message, strlen(failure->message));
-    fd_close(&command);
+    auto_fd int report = atomic_exchange(&command, -1);
+    if (report >= 0 && failure)
+        (void)file_write_all(report, failure->message, strlen(failure->message));
 }
 
 static bool has_processes(const struct sandbox_info *info, struct sandbox_status status,

@@ -82,10 +82,11 @@ TEST(a_mistake_is_named_with_its_line)
         {"ucan: {ixo_indexer: indexer.example}", "ucan.ixo_indexer must be like"},
         {"tls: {key: key.pem}", "both a certificate and a key"},
     };
+    static struct settings for_good[COUNT(mistakes)]; /* as the server keeps its own */
     foreach_case (mistake, mistakes) {
         struct error err;
-        struct settings settings;
-        assert_error(load(mistake->yaml, &settings, &err), err, ERROR_INVALID, mistake->words);
+        assert_error(load(mistake->yaml, &for_good[mistake - mistakes], &err), err, ERROR_INVALID,
+                     mistake->words);
     }
 }
 
