@@ -208,19 +208,29 @@ int folder_mount(const struct warden *warden, const char *path, bool read_only, 
     return mount;
 }
 
-/* Nothing that is mounted on can be renamed or removed. */
-static int pin(int dir, const char *name, bool read_only, struct error *err)
+/* Returns 0 if there is no such entry. */
+static int examine(int dir, const char *name, bool read_only, struct stat *status,
+                   struct error *err)
 {
-    struct stat status;
-    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(dir, name, status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT
                    ? 0
                    : error_system(err, "protecting %s in the folder's repository", name);
-    if (S_ISLNK(status.st_mode))
+    if (S_ISLNK(status->st_mode))
         return error_set(err, ERROR_INVALID,
                          "the folder's %s%s is a link, so what git runs cannot be protected: mount "
                          "it read-only",
                          read_only ? ".git/" : "", name);
+    return 1;
+}
+
+/* Nothing that is mounted on can be renamed or removed. */
+static int pin(int dir, const char *name, bool read_only, struct error *err)
+{
+    struct stat status;
+    int found = examine(dir, name, read_only, &status, err);
+    if (found < 1)
+        return found;
     unsigned attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
                           (read_only || !S_ISDIR(status.st_mode) ? MOUNT_ATTR_RDONLY : 0);
     auto_fd int mount = mounts_clone(dir, name, attributes, -1, err);
@@ -241,4 +251,45 @@ int folder_guard_git(int folder, struct error *err)
         if (pin(git, run_by_git[i], true, err) < 0)
             return -1;
     return 0;
+}
+
+static void put_place(struct channel *gateway, const char *path, bool read_only,
+                      const struct stat *status)
+{
+    struct frame_writer place = frame_begin(&gateway->out, WARDEN_PLACE);
+    frame_put_str(place, WARDEN_PATH, path);
+    frame_put_int(place, WARDEN_READ_ONLY, read_only || !S_ISDIR(status->st_mode));
+    frame_put_int(place, WARDEN_USER, status->st_uid);
+    frame_put_int(place, WARDEN_GROUP, status->st_gid);
+    frame_put_int(place, WARDEN_DEVICE, (int64_t)status->st_dev);
+    frame_put_int(place, WARDEN_INODE, (int64_t)status->st_ino);
+}
+
+static int describe_repository(int folder, struct channel *gateway, struct error *err)
+{
+    struct stat status;
+    int found = examine(folder, ".git", false, &status, err);
+    if (found > 0)
+        put_place(gateway, "/.git", false, &status);
+    if (found < 1 || !S_ISDIR(status.st_mode))
+        return MIN(found, 0);
+
+    auto_fd int git = file_open_beneath(folder, ".git", O_PATH | O_DIRECTORY, 0);
+    for (size_t i = 0; i < COUNT(run_by_git) && found >= 0; i++)
+        if ((found = examine(git, run_by_git[i], true, &status, err)) > 0)
+            put_place(gateway, SHORT_PATH("/.git/%s", run_by_git[i]), true, &status);
+    return MIN(found, 0);
+}
+
+int folder_describe(const struct warden *warden, const struct frame *request,
+                    struct channel *gateway, struct error *err)
+{
+    struct stat status;
+    const char *path = frame_str(request, WARDEN_FOLDER);
+    bool read_only = frame_int(request, WARDEN_READ_ONLY, true);
+    auto_fd int folder = folder_open(warden, path ? path : "", read_only, &status, err);
+    if (folder < 0 || (!read_only && complete_repository(folder, &status, err) < 0))
+        return -1;
+    put_place(gateway, "", read_only, &status);
+    return read_only ? 0 : describe_repository(folder, gateway, err);
 }

@@ -21,3 +21,7 @@ int folder_mount(const struct warden *warden, const char *path, bool read_only, 
 /* Once a writable one is attached: makes read-only the parts of its repository that git on the host
  * would run. */
 int folder_guard_git(int folder, struct error *err);
+
+/* For a profile that has something else do the mounting: judges a folder by the same rules, and
+ * lists it and those parts of its repository. */
+request_handler folder_describe;

@@ -9,6 +9,7 @@
 #include "warden/certificate.h"
 #include "warden/cgroup_roots.h"
 #include "warden/examine.h"
+#include "warden/folder.h"
 #include "warden/local.h"
 #include "warden/network.h"
 #include "warden/pause.h"
@@ -38,6 +39,7 @@ static const struct {
     {WARDEN_MEASURE, usage_measure},
     {WARDEN_SKILLS, skills_protect},
     {WARDEN_LOCAL, local_handle},
+    {WARDEN_DESCRIBE_FOLDER, folder_describe},
     {WARDEN_FIND_LAYER, bootstrap_find},
     {WARDEN_BOOTSTRAP, bootstrap_make},
     {WARDEN_READ_CERTIFICATE, certificate_read},

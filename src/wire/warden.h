@@ -49,6 +49,7 @@ enum warden_frame {
     WARDEN_FIND_LAYER,       /* LAYER; fails if it is missing */
     WARDEN_BOOTSTRAP,        /* LAYER -> FRAME_DATA* of the build's output, if it is missing */
     WARDEN_READ_CERTIFICATE, /* -> CERTIFICATE */
+    WARDEN_DESCRIBE_FOLDER,  /* FOLDER, READ_ONLY -> PLACE*, the folder itself first */
 
     WARDEN_READY,   /* DRIVER, the one in use; NETWORK, HAS_CGROUPS, LIMITS_CPU, WEAKNESS* */
     WARDEN_FINDING, /* CHECK, OUTCOME, DETAIL, REMEDY */
@@ -56,6 +57,7 @@ enum warden_frame {
     WARDEN_KILLED,
     WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS and all the _BYTES */
     WARDEN_CERTIFICATE, /* the contents of CHAIN and KEY */
+    WARDEN_PLACE,       /* PATH within the folder, READ_ONLY, USER, GROUP, DEVICE, INODE */
 };
 
 enum warden_field {
@@ -98,6 +100,8 @@ enum warden_field {
     WARDEN_GATEWAY_UID,
     WARDEN_LOCAL_USER, /* absent unless the profile `local` is on */
     WARDEN_ACTION,
+    WARDEN_DEVICE,
+    WARDEN_INODE,
     WARDEN_HAS_CGROUPS,
     WARDEN_LIMITS_CPU,
     WARDEN_WEAKNESS, /* a sentence */
