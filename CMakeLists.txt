@@ -47,7 +47,8 @@ set_source_files_properties(src/warden/bootstrap.c PROPERTIES
 
 add_executable(hutch-guest ${common} ${guest})
 target_link_libraries(hutch-guest PRIVATE flags static_sanitizers archive z zstd)
-target_link_options(hutch-guest PRIVATE -static-pie)
+target_link_options(hutch-guest PRIVATE -static-pie
+  LINKER:--wrap=close_range,--wrap=file_open_beneath) # see guest/fallbacks.c
 
 # Static, since a fork then has less to copy.
 add_executable(hutch-js ${common} ${js})

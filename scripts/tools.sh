@@ -122,19 +122,31 @@ need_seaweedfs() {
     unless_current "$dir/.installed" "$SEAWEEDFS" install_seaweedfs "$dir"
 }
 
-unpack_registry() (
-    local dir=$1
+# unpack_packages DIR PACKAGE...
+unpack_packages() (
+    local dir=$1 package
+    shift
     rm -rf "$dir"
     mkdir -p "$dir"
     cd "$dir"
-    local download=(apt-get -qq -o APT::Sandbox::User=root download docker-registry)
+    local download=(apt-get -qq -o APT::Sandbox::User=root download "$@")
     "${download[@]}" || { apt-get -qq update && "${download[@]}"; }
-    dpkg-deb --extract docker-registry_*.deb .
+    for package in *.deb; do
+        dpkg-deb --extract "$package" .
+    done
 )
 
 # Puts Debian's image registry on PATH. Installing its package would start it as a service.
 use_registry() {
     local dir=$root/build/registry
-    unless_current "$dir/.installed" unpacked unpack_registry "$dir"
+    unless_current "$dir/.installed" unpacked unpack_packages "$dir" docker-registry
     PATH=$PATH:$dir/usr/bin
+}
+
+# The Docker that the docker profile is tested against, which the tests start in namespaces of their
+# own. Installing its packages would start it as a service.
+need_docker() {
+    local dir=$root/build/docker packages=(docker.io containerd runc runsc tini)
+    "$root/scripts/setup" libdevmapper1.02.1
+    unless_current "$dir/.installed" "${packages[*]}" unpack_packages "$dir" "${packages[@]}"
 }

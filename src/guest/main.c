@@ -17,6 +17,7 @@
 #include "guest/door.h"
 #include "guest/listeners.h"
 #include "guest/path.h"
+#include "guest/porch.h"
 #include "guest/serve.h"
 #include "guest/workload.h"
 #include "wire/channel.h"
@@ -87,7 +88,9 @@ static int prepare_process(bool is_plain, struct error *err)
 int main(int argc, char **argv)
 {
     struct channel warden = CHANNEL(option(argv, "--ready=", 0));
-    int listener = has_flag(argv, "--door") ? door_open() : option(argv, "--listen=", 0);
+    int listener = has_flag(argv, "--door")    ? door_open()
+                   : has_flag(argv, "--porch") ? porch_open(&warden)
+                                               : option(argv, "--listen=", 0);
     bool is_plain = has_flag(argv, "--plain");
     if ((warden.fd < 0 && !is_plain) || listener < 0) {
         fputs("hutch-guest is started by `hutch serve`, not by hand\n", stderr);

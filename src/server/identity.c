@@ -47,9 +47,11 @@ int identity_find(const struct settings *settings, struct passwd *user, struct e
  */
 int identity_assume(const struct passwd *user, struct state *state, struct error *err)
 {
+    gid_t groups[1];
     umask(077);
     fd_close(&state->dir);
-    if (fchdir(state->data) < 0 || (geteuid() == 0 && setgroups(0, NULL) < 0) ||
+    if (fchdir(state->data) < 0 ||
+        (geteuid() == 0 && setgroups(docker_groups(groups), groups) < 0) ||
         setresgid(user->pw_gid, user->pw_gid, user->pw_gid) < 0 ||
         setresuid(user->pw_uid, user->pw_uid, user->pw_uid) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)

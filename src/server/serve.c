@@ -225,7 +225,8 @@ static int start(struct error *err)
 {
     prepare_process();
     if (share_out_descriptors(err) < 0 || prepare_egress(err) < 0 ||
-        e2b_prepare(&settings.e2b, settings.network_enabled, err) < 0)
+        e2b_prepare(&settings.e2b, settings.network_enabled, err) < 0 ||
+        docker_prepare(&settings.docker, settings.network_enabled, err) < 0)
         return -1;
     api_prepare(&settings.api);
 
@@ -234,8 +235,9 @@ static int start(struct error *err)
                                        api_handle};
     if (server.listener < 0 || watch_signals(err) < 0 || load_certificate(err) < 0 ||
         store_open(err) < 0 || keys_prepare(err) < 0 || tools_prepare(&settings.tools, err) < 0 ||
-        sandboxes_start(&settings.admission, err) < 0 || tools_start(err) < 0 ||
-        upstream_start(&settings.upstream, err) < 0 || builds_start(&settings.builds, err) < 0 ||
+        docker_start(err) < 0 || sandboxes_start(&settings.admission, err) < 0 ||
+        tools_start(err) < 0 || upstream_start(&settings.upstream, err) < 0 ||
+        builds_start(&settings.builds, err) < 0 ||
         address_publish(&settings, address.data, err) < 0 || http_serve(&server, err) < 0)
         return -1;
     on_demand_report(NULL);

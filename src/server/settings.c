@@ -96,6 +96,12 @@ static int read_file(const char *path, struct settings *settings, struct error *
         TEXT("network.ca_certificates", ca_certificates),
         NUMBER("network.connections", admission.connections, 1, 4096),
         LIST("mounts.roots", mount_roots, check_root),
+        TEXT("docker.socket", docker.socket),
+        TEXT("docker.group", docker.group),
+        TEXT("docker.runtime", docker.runtime),
+        LIST("docker.images", docker.images, docker_check_image),
+        CHOICE("docker.pull", docker.pull, "false", "true"),
+        CHOICE("docker.allow_unpinned", docker.allow_unpinned, "false", "true"),
         TEXT("e2b.api_url", e2b.api_url),
         TEXT("e2b.sandbox_url", e2b.sandbox_url),
         TEXT("e2b.domain", e2b.domain),
@@ -255,7 +261,8 @@ static int check(struct settings *settings, const char *path, struct error *err)
         (settings->proxy[0] && tunnel_check_url(settings->proxy, err) < 0))
         return -1;
     settings->api.ucan.proxy = settings->upstream.proxy = settings->proxy;
-    if (check_indexer(&settings->api.ucan, err) < 0 || settle_local_user(settings, err) < 0)
+    if (check_indexer(&settings->api.ucan, err) < 0 || settle_local_user(settings, err) < 0 ||
+        docker_check_settings(&settings->docker, err) < 0)
         return -1;
     if (settings->pool_gb && settings->storage_driver == STORAGE_DIRECTORY)
         return error_set(err, ERROR_INVALID,

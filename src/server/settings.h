@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "api/api.h"
+#include "sandbox/profiles/docker/docker.h"
 #include "sandbox/profiles/e2b/e2b.h"
 #include "template/build.h"
 #include "tools/settings.h"
@@ -28,6 +29,7 @@ struct settings {
     char proxy[KIB];
     char ca_certificates[PATH_MAX];
     json_t *mount_roots; /* NULL if it is not set */
+    struct docker_settings docker;
     struct e2b_settings e2b;
     int64_t local_enabled;
     char local_user[64];

@@ -1,0 +1,30 @@
+/* Making the containers, hardened and labelled. Each needs its porch first. */
+#pragma once
+
+#include "base/text.h"
+#include "sandbox/profiles/docker/folders.h"
+
+#define CONTAINER_OWN "/.hutch"
+#define CONTAINER_HOME "/home/" DEFAULT_USER
+
+static inline bool docker_is_within(const char *path, const char *outer)
+{
+    const char *rest = text_after(path, outer);
+    return rest && (!*rest || *rest == '/');
+}
+
+int container_create(const struct sandbox_info *info, const struct lending *lending,
+                     const char *runtime, struct error *err);
+
+/* A container's mounts and its user are fixed when it is made. Fails if they will no longer do. */
+int container_check_lending(const char *id, const struct lending *lending, struct error *err);
+
+/* One that shares the network namespace of the sandbox `id`, and runs only the guest's own code. */
+int container_create_captor(const char *id, const char *captor_id, struct error *err);
+
+/* Kills it first. One that is missing is no error. */
+int container_remove(const char *id, struct error *err);
+
+/* Lists this state directory's containers, as Docker describes them, in an object by their ids.
+ * `with_sizes` leaves out those that are stopped. */
+json_t *container_list(bool with_sizes, struct error *err);
