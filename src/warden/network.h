@@ -10,9 +10,5 @@ int network_prepare(const struct warden *warden, struct error *err);
 /* For a new sandbox. Leaves the calling worker in its network namespace. */
 int network_start(int namespace, struct capture *capture, struct error *err);
 
-/* The sockets go ahead of any frame. */
-int network_hand_over(const struct capture *capture, const struct channel *gateway,
-                      struct error *err);
-
 /* Makes the sockets again, for a gateway that has restarted. */
 request_handler network_reopen;

@@ -241,7 +241,7 @@ int sandbox_start(const struct warden *warden, const struct frame *request, stru
     auto_record struct record record;
     if (record_open(warden, id, O_CREAT | O_EXCL, &record, err) < 0 ||
         build(warden, &record, &stack, &plan, networked ? &capture : NULL, err) < 0 ||
-        (networked && network_hand_over(&capture, gateway, err) < 0))
+        (networked && capture_send(&capture, gateway->fd, err) < 0))
         return -1;
     frame_put_int(frame_begin(&gateway->out, WARDEN_SANDBOX), WARDEN_PID, record.pid);
     return 0;

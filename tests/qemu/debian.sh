@@ -4,7 +4,7 @@ set -eu
 
 system=linux-image-amd64,systemd-sysv,libpam-systemd,dbus,login,udev,procps,python3
 for_hutch=btrfs-progs,libarchive13,libcurl4,libjansson4,libseccomp2,libsqlite3-0,libyaml-0-2
-for_network=libmnl0,libnftnl11
+for_network=libmnl0
 for_rootless=dbus-user-session,uidmap
 
 # The hooks' $1 is the new root, and is theirs to expand.

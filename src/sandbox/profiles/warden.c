@@ -29,22 +29,11 @@ int warden_send(struct channel *call, struct error *err)
     return 0;
 }
 
-static int receive_capture(const struct channel *call, struct capture *capture, struct error *err)
-{
-    if (io_wait(call->fd, POLLIN, WAIT_MS(CALL_TIMEOUT_MS), err) < 0)
-        return -1;
-    if (!io_has_fd(call->fd))
-        return 0;
-    for (size_t i = 0; i < CAPTURE_SOCKET_COUNT; i++)
-        if ((capture->sockets[i] = io_receive_fd(call->fd)) < 0)
-            return error_set(err, ERROR_UNAVAILABLE, "the server is out of descriptors");
-    return 0;
-}
-
 int warden_call_for_capture(struct channel *call, int type, struct frame *answer,
                             struct capture *capture, struct error *err)
 {
-    if (warden_send(call, err) == 0 && (!capture || receive_capture(call, capture, err) == 0) &&
+    if (warden_send(call, err) == 0 &&
+        (!capture || capture_receive(capture, call->fd, WAIT_MS(CALL_TIMEOUT_MS), err) == 0) &&
         channel_reply(call, answer, WAIT_MS(CALL_TIMEOUT_MS), err) == 0)
         return answer->type == type
                    ? 0
