@@ -9,6 +9,8 @@ import pytest
 from e2b import Sandbox, Template
 from helpers import (
     attempt,
+    create,
+    output,
     pause,
     python_command,
     reasons_for_ending,
@@ -326,3 +328,34 @@ def test_root_refuses_a_users_state_directory():
         )
         assert "with no sudo" in result.stderr
         assert owner(server.state / "data") == (USER, GROUP)
+
+
+def test_a_state_directory_of_other_subordinate_ids_is_refused():
+    server = RootlessServer()
+    (server.state / "layers").unlink()
+    (server.state / "layers/empty-1").mkdir(parents=True)
+    os.chown(server.state / "layers", USER, GROUP)
+    os.chown(server.state / "layers/empty-1", FIRST_SUBID + 1, FIRST_SUBID + 1)
+    with pytest.raises(AssertionError, match="other subordinate ids"), server:
+        pass
+
+
+def test_a_nosuid_home_will_do_but_not_a_folder_with_a_mount_inside():
+    server = RootlessServer(network={"enabled": False})
+    folder = server.directory / "folder"
+    (folder / "inner").mkdir(parents=True)
+    os.chown(folder, USER, GROUP)
+    script = 'mount --bind -o nosuid,nodev $0 $0; mount -t tmpfs none $0/folder/inner; exec "$@"'
+    server.launcher = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-ec",
+        script,
+        server.directory,
+        *server.launcher,
+    ]
+    with server:
+        assert output(create(server.api)[1], "sudo id -u") == "0"
+        reply = try_create(server.operator, hostMounts=[{"source": str(folder)}])
+        assert "mounted inside it" in refusal(reply, 400)
