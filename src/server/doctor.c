@@ -248,6 +248,8 @@ int doctor_main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    if (!exam.docker && exam.settings.docker.socket[0])
+        exam.docker = exam.settings.docker.socket;
     exam.as_json = json != NULL;
     exam.checks = json_array();
     return examine(&exam, &err);

@@ -198,7 +198,10 @@ def test_only_a_docker_that_is_named_is_tried(state):
         checks = examine(state, env=os.environ | {"DOCKER_HOST": f"unix://{path}"})
         assert (checks["docker"]["status"], requests) == ("untried", [])
         assert "20.10.1" in examine(state, "--docker", path)["docker"]["detail"]
-        assert requests == [[b"GET", b"/version"]]
+        images = [{"template": "base", "image": "sha256:" + "0" * 64}]
+        checks = examine(state, *settings(state, docker={"socket": str(path), "images": images}))
+        assert checks["docker"]["status"] == "ok"
+        assert requests == [[b"GET", b"/version"]] * 2
 
 
 def test_docker_can_fail_and_is_never_fatal(home):
