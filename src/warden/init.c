@@ -155,8 +155,7 @@ static int become_guest(const struct warden *warden, const struct init_plan *pla
     /* No no_new_privs, or sudo would not work. It can raise nobody above the sandbox's root. */
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &warden->filter) < 0)
         return error_system(err, "loading the seccomp filter");
-    execveat(plan->program, "", (char *const *)line.argv, (char *const[]){NULL},
-             AT_EMPTY_PATH);
+    execveat(plan->program, "", (char *const *)line.argv, (char *const[]){NULL}, AT_EMPTY_PATH);
     return error_system(err, "starting the guest");
 }
 
