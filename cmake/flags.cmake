@@ -13,7 +13,7 @@ add_library(sanitizers INTERFACE)
 add_library(static_sanitizers INTERFACE)
 if(HUTCH_SANITIZE)
   target_compile_options(sanitizers INTERFACE
-    -fsanitize=${HUTCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    -O1 -g1 -fsanitize=${HUTCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # As shared libraries, GCC's two runtimes would not share the file that reports go to.
   target_link_options(sanitizers INTERFACE -fsanitize=${HUTCH_SANITIZE}
     "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")

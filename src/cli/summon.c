@@ -14,18 +14,6 @@
 #define PATIENCE_MS 120000 /* for another's server, which may be making its pool or adopting */
 #define RETRY_MS 50
 
-/* A server holds this lock for as long as it lives. One that we may not look at is not ours to
- * start. */
-static bool is_claimed(const char *state)
-{
-    char path[PATH_MAX];
-    struct flock lock = {.l_type = F_WRLCK};
-    auto_fd int file = text_format(path, sizeof path, "%s/lock", state)
-                           ? open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
-                           : -1;
-    return file < 0 ? errno == EACCES : fcntl(file, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 /* Returns 1 if it answers, and 0 if it may yet. */
 static int greet(const char *state, struct error *err)
 {
@@ -73,7 +61,7 @@ static int start(const char *state, struct error *err)
     (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     if (source_fill(&report.source, &complaint, SIZE_MAX, "its report", err) < 0)
         return -1;
-    if (complaint.len > 0 || !is_claimed(state))
+    if (complaint.len > 0 || !credentials_have_server(state))
         return error_set(err, ERROR_UNAVAILABLE, "%s",
                          complaint.len > 0 ? complaint.data : "it died");
     notice("started a server, which leaves once it is idle; its log is %s/server.log", state);
@@ -90,10 +78,10 @@ int summon_server(const char *state, struct error *err)
     HOLD(&one_at_a_time);
     for (int64_t deadline = clock_steady_ms() + PATIENCE_MS; clock_steady_ms() < deadline;
          clock_sleep_ms(RETRY_MS)) {
-        if (!is_claimed(state) && start(state, err) < 0 &&
+        if (!credentials_have_server(state) && start(state, err) < 0 &&
             !strstr(err->message, "another hutch server"))
             return error_wrap(err, "no server is running, and one could not be started");
-        int answered = is_claimed(state) ? greet(state, err) : 0;
+        int answered = credentials_have_server(state) ? greet(state, err) : 0;
         if (answered != 0)
             return MIN(answered, 0);
     }

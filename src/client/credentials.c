@@ -78,6 +78,17 @@ int credentials_read_domain(const char *state, struct buf *domain, struct error 
     return 0;
 }
 
+/* A server holds this lock for as long as it lives. */
+bool credentials_have_server(const char *state)
+{
+    char path[PATH_MAX];
+    struct flock lock = {.l_type = F_WRLCK};
+    auto_fd int file = text_format(path, sizeof path, "%s/lock", state)
+                           ? open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
+                           : -1;
+    return file < 0 ? errno == EACCES : fcntl(file, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 static int find_key_for(const char *state, struct credentials *found, struct error *err)
 {
     struct credentials local;
@@ -91,7 +102,7 @@ static int find_key_for(const char *state, struct credentials *found, struct err
     return 0;
 }
 
-int credentials_find(const char *state, struct credentials *found, struct error *err)
+static int gather(const char *state, struct credentials *found, struct error *err)
 {
     const char *url = variable("HUTCH_URL"), *key = variable("HUTCH_API_KEY");
     if (url && address_parse(url, &found->server, err) < 0)
@@ -105,6 +116,17 @@ int credentials_find(const char *state, struct credentials *found, struct error 
     if (!url && read_address(state, &found->server, err) < 0)
         return error_wrap(err, "HUTCH_API_KEY is set but HUTCH_URL is not");
     return 0;
+}
+
+/* The port of a server that has gone may now be anyone's, who must not be sent a key. */
+int credentials_find(const char *state, struct credentials *found, struct error *err)
+{
+    if (gather(state, found, err) < 0)
+        return -1;
+    if (credentials_in_environment() || credentials_have_server(state))
+        return 0;
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "no server is running on %s: start one with `hutch serve`", state);
 }
 
 bool credentials_in_environment(void)

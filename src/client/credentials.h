@@ -24,6 +24,9 @@ int credentials_read_domain(const char *state, struct buf *domain, struct error 
  * operator's key there is only ever paired with the URL there. */
 int credentials_find(const char *state, struct credentials *found, struct error *err);
 
+/* Whether a server is running on the state directory, or we may not look. */
+bool credentials_have_server(const char *state);
+
 /* Whether the environment leaves credentials_find no need for a state directory. */
 bool credentials_in_environment(void);
 bool credentials_any_in_environment(void);

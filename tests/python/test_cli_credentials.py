@@ -208,3 +208,10 @@ def test_a_key_can_join_a_tenant_and_expire(hutch, server):
     assert abs(life - timedelta(days=2)) < timedelta(seconds=2)
     hutch("key", "rm", made["id"], *local)
     assert made["id"] not in hutch("key", "ls", "-q", *local).split()
+
+
+def test_no_key_goes_to_the_port_of_a_server_that_has_gone(hutch, own, stand_in):
+    own.kill()
+    (own.state / "data/url").write_text(stand_in.url)
+    assert "no server is running" in hutch.fails("ls", "--state", own.state)
+    assert stand_in.requests == []
