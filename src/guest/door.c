@@ -18,7 +18,7 @@
 #define ACCEPT_LEN 28
 
 static const struct sockaddr_un inner = {AF_UNIX, DOOR_FOLDER "/socket"};
-static char token[TOKEN_LEN + 1];
+static char token[TOKEN_LEN + 1], proof[TOKEN_LEN + 1];
 
 static _Noreturn void fail(const char *doing, int status)
 {
@@ -91,9 +91,10 @@ static void admit(int caller)
     io_tune_tcp(caller);
     dprintf(caller,
             "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
-            "Sec-WebSocket-Accept: %.*s\r\n\r\n",
-            ACCEPT_LEN, accept);
+            "Sec-WebSocket-Accept: %.*s\r\n" DOOR_PROOF_HEADER ": %s\r\n\r\n",
+            ACCEPT_LEN, accept, proof);
     alarm(0);
+    prctl(PR_SET_PDEATHSIG, 0);
     door_relay(&(struct websocket){caller, false, NEVER, .read = read_some, .write = write_some},
                guest);
 }
@@ -103,6 +104,7 @@ static _Noreturn void keep(int port, int guest_alive)
 {
     prctl(PR_SET_NAME, "hutch-door");
     signal(SIGCHLD, SIG_IGN);
+    const pid_t door = getpid();
     for (;;) {
         struct pollfd fds[] = {{port, POLLIN, 0}, {guest_alive, POLLIN, 0}};
         if (poll(fds, COUNT(fds), -1) > 0 && fds[1].revents)
@@ -112,7 +114,9 @@ static _Noreturn void keep(int port, int guest_alive)
             clock_sleep_ms(10);
         if (caller >= 0 && fork() == 0) {
             close(port);
-            admit(caller);
+            /* Whoever has the port next is sent our token, which must by then open nothing. */
+            if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == door)
+                admit(caller);
             _exit(0);
         }
     }
@@ -131,13 +135,19 @@ static void go_into_background(void)
         dup2(null, fd);
 }
 
-int door_open(void)
+static void read_secret(const char *variable, char *out)
 {
-    const char *given = getenv(DOOR_TOKEN_VARIABLE);
+    const char *given = getenv(variable);
     errno = EINVAL;
     if (!given || strlen(given) != TOKEN_LEN)
-        fail("reading " DOOR_TOKEN_VARIABLE, 1);
-    memcpy(token, given, TOKEN_LEN);
+        fail(variable, 1);
+    memcpy(out, given, TOKEN_LEN);
+}
+
+int door_open(void)
+{
+    read_secret(DOOR_TOKEN_VARIABLE, token);
+    read_secret(DOOR_PROOF_VARIABLE, proof);
     clearenv();
     io_close_others(NULL, 0);
 

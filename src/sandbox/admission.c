@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "sandbox/profile.h"
 
 static struct ration places[NEED_COUNT] = {
     [NEED_DISK] =
@@ -58,8 +59,13 @@ static int check_host_memory(struct error *err)
     return 0;
 }
 
+/* A remote sandbox's memory and disk are not this host's, and are whatever its service says. */
 static int64_t size_of(enum need need, const struct sandbox_spec *spec)
 {
+    struct error unknown;
+    const struct profile *profile = spec->profile ? profile_find(spec->profile, &unknown) : NULL;
+    if (profile && profile->is_remote)
+        return 0;
     return need == NEED_DISK        ? spec->limits.disk_mb
            : need == NEED_PROCESSES ? spec->limits.memory_mb
                                     : 0;

@@ -11,6 +11,8 @@
 #define DOOR_FOLDER "/var/lib/hutch-guest"
 #define DOOR_TOKEN_VARIABLE "HUTCH_DOOR_TOKEN"
 #define DOOR_TOKEN_HEADER "Hutch-Door-Token"
+#define DOOR_PROOF_VARIABLE "HUTCH_DOOR_PROOF"
+#define DOOR_PROOF_HEADER "Hutch-Door-Proof"   /* in the answer: any user can take a free port */
 #define DOOR_ACCEPT_HEADER "Hutch-Door-Accept" /* what to answer with: the guest has no SHA-1 */
 #define DOOR_EXIT_PORT_TAKEN 3
 

@@ -3,6 +3,7 @@
 import os
 import platform
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from e2b import Template
@@ -20,6 +21,7 @@ from helpers import (
     log_of,
     output,
     pause,
+    python_command,
     reasons_for_ending,
     refusal,
     refused_start,
@@ -38,7 +40,7 @@ from helpers import (
 from interpreter_fixtures import build_interpreter
 from mcp_calls import Agent
 from raw import acting_as
-from remote_fixtures import PROFILE, paired
+from remote_fixtures import PROFILE, Pair, paired
 from waiting import wait_for
 
 DOOR_PORT = "49982"
@@ -86,6 +88,18 @@ def wait_for_renewal(pair, sandbox_id):
 
 def failure_in(envd):
     return envd.post("/filesystem.Filesystem/Stat", {"path": "/"})
+
+
+def behind_our_back(pair, sandbox_id, user="root"):
+    """A client of the service's own agent in a sandbox."""
+    twin = pair.twin(sandbox_id)
+    theirs = pair.far.api.inside(twin["sandboxID"], twin["envdAccessToken"])
+    return theirs.with_headers(acting_as(user))
+
+
+def kill_door(theirs):
+    output(theirs, "kill $(pgrep -ox hutch-door)")
+    wait_for(lambda: output(theirs, "pgrep -x hutch-door; true") == "", "the door to end")
 
 
 # Settings and access
@@ -210,6 +224,19 @@ def test_a_template_is_the_services_own_with_its_defaults(pair):
     assert "hutch.disk_mb" in refusal(sized, 400)
 
 
+def test_its_size_there_is_not_charged_here(pair, make_server):
+    near = make_server(start=False, admission={"tenant_memory_mb": 100, "tenant_sandboxes": 2})
+    Pair(near, pair.far).aim()
+    near.start()
+    sandbox_id, _ = create(near.api, metadata=PROFILE)
+    assert near.api.get(f"/sandboxes/{sandbox_id}").json()["memoryMB"] > 100
+    pause(near.api, sandbox_id, "filesystem")
+    resume(near.api, sandbox_id)
+    near.restart()
+    create(near.api, metadata=PROFILE)
+    assert "tenant_sandboxes" in refusal(try_create(near.api, metadata=PROFILE), 429)
+
+
 def test_code_runs_in_the_services_interpreter_template(pair):
     build_interpreter(pair.far)
     sandbox = CodeSandbox.create(metadata=PROFILE, **sdk_options(pair.near))
@@ -290,9 +317,7 @@ def test_many_transfers_at_once_arrive_whole_and_leak_nothing(pair):
 def test_a_guest_that_is_killed_is_started_again_with_the_files(pair, victim):
     sandbox_id, envd = pair.create()
     output(envd, "echo kept > file; sleep 600 >/dev/null 2>&1 &")
-    twin = pair.twin(sandbox_id)
-    theirs = pair.far.api.inside(twin["sandboxID"], twin["envdAccessToken"])
-    theirs = theirs.with_headers(acting_as("root"))
+    theirs = behind_our_back(pair, sandbox_id)
     ours = {"hutch-door": "$door", "hutch-guest": "$(pgrep -x hutch-guest -P $door)"}[victim]
     output(theirs, f"door=$(pgrep -ox hutch-door); kill {ours}")
     wait_for(lambda: output(theirs, "pgrep -x 'hutch-door|sleep'; true") == "", "all to end")
@@ -300,6 +325,80 @@ def test_a_guest_that_is_killed_is_started_again_with_the_files(pair, victim):
     assert at_once([lambda: output(envd, "cat file")] * 3) == ["kept"] * 3
     wait_for(lambda: "started again" in str(log_of(pair.near.api, sandbox_id)), "the log")
     assert str(log_of(pair.near.api, sandbox_id)).count("started again") == 1
+
+
+@pytest.mark.concurrent
+def test_a_kill_does_not_wait_for_a_guest_that_is_slow_to_start_again(pair):
+    sandbox_id, envd = pair.create()
+    theirs = behind_our_back(pair, sandbox_id)
+    output(theirs, "printf '#!/bin/sh\\nexec sleep 600\\n' > /usr/bin/uname")
+    kill_door(theirs)
+    with ThreadPoolExecutor() as threads:
+        requests = [threads.submit(failure_in, envd) for _ in range(3)]
+        wait_for(lambda: output(theirs, "pgrep -x sleep; true"), "a start to be under way")
+        pair.near.api.delete(f"/sandboxes/{sandbox_id}").expect(204)
+        # Had the kill waited, they would have been told that the start timed out.
+        assert [each.result().status for each in requests] == [502] * 3
+
+
+def test_a_guest_that_fails_to_start_is_not_tried_for_each_request(pair):
+    sandbox_id, envd = pair.create()
+    theirs = behind_our_back(pair, sandbox_id)
+    output(theirs, "printf '#!/bin/sh\\necho >> /tries; echo s390x\\n' > /usr/bin/uname")
+    kill_door(theirs)
+    for reply in at_once([lambda: failure_in(envd)] * 4):
+        assert "architecture is s390x" in reply.json()["message"]
+    assert output(theirs, "wc -l < /tries") == "1"
+
+
+OTHER_LISTENER = rf"""
+    import re, socket
+    caller, _ = socket.create_server(("", {DOOR_PORT}), backlog=1).accept()
+    head = b""
+    while b"\r\n\r\n" not in head:
+        head += caller.recv(4096)
+    caller.sendall(b"HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+    print(re.search(r"(?i)door-token: (\w+)", head.decode())[1], len(caller.recv(4096)))
+"""
+
+
+def test_another_listener_on_a_dead_doors_port_gets_no_request_and_a_stale_token(pair):
+    sandbox_id, envd = pair.create()
+    kill_door(behind_our_back(pair, sandbox_id))
+    user = behind_our_back(pair, sandbox_id, "user")
+    _, listener = start(user, python_command(OTHER_LISTENER))
+    listening = f"grep -c ':{int(DOOR_PORT):X} 0*:0000 0A' /proc/net/tcp; true"
+    wait_for(lambda: output(user, listening) == "1", "it to listen")
+    assert "other than its guest" in failure_in(envd).expect(503)["message"]
+    token, bytes_sent = collect(listener)["stdout"].decode().split()
+    assert (len(token), bytes_sent) == (64, "0")
+
+    assert output(envd, "echo back") == "back"
+    door = envd.with_headers({"E2b-Sandbox-Port": DOOR_PORT, "Hutch-Door-Token": token})
+    assert door.get("/", headers={"Hutch-Door-Accept": "a" * 28}).status == 403
+
+
+def test_a_tenants_connections_are_capped_and_end_with_their_requests(pair, make_server):
+    near = make_server(start=False)
+    near.launcher = ["prlimit", f"--nofile={4 * 2 * 64}"]
+    Pair(near, pair.far).aim()
+    sandbox_id, envd = create(near.start().api, metadata=PROFILE)
+    theirs = behind_our_back(pair, sandbox_id)
+    level = idle_footprint(near)
+    output(theirs, "kill -STOP $(pgrep -ox hutch-door)")
+    unanswered = f"grep -c '^[^:]*: [0-9A-F]*:{int(DOOR_PORT):X} [0-9A-F:]* 01' /proc/net/tcp; true"
+    wait_for(lambda: output(theirs, unanswered) == "0", "earlier connections to end")
+
+    clients = [envd.socket() for _ in range(4)]
+    for client in clients:
+        client.sendall(envd.head("GET", "/files?path=/etc/passwd"))
+    wait_for(lambda: output(theirs, unanswered) == "4", "all to be waiting")
+    assert "connections to remote sandboxes" in failure_in(envd).expect(429)["message"]
+    for client in clients:
+        client.close()
+    wait_for_footprint(near, level)
+    output(theirs, "kill -CONT $(pgrep -ox hutch-door)")
+    assert output(envd, "echo here") == "here"
 
 
 # What happens there without our asking

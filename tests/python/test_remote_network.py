@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from egress_fixtures import *  # noqa: F403
 from egress_fixtures import connecting
-from helpers import MIB, create_on, refusal, sh, try_create
+from helpers import MIB, create_on, pause, refusal, resume, sh, try_create
 from remote_fixtures import PROFILE, Pair
 from stand_in_servers import splice
 from test_egress_proxies import Proxy
@@ -97,3 +97,20 @@ def test_a_server_whose_sandboxes_have_no_network_gives_remote_ones_none(world, 
     site = world.site("third.test", tls_ports=())
     with service.make_near(enabled=False) as near, create_on(near, metadata=PROFILE) as sandbox:
         assert connecting(sandbox, site.address) != "connected"
+
+
+def test_turning_the_network_off_binds_those_that_exist(world, service):
+    site = world.site("fourth.test", tls_ports=())
+    allowed = {"allow_out": [site.address]}
+    with service.make_near() as near:
+        boxes = [create_on(near, metadata=PROFILE, network=allowed) for _ in range(3)]
+        assert {connecting(box, site.address) for box in boxes} == {"connected"}
+        for box, kind in zip(boxes[1:], ("full", "filesystem"), strict=True):
+            pause(near.api, box.sandbox_id, kind)
+        near.settings["network"]["enabled"] = False
+        near.restart()
+        for box in boxes[1:]:
+            resume(near.api, box.sandbox_id)
+        for box in boxes:
+            with box:
+                assert connecting(box, site.address) != "connected"

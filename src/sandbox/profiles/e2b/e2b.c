@@ -64,9 +64,11 @@ static json_t *write_ranges(const json_t *given)
 /* Here an allow list alone closes the rest, where E2B needs that spelt out. */
 static json_t *write_network(const struct policy *policy)
 {
+    if (!e2b.has_network)
+        return json_pack("{s[s]}", "denyOut", EVERYWHERE);
     json_auto_t *given = policy_write(policy);
     json_t *allowed = write_ranges(json_object_get(given, "allowOut"));
-    bool is_closed = !e2b.has_network || policy_judge(policy, NULL, NULL) == VERDICT_DENIED;
+    bool is_closed = policy_judge(policy, NULL, NULL) == VERDICT_DENIED;
     if (json_array_size(allowed) == 0)
         json_decref(TAKE(allowed));
     return json_pack("{so* so sO*}", "allowOut", allowed, "denyOut",
@@ -104,13 +106,25 @@ static int ask(const char *id, const char *method, const char *path, json_t *bod
     return -1;
 }
 
+static int set_policy(const char *id, const struct policy *policy, struct error *err)
+{
+    return ask(id, "PUT", "/network", write_network(policy), err);
+}
+
+/* It may have been made while sandboxes had a network. */
+static int close_network_if_off(const char *id, struct error *err)
+{
+    return e2b.has_network || set_policy(id, NULL, err) == 0
+               ? 0
+               : error_wrap(err, "denying the network to sandbox %s", id);
+}
+
 /* `memory` is sent only when it is false, for services from before there was a choice. */
 static int resume(const char *id, bool with_memory, struct error *err)
 {
-    return ask(id, "POST", "/connect",
-               json_pack("{sI so*}", "timeout", service_timeout_s(), "memory",
-                         with_memory ? NULL : json_false()),
-               err);
+    json_t *body = json_pack("{sI so*}", "timeout", service_timeout_s(), "memory",
+                             with_memory ? NULL : json_false());
+    return ask(id, "POST", "/connect", body, err) < 0 ? -1 : close_network_if_off(id, err);
 }
 
 static int pause_there(const char *id, bool with_memory, struct error *err)
@@ -167,11 +181,6 @@ static json_t *ask_defaults(const char *id, struct error *err)
     return defaults;
 }
 
-static int set_policy(const char *id, const struct policy *policy, struct error *err)
-{
-    return ask(id, "PUT", "/network", write_network(policy), err);
-}
-
 /* Once it is forgotten it is an orphan, which the keeper removes if this could not. */
 static int remove_sandbox(const char *id, struct error *err)
 {
@@ -187,6 +196,31 @@ static int remove_sandbox(const char *id, struct error *err)
         return 0;
     err->kind = ERROR_UNAVAILABLE;
     return error_wrap(err, "it has ended here, and will be removed there when that is possible");
+}
+
+static bool runs_there(const struct sandbox_info *info, struct sandbox_status status,
+                       const void *unused)
+{
+    return status.state == SANDBOX_RUNNING && text_equal(info->spec.profile, e2b.name);
+}
+
+/* All are adopted first, so that a failure, which has this called again, holds up no deadline. */
+static int survey(survey_visitor *visit, const void *context, struct error *err)
+{
+    auto_sandbox_list struct sandbox_list running = {0};
+    const struct sandbox_search search = {ANY_TENANT, .limit = SIZE_MAX, .wants = runs_there,
+                                          .unseen_too = true};
+    if (keeper_survey(visit, context, err) < 0 || sandbox_search(&search, &running, err) < 0)
+        return -1;
+    int result = 0;
+    for (size_t i = 0; i < running.count; i++) {
+        struct error failure;
+        if (close_network_if_off(sandbox_info(running.items[i])->id, &failure) < 0) {
+            *err = failure;
+            result = -1;
+        }
+    }
+    return result;
 }
 
 static struct profile e2b = {
@@ -207,7 +241,7 @@ static struct profile e2b = {
     .stop = stop,
     .thaw = thaw,
     .remove = remove_sandbox,
-    .survey = keeper_survey,
+    .survey = survey,
 };
 
 int e2b_prepare(const struct e2b_settings *given, bool has_network, struct error *err)
@@ -217,6 +251,7 @@ int e2b_prepare(const struct e2b_settings *given, bool has_network, struct error
           *given->api_key_file || *given->api_key_env || given->tenants))
         return 0;
     e2b.has_network = has_network;
+    line_prepare();
     return service_prepare(given, err) < 0 ? -1 : envd_prepare(err);
 }
 

@@ -133,8 +133,9 @@ static int upload(const struct remote *remote, struct error *err)
     return post(remote, request, &trip, err);
 }
 
-/* The token goes in a variable, since any user there can read arguments. */
-int envd_start_guest(const struct remote *remote, const char *token, struct error *err)
+/* The secrets go in variables, since any user there can read arguments. */
+int envd_start_guest(const struct remote *remote, const char *token, const char *proof,
+                     struct error *err)
 {
     static const char script[] =
         "theirs=$(uname -m) && [ \"$theirs\" != \"$MACHINE\" ] && printf %s \"$theirs\" && exit 4\n"
@@ -145,8 +146,9 @@ int envd_start_guest(const struct remote *remote, const char *token, struct erro
     AUTO(outcome_free) struct outcome outcome = OUTCOME;
     if (upload(remote, err) < 0 ||
         run(remote, script,
-            json_pack("{ss ss}", DOOR_TOKEN_VARIABLE, token, "MACHINE", ours.machine), true,
-            &outcome, err) < 0)
+            json_pack("{ss ss ss}", DOOR_TOKEN_VARIABLE, token, DOOR_PROOF_VARIABLE, proof,
+                      "MACHINE", ours.machine),
+            true, &outcome, err) < 0)
         return error_wrap(err, "starting the guest");
 
     const char *theirs = buf_str(&outcome.out);

@@ -1,15 +1,19 @@
 #include "sandbox/profiles/e2b/line.h"
 
+#include <openssl/crypto.h>
 #include <openssl/sha.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/lock.h"
 #include "base/random.h"
+#include "base/ration.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/profiles/e2b/envd.h"
 #include "sandbox/profiles/e2b/keeper.h"
+#include "sandbox/profiles/e2b/turn.h"
 #include "store/remotes.h"
 #include "wire/channel.h"
 #include "wire/door.h"
@@ -18,6 +22,8 @@
 #define REFUSAL_MAX (64 * KIB)
 #define PATIENCE_MS 30000
 #define PORT_CLOSED 502 /* which a proxy also says of a sandbox that is paused or gone */
+#define WRONG_TOKEN 403
+#define LINES_MAX 4096
 #define PORT_OPENING_MS 5000
 #define KNOCK_EVERY_MS 100
 
@@ -25,12 +31,45 @@ struct line {
     struct websocket socket;
     struct trip trip;
     struct remote remote;
+    struct share share;
     int local;
 };
 
+/* A line can outlast its request, and so that request's share of the server. */
+static struct ration lines = {
+    .none_left = "the server has too many connections to remote sandboxes: try again shortly",
+    .none_yours = "this tenant has too many connections to remote sandboxes: close some",
+};
+
+/* Each takes two descriptors more than its request, from those that are left for passing needs. */
+void line_prepare(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    lines.for_all = (int64_t)MIN(LINES_MAX, files.rlim_max / 64);
+    lines.for_one = lines.for_all / 2;
+}
+
 static struct remote_mark token_of(const struct remote *remote)
 {
-    return store_remote_mark("e2b guest", remote->id);
+    return store_remote_mark("e2b guest", remote->door_salt);
+}
+
+static struct remote_mark proof_of(const struct remote *remote)
+{
+    return store_remote_mark("e2b door", remote->door_salt);
+}
+
+static int check_proof(const struct remote *remote, struct trip *trip, struct error *err)
+{
+    const struct remote_mark proof = proof_of(remote);
+    const char *given = http_find_header(&trip->reply, DOOR_PROOF_HEADER);
+    if (given && strlen(given) == strlen(proof.hex) &&
+        CRYPTO_memcmp(given, proof.hex, strlen(given)) == 0)
+        return 0;
+    trip->status = 0;
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "something in the sandbox other than its guest has the port %d", DOOR_PORT);
 }
 
 static int shake_hands(const struct remote *remote, struct trip *trip, struct error *err)
@@ -53,7 +92,7 @@ static int shake_hands(const struct remote *remote, struct trip *trip, struct er
     if (remote_ask(remote, DOOR_PORT, request, trip, err) < 0)
         return -1;
     if (trip->status == 101)
-        return 0;
+        return check_proof(remote, trip, err);
     service_refused(trip, err);
     err->kind = ERROR_UNAVAILABLE;
     return error_wrap(err, "reaching the sandbox's guest");
@@ -67,12 +106,25 @@ static int knock(const struct remote *remote, struct error *err)
     return trip.status;
 }
 
-int line_ensure_guest(const struct remote *remote, bool is_new, struct error *err)
+/* Whatever has the port is sent the token, so each door has its own, which is not sent until that
+ * door has the port. */
+static int start_guest(struct remote *remote, struct error *err)
+{
+    struct remote fresh = *remote;
+    random_text(fresh.door_salt, sizeof fresh.door_salt - 1, TEXT_LOWER TEXT_DIGITS);
+    int started = envd_start_guest(remote, token_of(&fresh).hex, proof_of(&fresh).hex, err);
+    if (started <= 0)
+        return started;
+    *remote = fresh;
+    return remote_update(remote, err) < 0 ? -1 : 1;
+}
+
+int line_ensure_guest(struct remote *remote, bool is_new, struct error *err)
 {
     int status = is_new ? PORT_CLOSED : knock(remote, err);
     if (status != PORT_CLOSED)
         return status == 101 ? 0 : -1;
-    int started = envd_start_guest(remote, token_of(remote).hex, err);
+    int started = start_guest(remote, err);
     if (started < 0)
         return -1;
 
@@ -85,27 +137,40 @@ int line_ensure_guest(const struct remote *remote, bool is_new, struct error *er
     return started ? -1 : error_wrap(err, "something in the sandbox has the port %d", DOOR_PORT);
 }
 
-/* Root in the sandbox can kill the guest, and that is no reason to give up the files. */
-static int mend(struct sandbox *box, const struct remote *remote, struct error *err)
+static int check_running(const struct sandbox *box, struct error *err)
 {
-    HOLD(&box->changing);
-    if (box->status.state != SANDBOX_RUNNING)
-        return sandbox_not_running(err);
-    int started = line_ensure_guest(remote, false, err);
+    return sandbox_status(box).state == SANDBOX_RUNNING ? 0 : sandbox_not_running(err);
+}
+
+/* Root in the sandbox can kill the guest, and that is no reason to give up the files. It can also
+ * drag this out, so a kill, a pause or a deadline must not have to wait for it. */
+static int mend(struct sandbox *box, struct line *line, struct error *err)
+{
+    struct turn *turn = turn_take(box->info.id, line->local, err);
+    if (!turn)
+        return -1;
+    int started = check_running(box, err) < 0 || remote_load(box->info.id, &line->remote, err) < 0
+                      ? -1
+                      : line_ensure_guest(&line->remote, false, err);
+    turn_end(turn, started < 0 && sandbox_status(box).state == SANDBOX_RUNNING ? err : NULL);
+    if (check_running(box, err) < 0)
+        return -1;
     if (started > 0)
         journal_warn(box, "lost its processes: its guest had died, and was started again");
     return started;
 }
 
+/* A token is wrong if another line has just started a door. */
 static int open_line(struct line *line, struct error *err)
 {
     if (shake_hands(&line->remote, &line->trip, err) == 0)
         return 0;
-    if (line->trip.status != PORT_CLOSED)
+    if (line->trip.status != PORT_CLOSED && line->trip.status != WRONG_TOKEN)
         return -1;
     trip_close(&line->trip);
     auto_sandbox struct sandbox *box = sandbox_find_unchecked(line->remote.id, err);
-    return !box || keeper_check(box, err) < 0 || mend(box, &line->remote, err) < 0
+    return !box || keeper_check(box, err) < 0 || check_running(box, err) < 0 ||
+                   mend(box, line, err) < 0
                ? -1
                : shake_hands(&line->remote, &line->trip, err);
 }
@@ -154,13 +219,8 @@ static void *carry(void *argument)
     else
         channel_finish(&caller, &err, WAIT_MS(PATIENCE_MS));
     trip_close(&line->trip);
+    share_return(&line->share);
     return NULL;
-}
-
-static int check_running(const char *id, struct error *err)
-{
-    auto_sandbox struct sandbox *box = sandbox_find_unchecked(id, err);
-    return box && sandbox_status(box).state == SANDBOX_RUNNING ? 0 : sandbox_not_running(err);
 }
 
 int line_connect(const char *id, struct error *err)
@@ -169,17 +229,23 @@ int line_connect(const char *id, struct error *err)
     auto_free struct line *line = malloc(sizeof *line);
     if (!line)
         return error_no_memory(err);
-    if (check_running(id, err) < 0 || remote_load(id, &line->remote, err) < 0)
+    auto_sandbox struct sandbox *box = sandbox_find_unchecked(id, err);
+    if (!box || check_running(box, err) < 0 || remote_load(id, &line->remote, err) < 0)
+        return -1;
+    auto_share struct share share = {.ration = &lines, .owner = box->info.spec.tenant};
+    if (share_resize(&share, 1, err) < 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return error_system(err, "reaching the sandbox");
-    line->local = ends[1];
     line->trip = TRIP;
+    line->local = line->trip.caller = ends[1];
+    line->share = share;
     if (thread_start(carry, line, err) < 0) {
         close(ends[0]);
         close(ends[1]);
         return -1;
     }
     line = NULL;
+    share.amount = 0;
     return ends[0];
 }

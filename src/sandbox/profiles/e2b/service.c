@@ -53,13 +53,22 @@ static int read_key(struct error *err)
                : error_set(err, ERROR_INVALID, "the key for e2b must be one word of ASCII");
 }
 
-static int find_port(const struct remote *remote, int port, struct endpoint *endpoint,
+/* A domain that only the service has named is dialled as a tenant's would be. */
+int remote_find_port(const struct remote *remote, int port, struct endpoint *endpoint,
                      struct error *err)
 {
-    char url[2 * DOMAIN_SIZE];
+    if (*settings->sandbox_url)
+        return endpoint_read(settings->sandbox_url, endpoint, err);
+    char url[2 * DOMAIN_SIZE], plain[DOMAIN_SIZE];
+    bool is_operators = !*remote->domain || text_equal(remote->domain, settings->domain);
+    if (!is_operators && !domain_read(remote->domain, strlen(remote->domain), plain))
+        return error_set(err, ERROR_INVALID, "that is not a domain");
     text_format(url, sizeof url, "https://%d-%s.%s", port, remote->remote_id,
-                *remote->domain ? remote->domain : settings->domain);
-    return endpoint_read(*settings->sandbox_url ? settings->sandbox_url : url, endpoint, err);
+                is_operators ? settings->domain : plain);
+    if (endpoint_read(url, endpoint, err) < 0)
+        return -1;
+    endpoint->to.is_operators = is_operators;
+    return 0;
 }
 
 int service_prepare(const struct e2b_settings *given, struct error *err)
@@ -71,7 +80,7 @@ int service_prepare(const struct e2b_settings *given, struct error *err)
                          "e2b needs api_url, and exactly one of sandbox_url and domain");
     if (endpoint_read(settings->api_url, &api, err) < 0)
         return error_wrap(err, "e2b.api_url");
-    if (find_port(&(struct remote){.remote_id = "i"}, ENVD_PORT, &sample, err) < 0 ||
+    if (remote_find_port(&(struct remote){.remote_id = "i"}, ENVD_PORT, &sample, err) < 0 ||
         (*settings->domain && *sample.prefix))
         return *settings->domain
                    ? error_set(err, ERROR_INVALID, "e2b.domain must be like sandboxes.example.com")
@@ -203,6 +212,7 @@ static int read_remote(const char *id, const json_t *made, struct remote *remote
         {"domain", remote->domain, sizeof remote->domain},
         {"envdAccessToken", remote->envd_token, sizeof remote->envd_token},
         {"trafficAccessToken", remote->traffic_token, sizeof remote->traffic_token},
+        {"doorSalt", remote->door_salt, sizeof remote->door_salt},
     };
     bool fits = text_format(remote->id, sizeof remote->id, "%s", id);
     for (size_t i = 0; i < COUNT(members); i++)
@@ -215,12 +225,19 @@ static int read_remote(const char *id, const json_t *made, struct remote *remote
                            "the remote service's account of the sandbox is malformed");
 }
 
+int remote_update(const struct remote *remote, struct error *err)
+{
+    json_auto_t *kept =
+        json_pack("{ss ss ss ss ss}", "sandboxID", remote->remote_id, "domain", remote->domain,
+                  "envdAccessToken", remote->envd_token, "trafficAccessToken",
+                  remote->traffic_token, "doorSalt", remote->door_salt);
+    auto_free char *text = json_dumps(kept, JSON_COMPACT);
+    return text ? store_set_remote(remote->id, text, err) : error_no_memory(err);
+}
+
 int remote_save(const char *id, const json_t *made, struct remote *remote, struct error *err)
 {
-    auto_free char *text = json_dumps(made, JSON_COMPACT);
-    if (read_remote(id, made, remote, err) < 0)
-        return -1;
-    return text ? store_set_remote(id, text, err) : error_no_memory(err);
+    return read_remote(id, made, remote, err) < 0 ? -1 : remote_update(remote, err);
 }
 
 int remote_load(const char *id, struct remote *remote, struct error *err)
@@ -246,7 +263,7 @@ int remote_ask(const struct remote *remote, int port, struct trip_request reques
         buf_printf(&headers, "%s: %s\r\n",
                    port == ENVD_PORT ? "X-Access-Token" : "E2b-Traffic-Access-Token", token);
     request.headers = buf_str(&headers);
-    if (find_port(remote, port, &endpoint, err) < 0)
+    if (remote_find_port(remote, port, &endpoint, err) < 0)
         return error_set(err, ERROR_UNAVAILABLE, "the remote service gave a malformed domain");
     return buf_check(&headers, "the request", err) < 0 ? -1
                                                        : trip_make(trip, &endpoint, &request, err);

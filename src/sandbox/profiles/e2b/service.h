@@ -44,13 +44,20 @@ struct remote {
     char domain[DOMAIN_SIZE]; /* this and the tokens may be empty */
     char envd_token[KIB];
     char traffic_token[KIB];
+    char door_salt[33]; /* from which the secrets of its present door are derived */
 };
 
 /* From the reply to a create. */
 int remote_save(const char *id, const json_t *made, struct remote *remote, struct error *err);
 
+/* Stores it as it now is. */
+int remote_update(const struct remote *remote, struct error *err);
+
 /* Fails with ERROR_NOT_RUNNING if there is none. */
 int remote_load(const char *id, struct remote *remote, struct error *err);
+
+int remote_find_port(const struct remote *remote, int port, struct endpoint *endpoint,
+                     struct error *err);
 
 /* A request to one of its ports. */
 int remote_ask(const struct remote *remote, int port, struct trip_request request,

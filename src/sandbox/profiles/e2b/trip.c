@@ -87,7 +87,7 @@ static int exchange(struct trip *trip, const struct endpoint *endpoint,
 int trip_make(struct trip *trip, const struct endpoint *endpoint,
               const struct trip_request *request, struct error *err)
 {
-    const struct wait wait = WAIT_MS(request->timeout_ms);
+    const struct wait wait = {clock_steady_ms() + request->timeout_ms, trip->caller};
     bool is_open = trip->transport.fd >= 0 && trip->reply.keep_alive;
     int result = is_open ? exchange(trip, endpoint, request, wait, err) : -1;
     if (result < 0 && (!is_open || err->kind == ERROR_CLOSED))

@@ -28,9 +28,10 @@ struct trip {
     struct http_reader reply;
     int status;
     struct buf body;
+    int caller; /* a socket whose hanging up ends the wait for an answer, or -1 */
 };
 
-#define TRIP ((struct trip){.transport = TRANSPORT(-1), .body = BUF(16 * MIB)})
+#define TRIP ((struct trip){.transport = TRANSPORT(-1), .body = BUF(16 * MIB), .caller = -1})
 #define auto_trip AUTO(trip_close)
 
 /* Reads the whole reply, or the head of a 101. A trip that is used again keeps its connection if it
