@@ -252,13 +252,13 @@ int access_check(struct request *req, struct error *err)
     return req->pass.id[0] ? pass_use(&req->pass, req->http->request->transport->fd, err) : 0;
 }
 
-/* Another tenant's sandbox is not found, exactly as one that never was, unless a grant is for this
- * key. A key with neither control nor a pass is left with the reason in `err`. */
+/* A hidden sandbox or another tenant's is not found, exactly as one that never was, unless a grant
+ * is for this key. A key with neither control nor a pass is left with the reason in `err`. */
 static int find_subject(struct request *req, struct error *err)
 {
     const char *id = request_param(req, "id");
     struct error failure;
-    bool is_own = (req->subject = sandbox_find(req->tenant, id, err)) != NULL;
+    bool is_own = (req->subject = permit_find(&req->key, id, err)) != NULL;
     if (!is_own && !(req->subject = sandbox_find_unchecked(id, &failure)))
         return -1;
     if (is_own && (req->controls_subject = permit_control(&req->key, req->subject, err) == 0))

@@ -4,6 +4,7 @@
 
 #include "api/budget.h"
 #include "base/text.h"
+#include "sandbox/permit.h"
 
 #define ARRAY_MAX (32 * MIB)
 
@@ -30,7 +31,7 @@ const char *request_param(const struct request *req, const char *name)
 struct sandbox *request_sandbox(const struct request *req, struct error *err)
 {
     return req->subject ? sandbox_retain(req->subject)
-                        : sandbox_find(req->tenant, request_param(req, "id"), err);
+                        : permit_find(&req->key, request_param(req, "id"), err);
 }
 
 int request_check_may_mount(const struct request *req, struct error *err)

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "sandbox/permit.h"
 #include "sandbox/persist.h"
 
 #define GATHER_MS 200
@@ -183,12 +184,30 @@ int journal_start(struct error *err)
     return thread_start(run, NULL, err);
 }
 
+struct listing {
+    const struct key *key;
+    ended_visitor *visit;
+    void *context;
+};
+
+static int visit_ended(const struct ending *ending, void *context, struct error *err)
+{
+    const struct listing *listing = context;
+    struct sandbox_spec spec = {0};
+    json_auto_t *settings = json_loads(ending->settings, 0, NULL);
+    if (persist_read_settings(settings, &spec, err) < 0)
+        return -1;
+    return permit_sight(listing->key, &spec) ? listing->visit(ending, &spec, listing->context, err)
+                                             : 0;
+}
+
 struct last_line {
     struct event event;
     char text[128];
 };
 
-static int word_ending(const struct ending *ending, void *context, struct error *err)
+static int word_ending(const struct ending *ending, const struct sandbox_spec *spec, void *context,
+                       struct error *err)
 {
     struct last_line *last = context;
     size_t i = 0;
@@ -202,12 +221,14 @@ static int word_ending(const struct ending *ending, void *context, struct error 
     return 0;
 }
 
-int journal_read(int64_t tenant, const char *id, event_visitor *visit, void *context,
+int journal_read(const struct key *key, const char *id, event_visitor *visit, void *context,
                  struct error *err)
 {
     struct last_line last = {0};
-    auto_sandbox struct sandbox *box = sandbox_find(tenant, id, err);
-    if (!box && (store_each_ending(tenant, id, word_ending, &last, err) < 0 || !last.event.message))
+    struct listing ended = {key, word_ending, &last};
+    auto_sandbox struct sandbox *box = permit_find(key, id, err);
+    if (!box &&
+        (store_each_ending(key->tenant, id, visit_ended, &ended, err) < 0 || !last.event.message))
         return -1;
     store_waiting();
     if (store_each_event(id, visit, context, err) < 0)
@@ -215,22 +236,9 @@ int journal_read(int64_t tenant, const char *id, event_visitor *visit, void *con
     return box ? 0 : visit(&last.event, context, err);
 }
 
-struct listing {
-    ended_visitor *visit;
-    void *context;
-};
-
-static int visit_ended(const struct ending *ending, void *context, struct error *err)
+int journal_each_ended(const struct key *key, ended_visitor *visit, void *context,
+                       struct error *err)
 {
-    const struct listing *listing = context;
-    struct sandbox_spec spec = {0};
-    json_auto_t *settings = json_loads(ending->settings, 0, NULL);
-    return persist_read_settings(settings, &spec, err) < 0
-               ? -1
-               : listing->visit(ending, &spec, listing->context, err);
-}
-
-int journal_each_ended(int64_t tenant, ended_visitor *visit, void *context, struct error *err)
-{
-    return store_each_ending(tenant, NULL, visit_ended, &(struct listing){visit, context}, err);
+    return store_each_ending(key->tenant, NULL, visit_ended, &(struct listing){key, visit, context},
+                             err);
 }

@@ -3,6 +3,7 @@
 
 #include "sandbox/sandbox.h"
 #include "store/history.h"
+#include "store/keys.h"
 #include <sys/queue.h>
 
 enum ending_reason {
@@ -41,15 +42,17 @@ struct journal_listener {
 void journal_listen(struct journal_listener *listener);
 void journal_stop_listening(struct journal_listener *listener);
 
-/* The log of a tenant's sandbox, oldest first. If it has ended, the last line says why. */
-int journal_read(int64_t tenant, const char *id, event_visitor *visit, void *context,
+/* The log of a sandbox that the key may see, oldest first. If it has ended, the last line says why.
+ */
+int journal_read(const struct key *key, const char *id, event_visitor *visit, void *context,
                  struct error *err);
 
 typedef int ended_visitor(const struct ending *ending, const struct sandbox_spec *spec,
                           void *context, struct error *err);
 
-/* A tenant's sandboxes that have ended, the latest first. */
-int journal_each_ended(int64_t tenant, ended_visitor *visit, void *context, struct error *err);
+/* Those that it may see and that have ended, the latest first. */
+int journal_each_ended(const struct key *key, ended_visitor *visit, void *context,
+                       struct error *err);
 
 /* For this folder. */
 int journal_start(struct error *err);

@@ -12,6 +12,27 @@ bool spec_needs_operator(const struct sandbox_spec *spec)
     return !profile || profile->needs_operator || mounts_have_folder(spec->mounts);
 }
 
+/* A profile that has been turned off does not take its sandboxes' history from their tenants. */
+bool spec_is_hidden(const struct sandbox_spec *spec)
+{
+    const struct profile *profile = profile_find(spec->profile, &(struct error){0});
+    return (profile && profile->needs_operator) || mounts_have_folder(spec->mounts);
+}
+
+bool permit_sight(const struct key *key, const struct sandbox_spec *spec)
+{
+    return key->is_operator || !spec_is_hidden(spec);
+}
+
+struct sandbox *permit_find(const struct key *key, const char *id, struct error *err)
+{
+    auto_sandbox struct sandbox *box = sandbox_find(key->tenant, id, err);
+    if (box && permit_sight(key, &sandbox_info(box)->spec))
+        return TAKE(box);
+    sandbox_not_found(id, err);
+    return NULL;
+}
+
 const char *spec_root_template(const struct sandbox_spec *spec)
 {
     return spec->root_template ? spec->root_template

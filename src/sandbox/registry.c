@@ -91,13 +91,18 @@ static struct sandbox *look_up(const char *id)
     return slot && is_seen(*slot) ? sandbox_retain(*slot) : NULL;
 }
 
+void sandbox_not_found(const char *id, struct error *err)
+{
+    error_fill(err, ERROR_NOT_FOUND,
+               "sandbox \"%s\" was not found: it may have expired or been killed", id);
+}
+
 struct sandbox *sandbox_find(int64_t tenant, const char *id, struct error *err)
 {
     auto_sandbox struct sandbox *box = look_up(id);
     if (box && box->info.spec.tenant == tenant)
         return TAKE(box);
-    error_fill(err, ERROR_NOT_FOUND,
-               "sandbox \"%s\" was not found: it may have expired or been killed", id);
+    sandbox_not_found(id, err);
     return NULL;
 }
 

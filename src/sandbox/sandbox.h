@@ -131,6 +131,7 @@ struct sandbox *sandbox_create(const struct sandbox_spec *spec, struct error *er
 
 /* Another tenant's sandbox is ERROR_NOT_FOUND, exactly as one that never was. */
 struct sandbox *sandbox_find(int64_t tenant, const char *id, struct error *err);
+void sandbox_not_found(const char *id, struct error *err);
 
 /* For a request that will prove its right to the sandbox with a token, and has no tenant. */
 struct sandbox *sandbox_find_unchecked(const char *id, struct error *err);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "sandbox/mount.h"
+#include "sandbox/permit.h"
 #include "sandbox/profile.h"
 #include "store/images.h"
 #include "store/volumes.h"
@@ -47,6 +48,8 @@ static int check_unused(const char *id, struct error *err)
     const struct sandbox_info *user = sandbox_info(users.items[0]);
     if (user->spec.role != ROLE_TENANT)
         return error_set(err, ERROR_EXISTS, "a request or a build is using it: try again shortly");
+    if (spec_is_hidden(&user->spec))
+        return error_set(err, ERROR_EXISTS, "a sandbox of the operator's uses it: kill that first");
     return error_set(err, ERROR_EXISTS, "the sandbox %s uses it: kill that first", user->id);
 }
 

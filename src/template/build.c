@@ -67,6 +67,8 @@ json_t *build_read_tags(const json_t *tags, const char *name, struct error *err)
                        TAGS_MAX);
             return NULL;
         }
+        if (template_check_tag(tag, err) < 0)
+            return NULL;
         json_array_append_new(checked, json_string(tag));
     }
     return TAKE(checked);

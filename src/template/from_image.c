@@ -72,8 +72,8 @@ static int unpack_layer(struct builder *builder, const struct pull *pull, size_t
     auto_file_source struct file_source upload = file_source_new(-1);
     struct source *archive = &upload.source;
     if (pull->registry ? !(archive = registry_open_blob(pull->registry, layer, err))
-                       : (upload.fd = upload_open(builder->template.tenant,
-                                                  json_string_value(layer), &size, err)) < 0)
+                       : (upload.fd = upload_open(&builder->template, json_string_value(layer),
+                                                  &size, err)) < 0)
         return -1;
 
     builder_log(builder, "info", "unpacking layer %zu of %zu, %.1f MiB", index + 1,

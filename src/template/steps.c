@@ -91,8 +91,8 @@ static int copy(struct builder *builder, const void *step, json_t *config, struc
     auto_file_source struct file_source archive = file_source_new(-1);
     auto_operation struct operation op = builder_operation(builder, NULL);
     if (place(config, buf_str(&path), "~", destination, err) < 0 ||
-        (archive.fd = upload_open(builder->template.tenant, setting(step, "filesHash"),
-                                  &(int64_t){0}, err)) < 0 ||
+        (archive.fd =
+             upload_open(&builder->template, setting(step, "filesHash"), &(int64_t){0}, err)) < 0 ||
         files_unpack_copy(&op, &wanted, &archive.source, err) < 0)
         return error_wrap(err, "failed to copy '%.200s'", argument(step, 0));
     return 0;
@@ -217,8 +217,10 @@ int step_take(struct builder *builder, const json_t *step, size_t step_count, st
         if (argument(step, i) && i < kind->required + (kind->work == set_variables ? 20 : 0))
             buf_printf(&title, " %.500s", argument(step, i));
 
-    json_auto_t *identity = json_pack("[soo*]", kind->type, json_deep_copy(args),
-                                      json_deep_copy(json_object_get(step, "filesHash")));
+    /* A hash names files only within its template, in the cache as among the uploads. */
+    json_auto_t *identity = json_pack("[soo*s*]", kind->type, json_deep_copy(args),
+                                      json_deep_copy(json_object_get(step, "filesHash")),
+                                      kind->work == copy ? builder->template.id : NULL);
     return builder_take_step(builder,
                              &(struct step){buf_str(&title), identity,
                                             json_is_true(json_object_get(step, "force")),

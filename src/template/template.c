@@ -175,9 +175,20 @@ int template_apply(const char *reference, struct sandbox_spec *spec, struct orig
     return -1;
 }
 
+int template_check_tag(const char *tag, struct error *err)
+{
+    if (strlen(tag) != 36 || !text_made_of(tag, TEXT_DIGITS "abcdef-", 36) || tag[8] != '-')
+        return 0;
+    return error_set(err, ERROR_INVALID, "the tag %s has the form of a build's id: choose another",
+                     tag);
+}
+
 int template_check_snapshot_name(int64_t tenant, const char *name, struct error *err)
 {
     struct template_row template;
+    const char *colon = strchr(name, ':');
+    if (colon && template_check_tag(colon + 1, err) < 0)
+        return -1;
     if (builtin_named(name))
         return error_set(err, ERROR_INVALID,
                          "%s is the name of a built-in template: choose another", name);
@@ -201,6 +212,10 @@ int template_delete(const struct template_row *template, struct error *err)
         .tenant = template->tenant, .limit = 1, .wants = is_made_from, .context = template->id};
     if (sandbox_search(&search, &users, err) < 0)
         return -1;
+    if (users.count > 0 && spec_is_hidden(&sandbox_info(users.items[0])->spec))
+        return error_set(err, ERROR_INVALID,
+                         "a sandbox of the operator's uses the template %s: kill it first",
+                         template->name);
     if (users.count > 0)
         return error_set(err, ERROR_INVALID, "the sandbox %s uses the template %s: kill it first",
                          sandbox_info(users.items[0])->id, template->name);

@@ -53,6 +53,9 @@ int template_apply(const char *reference, struct sandbox_spec *spec, struct orig
 /* An image's config is a stored format: layer, env, and perhaps user, uid, gid and workdir. */
 void template_apply_config(const json_t *config, struct sandbox_spec *spec);
 
+/* NAME:BUILD_ID pins a build, so no tag, a snapshot's included, may pass for a build's id. */
+int template_check_tag(const char *tag, struct error *err);
+
 /* Templates and snapshots share their names. `name` may have a tag. */
 int template_check_snapshot_name(int64_t tenant, const char *name, struct error *err);
 

@@ -32,6 +32,13 @@ static struct upload_path path_of(int64_t tenant, const char *name)
     return path;
 }
 
+static struct upload upload_of(const struct template_row *template, const char *hash)
+{
+    struct upload upload = {.tenant = template->tenant};
+    text_format(upload.name, sizeof upload.name, "%s.%s", template->id, hash);
+    return upload;
+}
+
 /* Removes what has not been used for that long, and returns the size of the rest. A draft, whose
  * name starts with a dot, is in use while it is written to. */
 static int64_t prune(const char *directory, int64_t unused_s)
@@ -80,16 +87,17 @@ int upload_check_hash(const char *hash, struct error *err)
                      "the hash of files is 1 to 128 letters, digits, '_' and '-'");
 }
 
-bool upload_is_present(int64_t tenant, const char *hash)
+bool upload_is_present(const struct template_row *template, const char *hash)
 {
-    return utimensat(AT_FDCWD, path_of(tenant, hash).text, NULL, 0) == 0;
+    return utimensat(AT_FDCWD, path_of(template->tenant, upload_of(template, hash).name).text, NULL,
+                     0) == 0;
 }
 
-void upload_add_link(int64_t tenant, const char *hash, struct buf *out)
+void upload_add_link(const struct template_row *template, const char *hash, struct buf *out)
 {
-    char claim[192];
-    text_format(claim, sizeof claim, "%" PRId64 ".%" PRId64 ".%s", tenant,
-                clock_now_ms() / 1000 + HOUR_S, hash);
+    char claim[224];
+    text_format(claim, sizeof claim, "%" PRId64 ".%" PRId64 ".%s", template->tenant,
+                clock_now_ms() / 1000 + HOUR_S, upload_of(template, hash).name);
     buf_printf(out, "%s.%s", seal_sign(LINK_PURPOSE, claim).hex, claim);
 }
 
@@ -104,7 +112,7 @@ int upload_read_link(const char *link, struct upload *upload, struct error *err)
     upload->tenant = strtoll(rest, &rest, 10);
     if (strtoll(rest + 1, &rest, 10) < clock_now_ms() / 1000)
         return error_set(err, ERROR_UNAUTHENTICATED, "this link has expired: ask for another");
-    text_format(upload->hash, sizeof upload->hash, "%s", rest + 1);
+    text_format(upload->name, sizeof upload->name, "%s", rest + 1);
     return 0;
 }
 
@@ -149,17 +157,19 @@ int upload_store(const struct upload *upload, struct source *contents, int64_t s
 
     auto_fd int fd = open_draft(upload->tenant, draft.text, size, err);
     int result = fd < 0 ? -1 : fill(fd, contents, err);
-    if (result == 0 && rename(draft.text, path_of(upload->tenant, upload->hash).text) < 0)
+    if (result == 0 && rename(draft.text, path_of(upload->tenant, upload->name).text) < 0)
         result = error_path(err, "storing the upload");
     if (result < 0)
         unlink(draft.text);
     return result;
 }
 
-int upload_open(int64_t tenant, const char *hash, int64_t *size, struct error *err)
+int upload_open(const struct template_row *template, const char *hash, int64_t *size,
+                struct error *err)
 {
     struct stat status;
-    auto_fd int fd = open(path_of(tenant, hash).text, O_RDONLY | O_CLOEXEC);
+    auto_fd int fd =
+        open(path_of(template->tenant, upload_of(template, hash).name).text, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_set(err, ERROR_INVALID, "the files with the hash %s have not been uploaded",
                          hash);

@@ -273,6 +273,12 @@ struct workspace *workspace_take_turn(const struct visit *visit, struct error *e
                             (struct wait){clock_steady_ms() + TURN_TIMEOUT_MS, visit->caller}, err);
 }
 
+static bool is_hidden(const struct visit *visit)
+{
+    const struct sandbox *box = visit->workspace->box;
+    return box && !permit_sight(visit->selection->principal, &sandbox_info(box)->spec);
+}
+
 int workspace_enter(const struct selection *selection, enum workspace_need need, int caller,
                     struct visit *visit, struct error *err)
 {
@@ -286,6 +292,8 @@ int workspace_enter(const struct selection *selection, enum workspace_need need,
     auto_turn struct workspace *turn = workspace_take_turn(visit, err);
     if (!turn || roster_find_sandbox(workspace, err) < 0)
         return -1;
+    if (need != NEEDS_SANDBOX && is_hidden(visit))
+        return 0;
     bool may_use =
         !workspace->box || permit_control(selection->principal, workspace->box, err) == 0;
     if ((need == NEEDS_SANDBOX && !may_use) ||
@@ -339,6 +347,10 @@ int workspace_create(struct visit *visit, const char *template_name, int64_t lif
     auto_turn struct workspace *turn = workspace_take_turn(visit, err);
     if (!turn || roster_find_sandbox(workspace, err) < 0)
         return -1;
+    if (is_hidden(visit))
+        return error_set(err, ERROR_FORBIDDEN,
+                         "the key \"%.150s\" names a sandbox of the operator's: use another",
+                         workspace->key);
     if (workspace->box)
         return error_set(
             err, ERROR_EXISTS,

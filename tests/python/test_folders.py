@@ -98,11 +98,11 @@ def test_only_the_operators_key_mounts_or_forks(server, folder, lend):
     mounts = [{"source": str(folder), "readOnly": True}]
     assert "operator" in refusal(try_create(server.api, hostMounts=mounts), 403)
     box = lend(folder).sandbox_id
-    assert "operator" in refusal(server.api.post(f"/sandboxes/{box}/fork", {}), 403)
+    refusal(server.api.post(f"/sandboxes/{box}/fork", {}), 404)
 
     ((copy, envd),) = fork(server.operator, box)
     output(envd, "touch new; chmod 4755 new")
-    detail = server.api.get(f"/sandboxes/{copy}").expect(200)
+    detail = server.operator.get(f"/sandboxes/{copy}").expect(200)
     server.operator.delete(f"/sandboxes/{copy}").expect(204)
     assert detail["hostMounts"] == [{"source": str(folder), "path": "/work", "readOnly": False}]
     assert as_owner(folder, "stat -c %a new") == "644"
@@ -150,7 +150,7 @@ def test_what_may_not_be_lent_is_refused_with_the_reason(make_server, folder):
         assert reason in refusal(try_mount(server, source, readOnly=True), 400), source
     for source in "/boot", folder / ".git", folder / ".git/hooks", folder / "fixed":
         assert "mount it read-only" in refusal(try_mount(server, source), 400), source
-    assert listed_ids(server.api) == []
+    assert listed_ids(server.operator) == []
     wait_for(lambda: not server.records() | server.disks(), "what was begun to be removed")
 
     try_mount(server, folder / "homes/alice/project").expect(201)

@@ -59,9 +59,9 @@ def test_it_is_for_the_operator_alone(world):
     agent = world.agent()
     agent.sh("true")
     route = f"/sandboxes/{agent.sandbox()['sandboxId']}"
-    token = world.api.get(route).expect(200)["envdAccessToken"]
-    assert token.encode() not in world.server.api.get(route).body
-    assert world.server.api.post(f"/v2{route}/connect", {}).status in (403, 404)
+    world.api.get(route).expect(200)
+    world.server.api.get(route).expect(404)
+    world.server.api.post(f"/v2{route}/connect", {}).expect(404)
     attached = Agent(world.server.api, {"key": agent.query["key"], "create": "never"})
     assert "operator" in attached.refused("sandbox_run", "refused", code="true")
 

@@ -2,18 +2,33 @@
 
 import json
 import pwd
+import uuid
 
 import pytest
 from conformance.world import World
 from e2b import Sandbox, SandboxException, Template
-from helpers import create, fork, listed_ids, new_key, output, refusal, sh, snapshot, try_create
+from helpers import (
+    create,
+    fork,
+    listed_ids,
+    new_key,
+    output,
+    reasons_for_ending,
+    refusal,
+    sdk_options,
+    sh,
+    snapshot,
+    try_create,
+)
+from images import entry, tar
 from js_fixtures import Conversation
 from mcp_calls import Agent
 from rights_fixtures import HOUR, grants_of, id_of
 from server import Server
 from volume_fixtures import RawVolume
+from waiting import wait_for
 
-pytest_plugins = ["cli_fixtures", "rights_fixtures"]
+pytest_plugins = ["cli_fixtures", "rights_fixtures", "volume_fixtures"]
 
 EVERYTHING = {"kind": "user", "holds": ["spawn", "manage"], "profiles": None, "templates": None}
 LIMITED = {"kind": "agent", "holds": ["spawn"], "profiles": ["native"], "templates": ["base", "b"]}
@@ -106,6 +121,17 @@ def test_a_read_only_key_is_handed_no_token(team):
     assert "token" not in spawner.get(volume.url).expect(200)
 
 
+def test_only_a_key_that_controls_a_sandbox_reads_the_headers_in_its_rules(team):
+    rules = {"api.test": [{"transform": {"headers": {"Authorization": "Bearer literal"}}}]}
+    maker = team.key(holds=["spawn"])
+    box, _ = create(maker, network={"allowOut": ["api.test"], "rules": rules})
+    for api in maker, team.owner:
+        assert "Bearer literal" in json.dumps(api.get(f"/sandboxes/{box}").expect(200))
+    for api in team.key(holds=[]), team.key(holds=["spawn"]):
+        network = api.get(f"/sandboxes/{box}").expect(200)["network"]
+        assert (network["allowOut"], "rules" in network) == (["api.test"], False)
+
+
 def test_an_idempotency_key_does_not_hand_one_key_anothers_sandbox(team):
     once = {"Idempotency-Key": "once"}
     first = try_create(team.owner.with_headers(once)).expect(201)
@@ -162,6 +188,37 @@ def test_a_limited_key_cannot_build_its_way_to_another_template(team):
     team.key(profiles=["docker"]).post(start, {"fromTemplate": "listed"}).expect(403)
 
 
+def test_one_templates_files_do_not_reach_another_by_their_hash(team):
+    build(team, team.owner, "source")
+    step = {"type": "COPY", "args": ["note", "/opt/note"], "filesHash": "same"}
+
+    def copy_in(api, name):
+        made = api.post("/v3/templates", {"name": name}).expect(202)
+        offer = api.get(f"/templates/{name}/files/same").expect(201)
+        assert not offer["present"]
+        link = offer["url"].removeprefix(team.server.url)
+        assert api.request("PUT", link, body=tar(entry("note", name))).status == 200
+        path = f"/templates/{name}/builds/{made['buildID']}"
+        api.post(f"/v2{path}", {"fromTemplate": "source", "steps": [step]}).expect(202)
+        wait_for(lambda: api.get(f"{path}/status").expect(200)["status"] != "building", "its end")
+        return output(create(api, templateID=name)[1], "cat /opt/note")
+
+    assert copy_in(team.key(templates=["source", "mine"]), "mine") == "mine"
+    assert copy_in(team.owner, "prod") == "prod"
+
+
+def test_nothing_can_take_the_place_of_a_pinned_build(team):
+    api = team.owner
+    build(team, api, "dev")
+    pin = api.get("/templates/dev/tags").expect(200)[0]["buildID"]
+    box, _ = create(api)
+    replies = [api.post("/templates/tags", {"target": "dev", "tags": [pin]})]
+    api.delete("/templates/dev").expect(204)
+    replies.append(api.post("/v3/templates", {"name": f"dev:{pin}"}))
+    replies.append(api.post(f"/sandboxes/{box}/snapshots", {"name": f"dev:{pin}"}))
+    assert all("build's id" in refusal(reply, 400) for reply in replies)
+
+
 def test_profiles_limit_every_way_to_a_sandbox(team):
     create(team.key(profiles=["native"]))
     limited, (box, _) = team.key(profiles=["docker"]), create(team.owner)
@@ -189,18 +246,49 @@ def test_a_sandbox_that_reaches_the_host_is_the_operators_alone(host_server, pro
         world.leftovers.callback(operator.ok, "sandbox_kill")
 
         world.try_create(server.api, hostMounts=[{"source": folder}]).expect(403)
-        assert "envdAccessToken" not in server.api.get(f"/sandboxes/{box}").expect(200)
         for action in "connect", "resume", "pause", "timeout", "fork", "snapshots":
-            assert "operator" in refusal(server.api.post(f"/sandboxes/{box}/{action}", {}), 403)
-        server.api.delete(f"/sandboxes/{box}").expect(403)
+            server.api.post(f"/sandboxes/{box}/{action}", {}).expect(404)
+        server.api.delete(f"/sandboxes/{box}").expect(404)
         terms = {"key": id_of(server.api), "ttl_seconds": HOUR}
-        for api in server.api, server.operator:
-            api.post(grants_of(box), terms).expect(403)
+        server.api.post(grants_of(box), terms).expect(404)
+        server.operator.post(grants_of(box), terms).expect(403)
+        for part in "", "/logs", "/metrics":
+            assert server.operator.get(f"/sandboxes/{box}{part}").status != 404
+            server.api.get(f"/sandboxes/{box}{part}").expect(404)
+        assert box in listed_ids(server.operator)
+        assert box not in listed_ids(server.api)
 
-        attacher = Agent(server.api, {"key": profile, "create": "never"})
-        assert "operator" in attacher.refused("sandbox_run", "refused", code="true")
-        attacher.refused("process_list", "refused")
+        for create_mode in "never", "auto":
+            other = Agent(server.api, {"key": profile, "create": create_mode})
+            assert "operator" in other.refused("sandbox_run", "refused", code="true")
+            assert other.ok("sandbox_list")["sandboxes"] == []
+            assert other.ok("process_list")["processes"] == []
+        for tool in "sandbox_create", "sandbox_kill":
+            assert box not in other.refused(tool, "refused")
         assert operator.sh("echo mine") == "mine"
+
+    assert box in reasons_for_ending(server.operator)
+    assert box not in reasons_for_ending(server.api)
+    server.operator.get(f"/sandboxes/{box}/logs").expect(200)
+    server.api.get(f"/sandboxes/{box}/logs").expect(404)
+
+
+def test_a_refusal_to_delete_does_not_name_the_operators_sandbox(server, folder):
+    name = f"held-{uuid.uuid4().hex[:12]}"
+    Template.build(Template().from_base_image(), name, **sdk_options(server, server.key))
+    volume = RawVolume(server.api, name)
+    box, _ = create(
+        server.operator,
+        templateID=name,
+        hostMounts=[{"source": str(folder)}],
+        volumeMounts=[{"name": name, "path": "/data"}],
+    )
+    held = {volume.url: 409, f"/templates/{name}": 400}
+    messages = [refusal(server.api.delete(path), status) for path, status in held.items()]
+    server.operator.delete(f"/sandboxes/{box}").expect(204)
+    for path in held:
+        server.api.delete(path).expect(204)
+    assert all("operator's" in message and box not in message for message in messages)
 
 
 def test_no_other_key_asks_for_the_operators_profile(host_server):

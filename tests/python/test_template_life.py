@@ -256,13 +256,14 @@ def test_a_tenant_has_nothing_of_anothers_templates(maker, hutch):
     made = maker.build(maker.base().copy("file", "."))
     template = f"/templates/{made.template_id}"
     (upload,) = maker.server.state.glob("data/uploads/*/*")
+    files = upload.name.removeprefix(f"{made.template_id}.")
 
     assert other.api.get("/templates").expect(200) == []
     for method, path, body in [
         ("GET", f"/v2{template}", None),
         ("GET", f"{template}/builds", None),
         ("GET", f"{template}/tags", None),
-        ("GET", f"{template}/files/{upload.name}", None),
+        ("GET", f"{template}/files/{files}", None),
         ("GET", f"{template}/builds/{made.build_id}/status", None),
         ("POST", f"/v2{template}/builds/{made.build_id}", {}),
         ("GET", "/templates/aliases/app", None),
@@ -276,7 +277,7 @@ def test_a_tenant_has_nothing_of_anothers_templates(maker, hutch):
         other.build(other.new().from_template(made.template_id))
     refusal(other.api.get(f"/templates/app/builds/{made.build_id}/status"), 404)
     refusal(try_create(other.api, templateID=f"app:{made.build_id}"), 404)
-    assert not other.api.get(f"/templates/app/files/{upload.name}").expect(201)["present"]
+    assert not other.api.get(f"/templates/app/files/{files}").expect(201)["present"]
 
     assert other.build(other.base().copy("file", ".")).template_id != made.template_id
     assert other.cached() == []

@@ -51,10 +51,10 @@ static int offer_upload(struct request *req, struct error *err)
         return -1;
     auto_buf struct buf url = BUF(KIB);
     buf_printf(&url, "%s" UPLOADS_PATH, req->settings->url);
-    upload_add_link(req->tenant, hash, &url);
+    upload_add_link(&template, hash, &url);
     return reply_json(
         req, 201,
-        json_pack("{sb ss}", "present", upload_is_present(req->tenant, hash), "url", url.data));
+        json_pack("{sb ss}", "present", upload_is_present(&template, hash), "url", url.data));
 }
 
 static int take_upload(struct request *req, struct error *err)

@@ -60,7 +60,7 @@ json_t *describe_for_listing(const struct sandbox *box)
                                                    : "filesystem"));
 }
 
-json_t *describe_in_detail(const struct sandbox *box, bool with_token)
+json_t *describe_in_detail(const struct sandbox *box, bool for_controller)
 {
     const struct sandbox_info *info = sandbox_info(box);
     const struct sandbox_spec *spec = &info->spec;
@@ -71,9 +71,13 @@ json_t *describe_in_detail(const struct sandbox *box, bool with_token)
     const struct profile *profile = profile_find(spec->profile, &(struct error){0});
     bool has_access = !json_is_false(json_object_get(network, "allow_internet_access"));
     json_object_del(network, "allow_internet_access");
+    if (!for_controller) {
+        json_object_del(network, "rules");
+        json_object_del(network, "egressProxy");
+    }
     return merge(describe_for_listing(box),
                  json_pack("{ss* sb s{ss sb} so sb}", "envdAccessToken",
-                           with_token ? info->token : NULL, "allowInternetAccess", has_access,
+                           for_controller ? info->token : NULL, "allowInternetAccess", has_access,
                            "lifecycle", "onTimeout",
                            spec->at_deadline == SANDBOX_ENDED ? "kill" : "pause", "autoResume",
                            spec->wakes_on_traffic, "network", network, "canChangeUser",

@@ -4,11 +4,13 @@
 #include "api/e2b/describe.h"
 #include "api/services.h"
 #include "base/text.h"
+#include "sandbox/permit.h"
 #include "sandbox/snapshot.h"
 
 #define PAGE_SIZE_MAX 100
 
 struct filter {
+    const struct key *asker;
     unsigned states; /* a bit for each */
     int64_t started_after_ms;
     const char *template_name;
@@ -43,7 +45,7 @@ static bool wants(const struct sandbox_info *info, struct sandbox_status status,
         if (!value || !text_equal(value, pair->value))
             return false;
     }
-    return true;
+    return permit_sight(filter->asker, &info->spec);
 }
 
 /* Clients send state=a,b or state=a&state=b. */
@@ -109,6 +111,7 @@ static int list(struct request *req, struct error *err)
     if (read_filter(&req->query, &filter, err) < 0 ||
         request_query_int(req, "limit", 1, INT32_MAX, &limit, err) < 0)
         return -1;
+    filter.asker = &req->key;
 
     /* A sandbox knows a snapshot by its id, and a built-in template by its bare name. */
     auto_snapshot struct snapshot snapshot = {0};

@@ -65,7 +65,7 @@ static int logs(struct request *req, struct error *err)
     struct excerpt excerpt = {.room = INT32_MAX, .lines = lines, .entries = entries};
     if (request_query_int(req, "start", 0, INT64_MAX, &excerpt.start_ms, err) < 0 ||
         request_query_int(req, "limit", 0, INT32_MAX, &excerpt.room, err) < 0 ||
-        journal_read(req->tenant, request_param(req, "id"), add_event, &excerpt, err) < 0)
+        journal_read(&req->key, request_param(req, "id"), add_event, &excerpt, err) < 0)
         return -1;
     return reply_json(req, 200, json_pack("{sO sO}", "logs", lines, "logEntries", entries));
 }
