@@ -15,11 +15,25 @@
 static bool is_on_demand;
 static atomic_int command = -1;
 
-int on_demand_detach(struct error *err)
+/* Before the state directory's lock is taken, which a service that is restarting will want. */
+static int check_marker(const char *state, struct error *err)
+{
+    auto_fd int dir = open(state, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0 || faccessat(dir, MARKER, F_OK, 0) < 0)
+        return 0;
+    return error_set(
+        err, ERROR_UNAVAILABLE,
+        "the last one here had --config, so start it with `hutch serve` again; or, to let "
+        "commands start one, remove %s/" MARKER,
+        state);
+}
+
+int on_demand_detach(const char *state, struct error *err)
 {
     is_on_demand = true;
-    pid_t child =
-        (command = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0 ? -1 : fork();
+    int report = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    command = report;
+    pid_t child = report < 0 ? -1 : fork();
     if (child > 0)
         _exit(0);
     auto_fd int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -27,7 +41,7 @@ int on_demand_detach(struct error *err)
         return error_system(err, "going into the background");
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);
-    return 0;
+    return check_marker(state, err);
 }
 
 int on_demand_claim(int state, bool has_other_settings, struct error *err)
@@ -38,11 +52,6 @@ int on_demand_claim(int state, bool has_other_settings, struct error *err)
         return unlinkat(state, MARKER, 0) == 0 || errno == ENOENT
                    ? 0
                    : error_system(err, "removing " MARKER);
-    if (faccessat(state, MARKER, F_OK, 0) == 0)
-        return error_set(err, ERROR_UNAVAILABLE,
-                         "the last one here had --config, so start it with `hutch serve` again; "
-                         "or, to let commands "
-                         "start one, remove the file " MARKER " from the state directory");
 
     (void)renameat(state, LOG, state, EARLIER_LOG);
     auto_fd int log = file_open_beneath(state, LOG, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0600);

@@ -6,7 +6,7 @@
 #define OWN_SETTINGS "hutch.yaml" /* in the state directory */
 
 /* Leaves the command behind. That reads our standard output, until on_demand_report closes it. */
-int on_demand_detach(struct error *err);
+int on_demand_detach(const char *state, struct error *err);
 
 /* For any server, once it has the state directory. One that was started with settings from
  * elsewhere says so there, and then none is started on demand: it would lack those settings, and

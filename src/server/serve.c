@@ -66,7 +66,7 @@ static int read_arguments(int argc, char **argv, struct error *err)
 
     is_on_demand = on_demand;
     has_other_settings = config;
-    if ((is_on_demand && on_demand_detach(err) < 0) ||
+    if ((is_on_demand && on_demand_detach(state ? state : home_state_directory(), err) < 0) ||
         options_load_settings(config, state, &settings, err) < 0)
         return -1;
     if (is_on_demand && !listen && text_equal(settings.listen, DEFAULT_LISTEN))
@@ -238,7 +238,10 @@ static int start(struct error *err)
         docker_start(err) < 0 || sandboxes_start(&settings.admission, err) < 0 ||
         tools_start(err) < 0 || upstream_start(&settings.upstream, err) < 0 ||
         builds_start(&settings.builds, err) < 0 ||
-        address_publish(&settings, address.data, err) < 0 || http_serve(&server, err) < 0)
+        address_publish(&settings, address.data, err) < 0)
+        return -1;
+    builtins_find();
+    if (http_serve(&server, err) < 0)
         return -1;
     on_demand_report(NULL);
     if (builtins_prepare(err) < 0)

@@ -66,15 +66,16 @@ static int build(struct builtin *builtin, struct error *err)
     return result;
 }
 
-int builtins_prepare(struct error *err)
+void builtins_find(void)
 {
-    for (struct builtin *builtin = base + 1; builtin < builtins + COUNT(builtins); builtin++)
+    for (struct builtin *builtin = base; builtin < builtins + COUNT(builtins); builtin++)
         if (native_has_layer(builtin->layer))
             set_status(builtin, READY, NULL);
-    if (!native_has_layer(base->layer))
-        return build(base, err);
-    set_status(base, READY, NULL);
-    return 0;
+}
+
+int builtins_prepare(struct error *err)
+{
+    return status_of(base) == READY ? 0 : build(base, err);
 }
 
 int builtins_check_base(struct error *err)

@@ -8,6 +8,9 @@
 
 struct builtin;
 
+/* Notes which of them an earlier server has made. */
+void builtins_find(void);
+
 /* Makes the base template if this is the first start, showing progress in the log. */
 int builtins_prepare(struct error *err);
 
