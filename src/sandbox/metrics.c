@@ -91,8 +91,8 @@ static void check(struct sandbox *box)
         return;
     if (due)
         record(box, &usage, SAMPLE_EVERY_MS);
-    bool over_memory = box->profile->memory_needs_watching &&
-                       usage.memory_bytes / (int64_t)MIB > box->info.spec.limits.memory_mb;
+    bool over_memory =
+        usage.lacks_cgroup && usage.memory_bytes / (int64_t)MIB > box->info.spec.limits.memory_mb;
     if (watched &&
         (over_memory || usage.disk_bytes / (int64_t)MIB > box->info.spec.limits.disk_mb ||
          overfills_volume(box))) {
@@ -102,7 +102,19 @@ static void check(struct sandbox *box)
     }
 }
 
-static void check_all(void)
+/* The profile's weaknesses are those of the sandboxes that this server starts. */
+static void warn_if_weaker(struct sandbox *box)
+{
+    struct error ignored;
+    struct usage usage;
+    const struct profile *profile = box->profile;
+    if (profile->disk_needs_watching && !profile->memory_needs_watching && profile->weaknesses &&
+        profile->measure(box->info.id, &usage, &ignored) == 0 && usage.lacks_cgroup)
+        journal_warn(box, "was started with no cgroup, so its CPU is not limited and its memory "
+                          "is only polled");
+}
+
+static void visit_all(void (*visit)(struct sandbox *box))
 {
     struct error ignored;
     auto_sandbox_list struct sandbox_list all = {0};
@@ -110,14 +122,15 @@ static void check_all(void)
         &(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX, .unseen_too = true}, &all,
         &ignored);
     for (size_t i = 0; i < all.count; i++)
-        check(all.items[i]);
+        visit(all.items[i]);
 }
 
 static void *run(void *unused)
 {
+    visit_all(warn_if_weaker);
     for (;;) {
         int64_t began = clock_steady_ms();
-        check_all();
+        visit_all(check);
         clock_sleep_ms((int)MAX(ROUND_MS, REST_TO_WORK * (clock_steady_ms() - began)));
     }
     return NULL;

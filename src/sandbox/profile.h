@@ -20,6 +20,7 @@ struct usage {
     int64_t cache_bytes;
     int64_t disk_bytes;
     bool guest_ran_out_of_memory;
+    bool lacks_cgroup; /* whatever this server has: an earlier one may have started it */
 };
 
 typedef int survey_visitor(const struct trace *trace, const void *context, struct error *err);

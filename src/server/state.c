@@ -1,5 +1,6 @@
 #include "server/state.h"
 
+#include <grp.h>
 #include <limits.h>
 #include <sys/file.h>
 
@@ -23,16 +24,30 @@ static int open_directory(const char *path, struct error *err)
     return dir < 0 ? error_system(err, "opening it") : dir;
 }
 
+/* Where each user has a group to themselves, the usual umask lets it write. */
+static bool is_private_group(gid_t id)
+{
+    const struct passwd *user = getpwuid(geteuid());
+    const struct group *group = user && id == user->pw_gid ? getgrgid(id) : NULL;
+    if (!group || !text_equal(group->gr_name, user->pw_name))
+        return false;
+    for (char *const *member = group->gr_mem; *member; member++)
+        if (!text_equal(*member, user->pw_name))
+            return false;
+    return true;
+}
+
 /* The files of a server with root and of one without have different ids. */
 static int check_owner(int dir, const struct passwd *gateway, struct error *err)
 {
     struct stat status;
     if (fstat(dir, &status) < 0)
         return error_system(err, "examining it");
-    if (geteuid() != 0 && (status.st_uid != geteuid() || status.st_mode & S_IWOTH))
+    if (geteuid() != 0 && (status.st_uid != geteuid() || status.st_mode & S_IWOTH ||
+                           (status.st_mode & S_IWGRP && !is_private_group(status.st_gid))))
         return error_set(err, ERROR_INVALID,
-                         "without root it must be your own, and not open to all to write: choose "
-                         "another with --state");
+                         "without root it must be your own, and not open to others to write: "
+                         "use `chmod go-w`, or choose another with --state");
     if (geteuid() != 0)
         return 0;
 

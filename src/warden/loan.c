@@ -19,6 +19,12 @@ enum {
     NOTE_FOLDER,
 };
 
+static const struct transfer to_user = {
+    .users = {ROOTLESS_FIRST_ID, RANGE_SIZE, 0},
+    .groups = {ROOTLESS_FIRST_ID, RANGE_SIZE, 0},
+    .is_best_effort = true,
+};
+
 int loan_plan(const struct shares *shares, struct stand_in *stand_in, struct error *err)
 {
     *stand_in = (struct stand_in){0};
@@ -78,6 +84,26 @@ static int give_to_stand_in(const struct stack *stack, int root, struct stand_in
     return 0;
 }
 
+static int open_folder(const char *path)
+{
+    return file_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+}
+
+/* What has subordinate ids already is not the sandbox's doing: a container of the user's may own
+ * it, and be at work in it. Times could not tell that later from what root has given away. */
+static int note_spared(int disk, const struct shares *shares, struct error *err)
+{
+    auto_buf struct buf inodes = BUF(PATHS_MAX);
+    for (size_t i = 0; i < shares->count; i++) {
+        auto_fd int folder = shares->items[i].read_only ? -1 : open_folder(shares->items[i].folder);
+        if (folder >= 0)
+            owners_list_affected(folder, &to_user, &inodes);
+    }
+    if (buf_check(&inodes, "the list of the folders' files", err) < 0)
+        return -1;
+    return file_replace(disk, "spared", buf_str(&inodes), inodes.len, err);
+}
+
 int loan_begin(const struct stack *stack, int root, const struct shares *shares,
                struct stand_in stand_in, struct error *err)
 {
@@ -91,7 +117,7 @@ int loan_begin(const struct stack *stack, int root, const struct shares *shares,
             frame_put_str(note, NOTE_FOLDER, shares->items[i].folder);
     auto_fd int disk =
         open(SHORT_PATH("disks/%s", stack->disk), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (buf_check(&bytes, "the folders", err) < 0 ||
+    if (buf_check(&bytes, "the folders", err) < 0 || note_spared(disk, shares, err) < 0 ||
         file_replace(disk, "loan", bytes.data, bytes.len, err) < 0)
         return -1;
     return give_to_stand_in(stack, root, stand_in, err);
@@ -121,8 +147,6 @@ int loan_undo_in_copy(const char *source, const char *target, struct error *err)
     return 0;
 }
 
-/* Older files with those ids are not the sandbox's doing: a container of the user's may own them.
- */
 void loan_end(const char *id)
 {
     struct error err;
@@ -130,12 +154,16 @@ void loan_end(const char *id)
     auto_buf struct buf bytes = BUF(FRAME_MAX);
     if (read_note(id, &bytes, &note, &err) < 1)
         return;
-    const struct exchange any = {ROOTLESS_FIRST_ID, RANGE_SIZE, 0};
-    const struct transfer to_user = {any, any, frame_int(&note, NOTE_SINCE, 0), true};
+    auto_buf struct buf spared = BUF(PATHS_MAX);
+    if (file_read(AT_FDCWD, SHORT_PATH("disks/%s/spared", id), &spared, &err) < 0 &&
+        err.kind != ERROR_NOT_FOUND)
+        return;
+    struct transfer transfer = to_user;
+    transfer.since = frame_int(&note, NOTE_SINCE, 0);
+    transfer.spared = &spared;
     frame_foreach (&note, NOTE_FOLDER, path) {
-        auto_fd int folder =
-            file_open(AT_FDCWD, path.value, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+        auto_fd int folder = open_folder(path.value);
         if (folder >= 0)
-            (void)owners_transfer_tree(folder, ".", &to_user);
+            (void)owners_transfer_tree(folder, ".", &transfer);
     }
 }

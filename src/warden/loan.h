@@ -20,5 +20,6 @@ int loan_begin(const struct stack *stack, int root, const struct shares *shares,
 /* Makes a fresh copy of a disk fit for a sandbox that has no stand-in. */
 int loan_undo_in_copy(const char *source, const char *target, struct error *err);
 
-/* Once the sandbox has ended: gives the user what its other users made in the folders. */
+/* Once the sandbox has ended: gives the user what its other users made in the folders, except
+ * within what had subordinate ids when it started. */
 void loan_end(const char *id);

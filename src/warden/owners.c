@@ -4,6 +4,7 @@
 
 #define DEPTH_MAX 512
 #define UNCHANGED ((id_t)-1)
+#define PRUNE 1 /* from a visitor: what lies beneath is not to be visited */
 
 struct walk {
     int (*visit)(const struct walk *walk, int dir, const char *name, const struct stat *status);
@@ -16,11 +17,13 @@ struct walk {
 static int descend(struct walk *walk, int dir, const char *name, size_t path_len, int depth)
 {
     struct stat status;
-    bool goes_on = walk->transfer && walk->transfer->is_best_effort;
-    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        (walk->visit(walk, dir, name, &status) < 0 && !goes_on))
+    bool goes_on = walk->transfer->is_best_effort;
+    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
-    if (!S_ISDIR(status.st_mode))
+    int outcome = walk->visit(walk, dir, name, &status);
+    if (outcome < 0 && !goes_on)
+        return -1;
+    if (outcome == PRUNE || !S_ISDIR(status.st_mode))
         return 0;
 
     errno = ENAMETOOLONG;
@@ -44,18 +47,57 @@ static id_t exchanged(struct exchange exchange, id_t id)
     return id - exchange.from < exchange.count ? exchange.to : UNCHANGED;
 }
 
+static bool affects(const struct transfer *transfer, const struct stat *status)
+{
+    return exchanged(transfer->users, status->st_uid) != UNCHANGED ||
+           exchanged(transfer->groups, status->st_gid) != UNCHANGED;
+}
+
+static int compare_inodes(const void *left, const void *right)
+{
+    ino_t first = *(const ino_t *)left, second = *(const ino_t *)right;
+    return (first > second) - (first < second);
+}
+
+static bool is_among(const struct buf *inodes, ino_t inode)
+{
+    return inodes && inodes->len > 0 &&
+           bsearch(&inode, inodes->data, inodes->len / sizeof inode, sizeof inode, compare_inodes);
+}
+
 static int change(const struct walk *walk, int dir, const char *name, const struct stat *status)
 {
-    id_t user = exchanged(walk->transfer->users, status->st_uid);
-    id_t group = exchanged(walk->transfer->groups, status->st_gid);
-    if ((user == UNCHANGED && group == UNCHANGED) || status->st_ctime < walk->transfer->since)
+    const struct transfer *transfer = walk->transfer;
+    if (!affects(transfer, status))
         return 0;
-    return fchownat(dir, name, user, group, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+    if (is_among(transfer->spared, status->st_ino))
+        return PRUNE;
+    if (status->st_ctime < transfer->since)
+        return 0;
+    return fchownat(dir, name, exchanged(transfer->users, status->st_uid),
+                    exchanged(transfer->groups, status->st_gid),
+                    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
 int owners_transfer_tree(int dir, const char *path, const struct transfer *transfer)
 {
     return descend(&(struct walk){.visit = change, .transfer = transfer}, dir, path, 0, 0);
+}
+
+static int note_inode(const struct walk *walk, int dir, const char *name, const struct stat *status)
+{
+    if (!affects(walk->transfer, status))
+        return 0;
+    buf_add(walk->found, &status->st_ino, sizeof status->st_ino);
+    return PRUNE;
+}
+
+void owners_list_affected(int dir, const struct transfer *transfer, struct buf *inodes)
+{
+    struct walk walk = {.visit = note_inode, .transfer = transfer, .found = inodes};
+    (void)descend(&walk, dir, ".", 0, 0);
+    if (inodes->len > 0)
+        qsort(inodes->data, inodes->len / sizeof(ino_t), sizeof(ino_t), compare_inodes);
 }
 
 static int note(const struct walk *walk, int dir, const char *name, const struct stat *status)
@@ -68,7 +110,11 @@ static int note(const struct walk *walk, int dir, const char *name, const struct
 
 int owners_list_others(const char *tree, id_t root, struct buf *paths)
 {
-    struct walk walk = {.visit = note, .root = root, .found = paths, .path = "."};
+    struct walk walk = {.visit = note,
+                        .transfer = &(struct transfer){.is_best_effort = false},
+                        .root = root,
+                        .found = paths,
+                        .path = "."};
     auto_fd int top = open(tree, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return top < 0 ? -1 : descend(&walk, top, ".", 1, 0);
 }

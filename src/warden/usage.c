@@ -71,8 +71,10 @@ int usage_measure(const struct warden *warden, const struct frame *request, stru
         return -1;
     struct frame_writer usage = frame_begin(&gateway->out, WARDEN_USAGE);
     frame_put_int(usage, WARDEN_DISK_BYTES, disk_bytes);
-    if (record.current && !cgroups_exist(&record.cgroups))
+    if (record.current && !cgroups_exist(&record.cgroups)) {
+        frame_put_int(usage, WARDEN_HAS_CGROUPS, false);
         census_measure(&record, usage);
+    }
     for (size_t i = 0; i < COUNT(counters) && cgroups_exist(&record.cgroups); i++)
         frame_put_int(
             usage, counters[i].tag,

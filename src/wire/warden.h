@@ -55,7 +55,7 @@ enum warden_frame {
     WARDEN_FINDING, /* CHECK, OUTCOME, DETAIL, REMEDY */
     WARDEN_SANDBOX, /* ID, HAS_DISK, THIS_BOOT; PID and FROZEN if it has a guest */
     WARDEN_KILLED,
-    WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS and all the _BYTES */
+    WARDEN_USAGE,       /* CPU_US, GUEST_OOM_KILLS, all the _BYTES; HAS_CGROUPS if it is false */
     WARDEN_CERTIFICATE, /* the contents of CHAIN and KEY */
     WARDEN_PLACE,       /* PATH within the folder, READ_ONLY, USER, GROUP, DEVICE, INODE */
 };

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import pytest
@@ -20,7 +20,7 @@ from helpers import (
     sh,
     try_create,
 )
-from rootless import FIRST_SUBID, GROUP, USER, RootlessServer, as_user
+from rootless import FIRST_SUBID, GROUP, NAME, USER, RootlessServer, as_user
 from server import children
 from stand_ins import World
 from waiting import PATIENCE_S, wait_for
@@ -181,6 +181,27 @@ def test_what_root_made_in_a_folder_is_the_users_once_it_ends(bare, make, folder
     assert owner(folder / "old") == (4242, 4242)
 
 
+def test_a_containers_files_in_a_folder_keep_their_owner(bare, make, folder):
+    def as_container(path, make_it):
+        make_it(path)
+        os.chown(path, *postgres)
+        return path
+
+    postgres = FIRST_SUBID + 998, FIRST_SUBID + 998
+    data = as_container(folder / "pgdata", Path.mkdir)
+    log = as_container(folder / "log", Path.touch)
+    (folder / "given").touch()
+    os.chown(folder / "given", USER, GROUP)
+    sandbox = make(bare, hostMounts=[{"source": str(folder)}])
+    table = as_container(data / "table", Path.touch)
+    log.write_text("written meanwhile")
+    sh(sandbox, "sudo touch made && sudo chown daemon given")
+    sandbox.kill()
+    wait_for(lambda: sandbox.sandbox_id not in bare.records(), "the sandbox to go")
+    assert owner(data) == owner(table) == owner(log) == postgres
+    assert owner(folder / "made") == owner(folder / "given") == (USER, GROUP)
+
+
 def test_a_snapshot_of_a_sandbox_with_a_folder_has_nothing_of_the_users(bare, make, folder):
     sandbox = make(bare, hostMounts=[{"source": str(folder)}])
     sh(sandbox, "echo kept >~/note")
@@ -250,11 +271,12 @@ def test_processes_are_limited_for_each_sandbox(either, make):
     assert int(sh(third, f"exec {forks}", user="root")) < PROCESSES + 64
 
 
-def test_with_no_cgroup_a_sandbox_over_its_memory_is_ended(bare, make):
-    def hold(sandbox, mb):
-        hog = f"import time; held = b'x' * ({mb} << 20); time.sleep(999)"
-        sandbox.commands.run(python_command(hog), background=True).disconnect()
+def hold(sandbox, mb):
+    hog = f"import time; held = b'x' * ({mb} << 20); time.sleep(999)"
+    sandbox.commands.run(python_command(hog), background=True).disconnect()
 
+
+def test_with_no_cgroup_a_sandbox_over_its_memory_is_ended(bare, make):
     modest, greedy = make(bare), make(bare)
     hold(modest, 64)
     path = f"/sandboxes/{modest.sandbox_id}/metrics"
@@ -263,6 +285,20 @@ def test_with_no_cgroup_a_sandbox_over_its_memory_is_ended(bare, make):
     reason = wait_for(lambda: reasons_for_ending(bare.api).get(greedy.sandbox_id), "it to end")
     assert reason == "over memory"
     assert modest.is_running()
+
+
+def test_a_server_with_cgroups_polls_an_adopted_sandbox_that_has_none():
+    with RootlessServer(network={"enabled": False}, defaults={"memory_mb": 64}) as server:
+        made = try_create(server.api).expect(201)["sandboxID"]
+        server.stop()
+        server.launcher = as_user(server.directory, "--cgroups")
+        server.start()
+        assert listing(server)["supports"]["limits"]
+        logs = f"/sandboxes/{made}/logs"
+        wait_for(lambda: "no cgroup" in str(server.api.get(logs).expect(200)), "the warning")
+        hold(Sandbox.connect(made, **sdk_options(server)), 96)
+        reason = wait_for(lambda: reasons_for_ending(server.api).get(made), "it to end")
+        assert reason == "over memory"
 
 
 def test_delegated_cgroups_enforce_memory_and_pause(delegated, make):
@@ -328,6 +364,19 @@ def test_root_refuses_a_users_state_directory():
         )
         assert "with no sudo" in result.stderr
         assert owner(server.state / "data") == (USER, GROUP)
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "is_private"),
+    [(NAME, "", True), (NAME, "daemon", False), ("team", "", False)],
+)
+def test_only_a_private_group_may_write_to_the_state_directory(name, members, is_private):
+    server = RootlessServer(network={"enabled": False})
+    server.state.chmod(0o2775)
+    server.launcher = as_user(server.directory, f"--group={name}:x:{GROUP}:{members}")
+    refused = pytest.raises(AssertionError, match="open to others")
+    with nullcontext() if is_private else refused, server:
+        assert listing(server)["weaknesses"]
 
 
 def test_a_state_directory_of_other_subordinate_ids_is_refused():

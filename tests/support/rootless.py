@@ -1,6 +1,6 @@
 """Running hutch as an ordinary user, who exists only in a mount namespace of the command's own.
 
-    python3 tests/support/rootless.py HOME [--no-subids] [--cgroups] -- COMMAND...
+    python3 tests/support/rootless.py HOME [--no-subids] [--cgroups] [--group=LINE] -- COMMAND...
 
 needs root, and becomes COMMAND. The checkout may be closed to that user, so HOME/bin has a copy
 of the programs, and the rootless layers are mounted on HOME/base.
@@ -114,6 +114,8 @@ def main(arguments: list[str]) -> None:
     home, options, command = Path(arguments[0]), arguments[1:split], arguments[split + 1 :]
     os.umask(0o022)
     add_account(home, subids="--no-subids" not in options)
+    with open("/etc/group", "a") as table:
+        table.writelines(f"{word.partition('=')[2]}\n" for word in options if "--group=" in word)
     mount("--bind", KEPT, home / "base")
     if "--cgroups" in options:
         delegate_cgroups(home)

@@ -190,6 +190,7 @@ static int measure(const char *id, struct usage *usage, struct error *err)
         .cache_bytes = MAX(0, cache),
         .disk_bytes = frame_int(&answer, WARDEN_DISK_BYTES, 0),
         .guest_ran_out_of_memory = frame_int(&answer, WARDEN_GUEST_OOM_KILLS, 0) > 0,
+        .lacks_cgroup = !frame_int(&answer, WARDEN_HAS_CGROUPS, true),
     };
     return 0;
 }
