@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
-from helpers import create_on, idle_footprint, tenant, wait_for_footprint
+from helpers import create, idle_footprint, snapshot, tenant, wait_for_footprint
 from mcp_calls import HEADERS
 from stand_in_servers import Listener
 from upstream_fixtures import STAND_IN, Caller, Hub
@@ -240,10 +240,16 @@ def test_a_sandboxed_server_has_only_its_network(loopback_only):
 
 
 def test_a_server_can_come_from_a_template(connect, hub):
-    with create_on(hub) as sandbox:
-        sandbox.files.write("/home/user/server.py", STAND_IN.read_text())
-        sandbox.create_snapshot(name="with-server")
-        pinned = sandbox.create_snapshot().snapshot_id
+    sandbox_id, envd = create(hub.api)
+    envd.post(
+        "/files",
+        query={"path": "server.py"},
+        headers={"Content-Type": "application/octet-stream"},
+        body=STAND_IN.read_bytes(),
+    ).expect(200)
+    snapshot(hub.api, sandbox_id, name="with-server")
+    pinned = snapshot(hub.api, sandbox_id)
+    hub.api.delete(f"/sandboxes/{sandbox_id}").expect(204)
     connect("sandbox", template="with-server", args=["server.py"], mounts=[]).tools()
     assert "could move" in hub.servers()["up"]["lastError"]
     up = connect("sandbox", template=pinned, args=["server.py"], mounts=[])
