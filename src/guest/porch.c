@@ -1,6 +1,7 @@
 #include "guest/porch.h"
 
 #include <linux/audit.h>
+#include <linux/falloc.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -15,6 +16,11 @@
 #define PATIENCE_MS 60000
 #define FIRST_X32_CALL 0x40000000
 
+/* Older ways to fallocate, which the kernel's headers do not export. */
+#define IOCTL_RESVSP 0x40305828
+#define IOCTL_RESVSP64 0x4030582a
+#define IOCTL_ZERO_RANGE 0x40305839
+
 #if defined(__x86_64__)
 #define OWN_ARCH AUDIT_ARCH_X86_64
 #elif defined(__aarch64__)
@@ -27,7 +33,8 @@
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (number))
 
 /* What some releases of Docker's own filter let by. Another architecture's calls and io_uring would
- * get round modes.h, and vsock round the network namespace. */
+ * get round modes.h, and vsock round the network namespace. Docker measures a disk by its
+ * files' lengths, so no file may take space beyond its end. */
 static int narrow_calls(struct error *err)
 {
     static struct sock_filter code[] = {
@@ -37,6 +44,17 @@ static int narrow_calls(struct error *err)
         FETCH(nr),
         FAIL_IF(BPF_JGE, FIRST_X32_CALL, ENOSYS),
         FAIL_IF(BPF_JEQ, SYS_io_uring_setup, EPERM),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fallocate, 0, 5),
+        FETCH(args[1]),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE),
+        FAIL_IF(BPF_JEQ, FALLOC_FL_KEEP_SIZE, EOPNOTSUPP),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 8),
+        FETCH(args[1]),
+        FAIL_IF(BPF_JEQ, IOCTL_RESVSP, EOPNOTSUPP),
+        FAIL_IF(BPF_JEQ, IOCTL_RESVSP64, EOPNOTSUPP),
+        FAIL_IF(BPF_JEQ, IOCTL_ZERO_RANGE, EOPNOTSUPP),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
         FETCH(args[0]),
         FAIL_IF(BPF_JEQ, AF_VSOCK, EAFNOSUPPORT),

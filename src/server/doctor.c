@@ -1,12 +1,15 @@
 #include "server/doctor.h"
 
-#include <curl/curl.h>
+#include <grp.h>
 #include <libgen.h>
 #include <signal.h>
 #include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/home.h"
+#include "http/json.h"
+#include "sandbox/profiles/docker/daemon.h"
+#include "sandbox/profiles/docker/engine.h"
 #include "sandbox/profiles/warden.h"
 #include "server/identity.h"
 #include "server/options.h"
@@ -14,7 +17,6 @@
 #define BASE_LAYER_MB 768  /* with what is downloaded to make it */
 #define LEAST_FREE_MB 256  /* the warden keeps this for the database */
 #define AMPLE_FREE_MB 4096 /* the code interpreter, and some work */
-#define DOCKER_TIMEOUT_S 5L
 
 static const char usage[] =
     "Usage: hutch doctor [--state DIR] [--config FILE] [--docker SOCKET] [--json]\n"
@@ -120,10 +122,19 @@ static void check_space(struct examination *exam, int dir, bool exists)
                "free some, or choose a state directory on another disk with --state");
 }
 
-static size_t collect(char *bytes, size_t size, size_t count, void *body)
+/* Root can use any socket, and the gateway cannot. Only the effective ids change. */
+static int act_as_gateway(const struct settings *settings, struct error *err)
 {
-    buf_add(body, bytes, size * count);
-    return ((struct buf *)body)->failed ? 0 : size * count;
+    struct passwd user;
+    gid_t groups[1];
+    if (geteuid() != 0)
+        return 0;
+    if (identity_find(settings, &user, err) < 0)
+        return -1;
+    if (setgroups(daemon_groups(&settings->docker, groups), groups) < 0 ||
+        setegid(user.pw_gid) < 0 || seteuid(user.pw_uid) < 0)
+        return error_system(err, "becoming the user %s", user.pw_name);
+    return 0;
 }
 
 /* `native` needs no Docker, so nothing here is fatal. */
@@ -134,33 +145,33 @@ static void check_docker(struct examination *exam)
                NULL);
         return;
     }
-    auto_buf struct buf body = BUF(MIB), detail = BUF(16 * KIB);
-    CURL *curl = curl_easy_init();
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, exam->docker);
-    curl_easy_setopt(curl, CURLOPT_URL, "http://localhost/version");
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, DOCKER_TIMEOUT_S);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
-    int cause = access(exam->docker, W_OK) < 0 ? errno : 0;
-    CURLcode result = cause ? CURLE_COULDNT_CONNECT : curl_easy_perform(curl);
-    curl_easy_cleanup(curl);
+    struct error err;
+    const uid_t uid = geteuid();
+    const gid_t gid = getegid();
+    json_auto_t *info = NULL;
+    bool is_denied = false;
+    engine_use(exam->docker);
+    if (act_as_gateway(&exam->settings, &err) == 0) {
+        is_denied = faccessat(AT_FDCWD, exam->docker, W_OK, AT_EACCESS) < 0 && errno == EACCES;
+        info = daemon_examine(&exam->settings.docker, &err);
+    }
+    if (seteuid(uid) < 0 || setegid(gid) < 0)
+        abort();
 
-    json_auto_t *answer = json_loads(buf_str(&body), 0, NULL);
-    const char *version = json_string_value(json_object_get(answer, "Version"));
-    if (version && json_object_get(answer, "ApiVersion")) {
-        buf_printf(&detail, "%s: version %.32s", exam->docker, version);
+    auto_buf struct buf detail = BUF(16 * KIB);
+    if (info) {
+        buf_printf(&detail, "%s: version %.32s", exam->docker, member_text(info, "ServerVersion"));
         report(exam, "docker", OUTCOME_OK, buf_str(&detail), NULL);
         return;
     }
-    buf_printf(&detail, "%s: %s", exam->docker,
-               cause    ? strerror(cause)
-               : result ? curl_easy_strerror(result)
-                        : "what answers is not Docker");
-    report(exam, "docker", OUTCOME_WEAKER, buf_str(&detail),
-           cause == EACCES
-               ? "join the socket's group, whose members are as good as root"
-               : "start the daemon, or name its socket. Only the profile docker needs it");
+    const char *remedy = "start the daemon, or name its socket. Only the profile docker needs it";
+    if (is_denied)
+        remedy = uid == 0 ? "give the socket a group, and name that in docker.group"
+                          : "join the socket's group, whose members are as good as root";
+    else if (err.kind == ERROR_UNSUPPORTED)
+        remedy = "mend that in the daemon. Only the profile docker needs it";
+    buf_printf(&detail, "%s: %s", exam->docker, err.message);
+    report(exam, "docker", OUTCOME_WEAKER, buf_str(&detail), remedy);
 }
 
 static void print_line(const char *first, const char *second, const json_t *text)

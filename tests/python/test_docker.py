@@ -75,7 +75,7 @@ def test_commands_have_no_power_and_can_gain_none(box):
     status = dict(line.split(":\t") for line in sh(box, "cat /proc/self/status").splitlines())
     assert {status[f"Cap{kind}"] for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {"0" * 16}
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
-    assert sh(box, "id") == "uid=1000(user) gid=1000(user) groups=1000(user)"
+    assert sh(box, "id") == "uid=65530(user) gid=65530(user) groups=65530(user)"
     for command in "sudo -n true", "unshare --user true", "touch /etc/new", "ls /dev/shm":
         assert attempt(box, command).exit_code != 0, command
 
@@ -88,6 +88,19 @@ def test_calls_that_would_get_round_the_guards_are_refused(box):
         print(*io_uring, libc.socket(socket.AF_VSOCK, socket.SOCK_STREAM, 0))
     """
     assert inside(box, source) == f"-1 {errno.EPERM} -1"
+
+
+def test_a_file_cannot_take_space_that_its_length_does_not_show(box):
+    sh(box, "fallocate -l 1M kept; fallocate --punch-hole -l 4K kept")
+    assert attempt(box, "fallocate --keep-size -l 2M kept").exit_code != 0
+    source = """
+        import ctypes, os, struct
+        libc, file = ctypes.CDLL(None, use_errno=True), os.open("/home/user/kept", os.O_RDWR)
+        for reserve in 0x40305828, 0x4030582A, 0x40305839:
+            libc.ioctl(file, reserve, struct.pack("hhqq24x", 0, 0, 0, 2 << 20))
+        print(os.fstat(file).st_blocks * 512)
+    """
+    assert 0 < int(inside(box, source)) <= 1 << 20
 
 
 def test_the_guest_is_pid_1_and_shares_nothing_writable_with_the_host(box):
@@ -125,9 +138,17 @@ def test_metrics_show_what_it_uses(box):
     assert 0 < sample.mem_used < sample.mem_total == 128 << 20
 
 
-def test_one_that_overfills_its_disk_is_ended(hutch, daemon):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "head -c 40M /dev/zero >large",
+        "mkdir -p $(printf '%0200d/' $(seq 25))",
+    ],
+    ids=["large", "too deep to measure"],
+)
+def test_one_that_overfills_its_disk_is_ended(hutch, daemon, command):
     full = create_on(hutch, metadata=PROFILE | LIMITS)
-    full.commands.run("head -c 40M /dev/zero >large", background=True)
+    full.commands.run(command, background=True)
     wait_for(lambda: full.sandbox_id in reasons_for_ending(hutch.api), "it to end")
     assert "disk" in reasons_for_ending(hutch.api)[full.sandbox_id]
     wait_for(lambda: full.sandbox_id not in str(daemon.names()), "its container to go")
@@ -211,6 +232,15 @@ def test_a_folder_is_judged_again_when_its_container_starts_again(hutch, folder,
     try_resume().expect(201)
 
 
+def test_roots_folder_does_not_make_it_root_and_its_path_cannot_be_redirected(folder, lend):
+    os.chown(folder, 0, 0)
+    folder.chmod(0o755)
+    sandbox = lend({"source": folder, "path": "/home/user/lent", "readOnly": True})
+    assert sh(sandbox, "id -u") == "65530"
+    for path in "/home/user/lent", "/home/user", "/home":
+        assert attempt(sandbox, f"mv {path} {path}.aside").exit_code != 0, path
+
+
 def test_folders_that_would_give_away_the_host_are_refused(hutch, daemon, folder):
     (folder / "socket").symlink_to(daemon.socket)
     (folder / "directory").symlink_to(daemon.socket.parent)
@@ -223,6 +253,11 @@ def test_folders_that_would_give_away_the_host_are_refused(hutch, daemon, folder
         ([{"source": daemon.socket.parent, "readOnly": True}], "holds Docker's socket"),
         ([{"source": daemon.directory, "readOnly": True}], "holds Docker's socket"),
         ([{"source": daemon.directory / "data/image"}], "Docker's own data"),
+        ([{"source": f"{daemon.directory}//data/image"}], "its real path"),
+        ([{"source": f"{daemon.directory}/socket/../data/image"}], "its real path"),
+        ([{"source": folder, "path": "/home/user/src/project"}], "could redirect"),
+        ([{"source": folder, "path": "/work/src/project"}], "could redirect"),
+        ([{"source": folder / "other"}], "root owns it"),
         ([{"source": hutch.state, "readOnly": True}], "state directory"),
         ([{"source": folder, "asRoot": True}], "asRoot"),
         ([{"source": folder, "path": "/.hutch"}], "the guest lies in"),

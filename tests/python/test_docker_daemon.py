@@ -1,7 +1,9 @@
 """The docker profile's dealings with its daemon: settings, images, the sweep and outages."""
 
+import json
 import os
 import shutil
+import subprocess
 import uuid
 
 import pytest
@@ -9,6 +11,7 @@ from docker_daemon import PROFILE, shared_daemon
 from helpers import (
     create,
     output,
+    pause,
     reasons_for_ending,
     refusal,
     refused_start,
@@ -17,6 +20,7 @@ from helpers import (
     wait_for_state,
 )
 from rootless import GROUP, USER, RootlessServer
+from server import HUTCH
 from waiting import wait_for
 
 pytest_plugins = ["volume_fixtures"]
@@ -71,9 +75,16 @@ def test_settings_that_make_no_sense_are_refused(make_server, tmp_path, change, 
     assert complaint in refused_start(make_server(start=False, docker=settings | change))
 
 
+def doctors_check(server):
+    command = [HUTCH, "doctor", "--json", "--state", server.state, "--config", server.config]
+    report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    return next(check for check in report["checks"] if check["name"] == "docker")
+
+
 def test_a_socket_that_the_gateway_may_not_use_is_explained(make):
     server = make(group="nogroup")
     assert "docker.group" in refusal(try_create(server.api, metadata=PROFILE), 400)
+    assert "docker.group" in doctors_check(server)["remedy"]
 
 
 def test_a_missing_image_is_an_error_unless_it_may_be_pulled(make, daemon, tmp_path):
@@ -110,9 +121,23 @@ def test_a_missing_image_is_an_error_unless_it_may_be_pulled(make, daemon, tmp_p
 
 def test_a_runtime_that_docker_lacks_is_an_error_and_leaves_nothing(make, daemon):
     before, server = daemon.names(), make(runtime="absent")
-    assert "absent" in refusal(try_create(server.api, metadata=PROFILE), 500)
+    assert "no runtime absent" in refusal(try_create(server.api, metadata=PROFILE), 400)
+    assert "docker" not in profiles(server)
+    assert "no runtime absent" in doctors_check(server)["detail"]
     assert daemon.names() == before
     assert list(server.state.glob("data/docker/*/*")) == []
+
+
+def test_a_container_does_not_pass_for_one_of_another_runtime(make):
+    server = make()
+    sandbox_id, _ = create(server.api, metadata=PROFILE)
+    server.settings["docker"]["runtime"] = "runsc"
+    server.restart()
+    complaint = "run by runc, docker.runtime is now runsc"
+    assert complaint in str(server.api.get(f"/sandboxes/{sandbox_id}/logs").expect(200))
+    pause(server.api, sandbox_id, "filesystem")
+    assert complaint in refusal(server.api.post(f"/v2/sandboxes/{sandbox_id}/connect", {}), 400)
+    server.api.delete(f"/sandboxes/{sandbox_id}").expect(204)
 
 
 def test_the_sweep_removes_only_this_state_directorys_orphans(make, daemon):
@@ -132,6 +157,12 @@ def test_the_sweep_removes_only_this_state_directorys_orphans(make, daemon):
     assert 'no profile "docker"' in refused_start(ours, "network: {enabled: false}")
     for file in ours.state.glob("data/hutch.db*"):
         file.unlink()
+    copy = make(start=False)
+    files = [path for path in ours.state.iterdir() if path.name not in ("layers", "pool.img")]
+    subprocess.run(["cp", "-a", *files, copy.state], check=True)
+    assert "copied or moved" in refused_start(copy)
+    assert daemon.names() == before
+
     ours.start()
     assert daemon.names() == before - {doomed}
     assert output(envd, "echo unharmed") == "unharmed"

@@ -184,6 +184,7 @@ def daemon(path, answer):
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(answer).encode())
 
     with socketserver.UnixStreamServer(str(path), Handler) as server:
+        path.chmod(0o666)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield requests
@@ -192,16 +193,39 @@ def daemon(path, answer):
             path.unlink()
 
 
+DOCKER_INFO = {
+    "ServerVersion": "20.10.1",
+    "Runtimes": {"runc": {}},
+    "SecurityOptions": ["name=apparmor", "name=seccomp,profile=default"],
+    **dict.fromkeys(["MemoryLimit", "SwapLimit", "CpuCfsQuota", "PidsLimit"], True),
+}
+
+
 def test_only_a_docker_that_is_named_is_tried(state):
     path = state.parent / "docker.sock"
-    with daemon(path, {"Version": "20.10.1", "ApiVersion": "1.41"}) as requests:
+    with daemon(path, DOCKER_INFO) as requests:
         checks = examine(state, env=os.environ | {"DOCKER_HOST": f"unix://{path}"})
         assert (checks["docker"]["status"], requests) == ("untried", [])
         assert "20.10.1" in examine(state, "--docker", path)["docker"]["detail"]
         images = [{"template": "base", "image": "sha256:" + "0" * 64}]
         checks = examine(state, *settings(state, docker={"socket": str(path), "images": images}))
         assert checks["docker"]["status"] == "ok"
-        assert requests == [[b"GET", b"/version"]] * 2
+        assert requests == [[b"GET", b"/info"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"ServerVersion": "19.03.15"}, "20.10 or later"),
+        ({"MemoryLimit": False}, "cannot limit a container's memory"),
+        ({"SecurityOptions": ["name=seccomp,profile=unconfined"]}, "no seccomp filter"),
+    ],
+)
+def test_a_docker_that_would_give_less_is_not_passed(state, change, complaint):
+    path = state.parent / "docker.sock"
+    with daemon(path, DOCKER_INFO | change):
+        check = examine(state, "--docker", path)["docker"]
+    assert (check["status"], complaint in check["detail"]) == ("warning", True)
 
 
 def test_docker_can_fail_and_is_never_fatal(home):
@@ -213,8 +237,8 @@ def test_docker_can_fail_and_is_never_fatal(home):
 
     assert "start the daemon" in docker()["remedy"]
     with daemon(home / "docker.sock", {}):
-        (home / "docker.sock").chmod(0o600)
         assert "not Docker" in docker()["detail"]
+        (home / "docker.sock").chmod(0o600)
         assert "group" in docker(launcher=as_user(home))["remedy"]
 
 

@@ -92,6 +92,20 @@ int container_check_lending(const char *id, const struct lending *lending, struc
                      "and Docker cannot change a container's mounts: kill it and create another");
 }
 
+int container_check_runtime(const char *id, const char *runtime, struct error *err)
+{
+    json_auto_t *container = engine_get(err, "/containers/%s/json", docker_name(id).text);
+    if (!container)
+        return -1;
+    const char *own = member_text(json_object_get(container, "HostConfig"), "Runtime");
+    if (text_equal(own, runtime))
+        return 0;
+    return error_set(err, ERROR_INVALID,
+                     "its container is run by %s, docker.runtime is now %s, and Docker cannot "
+                     "change that: kill it and create another",
+                     own, runtime);
+}
+
 int container_create_captor(const char *id, const char *captor_id, struct error *err)
 {
     json_auto_t *sandbox = engine_get(err, "/containers/%s/json", docker_name(id).text);
@@ -129,15 +143,14 @@ static bool is_ours(const json_t *container, const char *id)
     return false;
 }
 
-json_t *container_list(bool with_sizes, struct error *err)
+json_t *container_list(struct error *err)
 {
     char filters[128];
     auto_buf struct buf query = BUF(KIB);
     text_format(filters, sizeof filters, "{\"label\":[\"" INSTANCE_LABEL "=%s\"]}",
                 docker_instance());
     text_percent_encode(&query, filters);
-    json_auto_t *listed = engine_get(err, "/containers/json?%s=1&filters=%s",
-                                     with_sizes ? "size" : "all", buf_str(&query));
+    json_auto_t *listed = engine_get(err, "/containers/json?all=1&filters=%s", buf_str(&query));
     json_auto_t *ours = listed ? json_object() : NULL;
 
     size_t i;

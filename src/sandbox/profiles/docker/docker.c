@@ -5,7 +5,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "http/json.h"
+#include "sandbox/lifecycle.h"
 #include "sandbox/profiles/docker/container.h"
+#include "sandbox/profiles/docker/daemon.h"
 #include "sandbox/profiles/docker/engine.h"
 #include "sandbox/profiles/docker/furnish.h"
 #include "sandbox/profiles/docker/home.h"
@@ -13,26 +15,21 @@
 #include "sandbox/profiles/docker/usage.h"
 #include "wire/porch.h"
 
-#define USUAL_RUNTIME "runc"
-#define USUAL_GROUP "docker"
-#define PROBE_TIMEOUT_S 5
 #define ANSWER_TIMEOUT_MS 30000
 
 static struct profile docker;
 static const struct docker_settings *settings;
 static int guest_program = -1;
 
-/* Always named, so that the daemon's default cannot change what a sandbox is. */
 static const char *runtime(void)
 {
-    return settings->runtime[0] ? settings->runtime : USUAL_RUNTIME;
+    return daemon_runtime(settings);
 }
 
 static int probe(struct error *err)
 {
-    auto_buf struct buf answer = BUF(KIB);
-    return engine_exchange(&(struct engine_request){.method = "GET", .timeout_s = PROBE_TIMEOUT_S},
-                           "/_ping", &answer, err);
+    json_auto_t *info = daemon_examine(settings, err);
+    return info ? 0 : -1;
 }
 
 static int apply_template(const char *name, struct sandbox_spec *spec, struct error *err)
@@ -89,7 +86,9 @@ static int make_ready(const struct sandbox_info *info, bool has_disk, const stru
     if ((has_disk && stop(info->id, err) < 0) || docker_porch_make(info->id, err) < 0)
         return -1;
     if (has_disk)
-        return container_check_lending(info->id, lending, err);
+        return container_check_runtime(info->id, runtime(), err) < 0
+                   ? -1
+                   : container_check_lending(info->id, lending, err);
     return container_create(info, lending, runtime(), err) < 0 ? -1
                                                                : docker_furnish(info, lending, err);
 }
@@ -135,12 +134,22 @@ static int thaw(const char *id, struct error *err)
     return set_frozen(id, false, err);
 }
 
+static void warn_of_old_runtime(const char *id)
+{
+    struct error err;
+    auto_sandbox struct sandbox *box = sandbox_find_unchecked(id, &err);
+    if (box && container_check_runtime(id, runtime(), &err) < 0 && err.kind == ERROR_INVALID)
+        journal_warn(box, "was adopted, but %s", err.message);
+}
+
 static int visit_container(const char *id, const json_t *container, survey_visitor *visit,
                            const void *context, struct error *err)
 {
     int exit_fd = docker_porch_connect(id, err);
     if (exit_fd < 0 && err->kind != ERROR_CLOSED) /* to take it for dead would be to remove it */
         return -1;
+    if (exit_fd >= 0)
+        warn_of_old_runtime(id);
     const struct trace trace = {
         .id = id,
         .exit_fd = exit_fd,
@@ -155,7 +164,7 @@ static int survey(survey_visitor *visit, const void *context, struct error *err)
 {
     const char *id;
     json_t *container;
-    json_auto_t *containers = container_list(false, err);
+    json_auto_t *containers = container_list(err);
     json_object_foreach (containers, id, container)
         if ((strstr(id, CAPTURE_SUFFIX) ? container_remove(id, err)
                                         : visit_container(id, container, visit, context, err)) < 0)
@@ -230,11 +239,7 @@ int docker_prepare(const struct docker_settings *given, bool network, struct err
 
 size_t docker_groups(gid_t groups[1])
 {
-    const struct group *group =
-        settings->socket[0] ? getgrnam(settings->group[0] ? settings->group : USUAL_GROUP) : NULL;
-    if (group)
-        groups[0] = group->gr_gid;
-    return group != NULL;
+    return settings->socket[0] ? daemon_groups(settings, groups) : 0;
 }
 
 int docker_start(struct error *err)

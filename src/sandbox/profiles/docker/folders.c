@@ -73,9 +73,22 @@ static bool find_owner(const char *path, const struct frame *folder, struct stat
     return !is_rootless || (stat(path, status) == 0 && is_place(status, identify(folder)));
 }
 
+/* Docker finds each mount's target afresh at every start, and follows links. A sandbox that could
+ * rename a directory on the way to one could have the folder mounted over the guest, and be rid of
+ * the guest's filters. It can rename neither the target itself nor what is in / or /home. */
+static bool is_anchored(const char *path)
+{
+    const char *in_home = text_after(path, CONTAINER_HOME "/");
+    const char *parent_end = strchr(path + 1, '/');
+    return !parent_end || !strchr(in_home ? in_home : parent_end + 1, '/');
+}
+
 static const char *objection(const struct plan *plan, const struct mount *mount,
                              const struct frame *folder, uid_t owner)
 {
+    /* The warden has followed no link, so a plain path is the real one. */
+    if (!text_is_plain_path(mount->folder))
+        return "its path has \".\", \"..\" or a spare \"/\": give its real path";
     if (holds(identify(folder), socket_path))
         return "it holds Docker's socket, and whoever has that has root on the host";
     if (holds(identify(folder), plan->data_root) ||
@@ -85,10 +98,16 @@ static const char *objection(const struct plan *plan, const struct mount *mount,
         return "a container has a /tmp of its own: choose another path";
     if (docker_is_within(mount->path, CONTAINER_OWN))
         return "the guest lies in " CONTAINER_OWN ": choose another path";
+    if (!is_anchored(mount->path))
+        return "a container could redirect a path so deep: choose one like /a, /a/b "
+               "or " CONTAINER_HOME "/a";
     if (mount->user == 0)
         return "the profile docker has no root to give it to, so \"asRoot\" cannot be true";
     if (!mount->read_only && plan->lending->writes_to_host && owner != plan->lending->uid)
         return "a container has one user, so its writable folders must have one owner";
+    if (!mount->read_only && owner == 0)
+        return "root owns it, so the container would run as the host's root: mount it read-only, "
+               "or give it another owner";
     return NULL;
 }
 
@@ -127,9 +146,10 @@ static int add_folder(const struct plan *plan, const struct mount *mount, struct
         return error_set(err, ERROR_INVALID, "the folder %s cannot be mounted: %s", mount->folder,
                          reason);
 
-    /* The first that is writable decides, or else the first of all. */
+    /* The first that is writable decides, or else the first of all unless that is root's. */
     struct lending *lending = plan->lending;
-    if (!lending->writes_to_host && (!mount->read_only || json_array_size(lending->mounts) == 0)) {
+    if (!lending->writes_to_host && owner.st_uid != 0 &&
+        (!mount->read_only || json_array_size(lending->mounts) == 0)) {
         lending->uid = owner.st_uid;
         lending->gid = owner.st_gid;
         lending->writes_to_host = !mount->read_only;

@@ -43,6 +43,25 @@ static int load_instance(int dir, struct error *err)
     return 0;
 }
 
+/* A copy of the state directory has the same instance, and would take the original's containers for
+ * its own. One that has been moved could not start them, for they mount its files by their paths.
+ */
+static int check_not_copied(int dir, struct error *err)
+{
+    if (faccessat(dir, "path", F_OK, 0) < 0)
+        return file_replace(dir, "path", home, strlen(home), err);
+    auto_buf struct buf first = BUF(2 * PATH_MAX);
+    if (file_read(dir, "path", &first, err) < 0)
+        return -1;
+    if (text_equal(buf_str(&first), home))
+        return 0;
+    return error_set(
+        err, ERROR_INVALID,
+        "the state directory has been copied or moved: put it back, or delete data/" HOME
+        " in it, which leaves its containers to %s",
+        buf_str(&first));
+}
+
 /* A container remembers the paths of its mounts, and the next release may be installed elsewhere.
  */
 static int copy_guest(int dir, int program, struct error *err)
@@ -65,8 +84,8 @@ int docker_home_prepare(int program, struct error *err)
     if (!getcwd(data, sizeof data) || !text_format(home, sizeof home, "%s/" HOME, data))
         return error_system(err, "finding the state directory's path");
     auto_fd int dir = file_make_dir(AT_FDCWD, HOME, 0700, err);
-    if (dir < 0 || load_instance(dir, err) < 0 || copy_guest(dir, program, err) < 0 ||
-        file_remove_tree(dir, "porches", err) < 0)
+    if (dir < 0 || check_not_copied(dir, err) < 0 || load_instance(dir, err) < 0 ||
+        copy_guest(dir, program, err) < 0 || file_remove_tree(dir, "porches", err) < 0)
         return -1;
     auto_fd int porches = file_make_dir(dir, "porches", 0700, err);
     auto_fd int sockets = porches < 0 ? -1 : file_make_dir(dir, "sockets", 0700, err);

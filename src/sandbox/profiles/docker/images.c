@@ -9,6 +9,10 @@
 #define PULL_TIMEOUT_S 1800
 #define DIGEST_DIGITS 64
 
+/* A host's account with a container's id could signal its processes and read their files. Neither
+ * useradd nor systemd gives this one out. */
+#define UNCLAIMED_ID 65530
+
 /* The id and the variables of each image that has been used, by its id. Specs point into this, so
  * nothing leaves it. */
 static json_t *known;
@@ -155,6 +159,7 @@ int docker_images_apply(const struct docker_settings *settings, const char *temp
         return error_no_memory(err);
     spec->template_name = member_text(entry, "template");
     spec->layer = member_text(kept, "id");
+    spec->uid = spec->gid = UNCLAIMED_ID;
     spec->env = json_object_get(kept, "env");
     return 0;
 }
