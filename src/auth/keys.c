@@ -167,6 +167,10 @@ int key_find(const char *id_or_name, int64_t tenant, struct key *key, struct err
     if (search.count < 0 ||
         (search.count == 0 && store_each_key(NULL, match_name, &search, err) < 0))
         return -1;
+    if (search.count == 0 && text_after(id_or_name, "e2b_"))
+        return error_set(
+            err, ERROR_NOT_FOUND,
+            "that is a key's secret: give its id, which `hutch whoami` shows its holder");
     if (search.count == 0)
         return error_set(err, ERROR_NOT_FOUND, "no key has the id or name \"%s\"", id_or_name);
     if (search.count > 1)

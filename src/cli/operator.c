@@ -9,9 +9,10 @@ static int explain(struct error *err)
 {
     if (err->kind != ERROR_FORBIDDEN)
         return -1;
-    return error_set(err, ERROR_FORBIDDEN,
-                     "only the operator's key can do this, and HUTCH_API_KEY holds another: run "
-                     "this with sudo, or after eval \"$(sudo hutch env --operator)\"");
+    return error_set(
+        err, ERROR_FORBIDDEN,
+        "only the operator's key can do this, and HUTCH_API_KEY holds another: run "
+        "this after eval \"$(hutch env --operator)\", with sudo if the server is root's");
 }
 
 int operator_create(const struct args *args, const char *path, const json_t *body, json_t **reply,

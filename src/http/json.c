@@ -292,6 +292,23 @@ int member_check_known(json_t *object, const char *const *known, struct error *e
     return 0;
 }
 
+int member_check_only(json_t *object, const char *const *known, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        auto_buf struct buf names = BUF(KIB);
+        size_t i = 0;
+        for (; known[i] && !text_equal(known[i], name); i++)
+            buf_printf(&names, "%s%s", i ? ", " : "", known[i]);
+        if (!known[i])
+            return error_set(err, ERROR_INVALID,
+                             "this server does not support \"%.100s\": it takes %s", name,
+                             buf_str(&names));
+    }
+    return 0;
+}
+
 int member_array(const json_t *object, const char *name, json_t **value, struct error *err)
 {
     json_t *member = json_object_get(object, name);

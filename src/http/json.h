@@ -55,3 +55,6 @@ int member_strings(const json_t *object, const char *name, json_type type, json_
 /* Refuses, by name, a member that is not in `known` (which ends with NULL), unless it asks for
  * nothing: it is null, false or empty. */
 int member_check_known(json_t *object, const char *const *known, struct error *err);
+
+/* The same with no exception, for where leaving a member out would give more than was wanted. */
+int member_check_only(json_t *object, const char *const *known, struct error *err);

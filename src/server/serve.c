@@ -263,6 +263,6 @@ int serve_main(int argc, char **argv)
     while (!is_on_demand)
         pause();
     on_demand_await_idleness(settings.on_demand_idle_s);
-    unlink("url");
+    log_info("leaving, since nothing has needed this server for a while");
     stop(NULL);
 }

@@ -161,7 +161,8 @@ static bool find_difference(const struct selection *wanted, const struct sandbox
     bool is_persistent = json_is_true(roster_label(info, "persistent"));
     if (wanted->template_name && !same_template(wanted->template_name, template_name))
         buf_printf(text, "another template (%s)", template_name);
-    else if (wanted->profile && !text_equal(wanted->profile, info->spec.profile))
+    else if (wanted->profile ? !text_equal(wanted->profile, info->spec.profile)
+                             : profile_lacks_isolation(info->spec.profile))
         buf_printf(text, "another profile (%s)", info->spec.profile);
     else if (wanted->says_persistent && wanted->is_persistent != is_persistent &&
              !json_is_true(roster_label(info, "timed")))

@@ -204,6 +204,13 @@ def test_it_is_labelled_wherever_it_appears(world, hutch):
     assert "no isolation" not in native["result"]["instructions"]
 
 
+def test_a_connection_that_names_no_profile_is_not_given_one_without_isolation(world):
+    agent = world.agent()
+    assert agent.sh("pwd") == agent.query["mount"]
+    del agent.query["profile"]
+    assert "another profile (local)" in agent.call("sandbox_run", code="true")["error"]
+
+
 def test_the_command_line_runs_and_copies(world, hutch, tmp_path):
     folder = world.make_folder()
     hutch.env |= world.server.env(world.key)

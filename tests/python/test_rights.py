@@ -51,6 +51,7 @@ def test_a_key_holds_everything_unless_it_is_told_otherwise(server, team):
         ({"kind": "system"}, "user, agent or service"),
         ({"holds": ["read"]}, "spawn and manage"),
         ({"holds": "spawn"}, "holds"),
+        ({"hold": []}, "hold"),
         ({"profiles": []}, "leave it out"),
         ({"templates": ["a,b"]}, "letters"),
         ({"templates": ["a" * 200] * 6}, "bytes"),

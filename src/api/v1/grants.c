@@ -21,7 +21,7 @@ static int read_terms(struct request *req, struct grant_row *row, struct key *gr
     const char *key = NULL;
     int64_t ttl_s = 0;
     if (request_read_json(req, JSON_BODY_MAX, err) < 0 ||
-        member_check_known(req->body, (const char *[]){"key", "kind", "ttl_seconds", NULL}, err) <
+        member_check_only(req->body, (const char *[]){"key", "kind", "ttl_seconds", NULL}, err) <
             0 ||
         member_str(req->body, "key", &key, err) < 0 ||
         member_str(req->body, "kind", &row->kind, err) < 0 ||

@@ -32,7 +32,7 @@ static int create(struct request *req, struct error *err)
     const char *name = NULL, *tenant = NULL;
     int64_t ttl_s = 0;
     if (request_read_json(req, JSON_BODY_MAX, err) < 0 ||
-        member_check_known(req->body, known, err) < 0 || rights_read(req->body, &rights, err) < 0 ||
+        member_check_only(req->body, known, err) < 0 || rights_read(req->body, &rights, err) < 0 ||
         member_str(req->body, "name", &name, err) < 0 ||
         member_str(req->body, "tenant", &tenant, err) < 0 ||
         member_int(req->body, "ttl_seconds", 1, KEY_TTL_MAX_S, &ttl_s, err) < 0)

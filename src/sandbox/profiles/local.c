@@ -40,7 +40,7 @@ static int probe(struct error *err)
     return account ? 0
                    : error_set(err, ERROR_INVALID,
                                "it has no isolation, so it is off unless the operator sets "
-                               "local.enabled");
+                               "local.enabled and restarts the server");
 }
 
 static int apply_template(const char *name, struct sandbox_spec *spec, struct error *err)
