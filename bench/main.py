@@ -14,6 +14,7 @@ import latency
 import lifecycle
 import network
 import scripts
+import throughput
 import workspace
 from lab import Lab, open_lab
 from result import Result
@@ -28,6 +29,8 @@ MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
     "pause": lifecycle.pause,
     "workspace": workspace.workspace,
     "scripts": scripts.scripts,
+    "files": throughput.files,
+    "output": throughput.output,
 }
 
 

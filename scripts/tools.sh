@@ -143,6 +143,13 @@ use_registry() {
     PATH=$PATH:$dir/usr/bin
 }
 
+# Puts Debian's nginx on PATH. Installing its package would start it as a service.
+use_nginx() {
+    local dir=$root/build/nginx
+    unless_current "$dir/.installed" unpacked unpack_packages "$dir" nginx
+    PATH=$dir/usr/sbin:$PATH
+}
+
 # The Docker that the docker profile is tested against, which the tests start in namespaces of their
 # own. Installing its packages would start it as a service.
 need_docker() {
