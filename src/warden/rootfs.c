@@ -52,7 +52,7 @@ static int fill_dev(int dev, bool borrows_devices, struct error *err)
 {
     static const char *const directories[] = {"pts", "shm", "mqueue"};
     for (size_t i = 0; i < COUNT(directories); i++)
-        if (mkdirat(dev, directories[i], 0755) < 0)
+        if (mkdirat(dev, directories[i], text_equal(directories[i], "shm") ? 01777 : 0755) < 0)
             return error_system(err, "making /dev/%s", directories[i]);
     for (size_t i = 0; i < COUNT(devices); i++)
         if (mknodat(dev, devices[i].name, (borrows_devices ? S_IFREG : S_IFCHR) | 0666,
@@ -67,19 +67,20 @@ static int fill_dev(int dev, bool borrows_devices, struct error *err)
 int rootfs_prepare(uid_t first_id, const struct limits *limits, struct kernel_mounts *mounts,
                    struct error *err)
 {
-    /* /dev/shm counts as the workload's memory, and no killing frees it: so it gets only half. */
+    /* /dev and /dev/shm count as the workload's memory, and no killing frees it: so they get only
+     * half, and a page for the boot id. They are one file system because each that exists makes
+     * every memory cgroup on the host larger. */
+    const int64_t dev_bytes = limits->memory_mb / 2 * (int64_t)MIB + getpagesize();
     const unsigned with_devices = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC;
     if ((mounts->proc = mounts_new("proc", INERT, err, "source=proc")) < 0 ||
         (mounts->sys = mounts_new("sysfs", INERT | MOUNT_ATTR_RDONLY, err, "source=sysfs")) < 0 ||
         (mounts->mqueue = mounts_new("mqueue", INERT, err, "source=mqueue")) < 0 ||
-        (mounts->dev = mounts_new("tmpfs", with_devices, err,
-                                  "source=dev,mode=755,size=1m,nr_inodes=256")) < 0 ||
+        (mounts->dev =
+             mounts_new("tmpfs", with_devices, err,
+                        "source=dev,mode=755,size=%" PRId64 ",nr_inodes=16384", dev_bytes)) < 0 ||
         (mounts->pts = mounts_new("devpts", with_devices, err,
                                   "source=devpts,ptmxmode=0666,mode=0620,gid=%u,max=%d",
-                                  first_id + TTY_GROUP, MAX_TERMINALS)) < 0 ||
-        (mounts->shm = mounts_new("tmpfs", MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err,
-                                  "source=shm,mode=1777,size=%" PRId64 "m,nr_inodes=16384",
-                                  limits->memory_mb / 2)) < 0)
+                                  first_id + TTY_GROUP, MAX_TERMINALS)) < 0)
         return -1;
     return fill_dev(mounts->dev, mounts->borrows_devices, err);
 }
@@ -112,10 +113,10 @@ static int cover_kernel_files(int root, struct error *err)
             cover(root, read_only[i], read_only[i], INERT, err) < 0)
             return -1;
 
-    /* Until /dev/shm is mounted, the directory beneath it serves as an empty one. */
+    /* Until /dev/pts is mounted, the directory beneath it serves as an empty one. */
     for (size_t i = 0; i < COUNT(hidden); i++)
         if (fstatat(root, hidden[i], &status, 0) == 0 &&
-            cover(root, hidden[i], S_ISDIR(status.st_mode) ? "dev/shm" : "dev/null",
+            cover(root, hidden[i], S_ISDIR(status.st_mode) ? "dev/pts" : "dev/null",
                   MOUNT_ATTR_NOSUID, err) < 0)
             return -1;
     return 0;
@@ -136,6 +137,13 @@ static int replace_boot_id(int root, struct error *err)
     return unlinkat(root, "dev/boot_id", 0) < 0 ? error_system(err, "writing the boot id") : 0;
 }
 
+/* Unlike the rest of /dev, it may hold programs. */
+static int open_up_shm(int root, struct error *err)
+{
+    auto_fd int shm = mounts_clone(root, "dev/shm", MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, -1, err);
+    return shm < 0 ? -1 : mounts_attach(shm, root, "dev/shm", err);
+}
+
 int rootfs_attach(int root, struct error *err)
 {
     return mounts_attach(root, AT_FDCWD, "mnt/root", err);
@@ -148,8 +156,7 @@ int rootfs_enter(int root, const struct kernel_mounts *mounts, struct error *err
         mounts_attach(mounts->dev, root, "dev", err) < 0 ||
         (mounts->borrows_devices && borrow_devices(root, err) < 0) ||
         cover_kernel_files(root, err) < 0 || replace_boot_id(root, err) < 0 ||
-        mounts_attach(mounts->pts, root, "dev/pts", err) < 0 ||
-        mounts_attach(mounts->shm, root, "dev/shm", err) < 0 ||
+        mounts_attach(mounts->pts, root, "dev/pts", err) < 0 || open_up_shm(root, err) < 0 ||
         mounts_attach(mounts->mqueue, root, "dev/mqueue", err) < 0)
         return -1;
 

@@ -10,7 +10,6 @@ struct kernel_mounts {
     int sys;
     int dev;
     int pts;
-    int shm;
     int mqueue;
 };
 

@@ -56,6 +56,15 @@ def test_shared_memory_gets_only_half_of_the_limit(make_sandbox):
     assert sandbox.files.get_info("/dev/shm/fill").size == 32 * MIB
 
 
+def test_dev_shares_that_half_and_only_its_shm_holds_programs(make_sandbox):
+    sandbox = make_sandbox(metadata=SMALL_MEMORY)
+    sh(sandbox, "cp /bin/true /dev/shm && /dev/shm/true && sudo cp /bin/true /dev")
+    assert "Permission denied" in attempt(sandbox, "/dev/true").stderr
+    assert sh(sandbox, "stat -c '%a %U' /dev/shm; ls -A /sys/fs") == "1777 root"
+    assert "No space left" in attempt(sandbox, "sudo cp /dev/zero /dev/fill").stderr
+    assert "No space left" in attempt(sandbox, "echo more > /dev/shm/more").stderr
+
+
 def test_system_v_segments_get_only_a_quarter_of_the_limit(make_sandbox):
     sandbox = make_sandbox(metadata=SMALL_MEMORY)
     assert [attempt(sandbox, "ipcmk --shmem 10MiB").exit_code for _ in range(2)] == [0, 1]
