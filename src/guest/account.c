@@ -1,25 +1,75 @@
 #include "guest/account.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
-#include <pwd.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
 #include "guest/path.h"
-#include <fcntl.h>
 
 #define MAX_GROUPS 256
 
 static bool is_fixed;
 
-static FILE *open_table(const char *path)
+/* The fields of /etc/passwd and /etc/group. */
+enum {
+    NAME,
+    NUMBER = 2,
+    USER_GROUP,
+    MEMBERS = USER_GROUP,
+    USER_HOME = 5,
+    FIELD_COUNT,
+};
+
+/* libc's readers of these make a system call for each line, which every command would pay for. */
+struct table {
+    FILE *file;
+    char *line;
+    size_t size;
+    char *fields[FIELD_COUNT]; /* those that the row lacks are empty */
+    id_t number;
+};
+
+static struct table table_open(const char *path)
 {
     auto_fd int fd = path_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
-    FILE *table = fd < 0 ? NULL : fdopen(fd, "r");
-    if (table)
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (file)
         fd_take(&fd);
-    return table;
+    return (struct table){.file = file};
+}
+
+static void table_close(struct table *table)
+{
+    if (table->file)
+        fclose(table->file);
+    free(table->line);
+}
+
+#define auto_table AUTO(table_close)
+
+static bool read_id(const char *text, id_t *id)
+{
+    int64_t number;
+    if (!text_to_int(text, 0, UINT32_MAX - 1, &number))
+        return false;
+    *id = (id_t)number;
+    return true;
+}
+
+/* Passes over comments, and rows that have no number. */
+static bool table_next(struct table *table)
+{
+    while (table->file && getline(&table->line, &table->size, table->file) > 0) {
+        char *rest = table->line + strspn(table->line, " \t"), *end = strchrnul(rest, '\n');
+        *end = '\0';
+        for (size_t i = 0; i < FIELD_COUNT; i++)
+            table->fields[i] = rest ? strsep(&rest, ":") : end;
+        if (*table->fields[NAME] != '#' && read_id(table->fields[NUMBER], &table->number))
+            return true;
+    }
+    return false;
 }
 
 static bool can_change_user(void)
@@ -51,10 +101,10 @@ static void find_own(struct account *account)
     text_format(account->name, sizeof account->name, "%s", account_user_name(account->uid).text);
 
     const char *home = getenv("HOME");
-    auto_file FILE *table = home ? NULL : open_table("/etc/passwd");
-    for (const struct passwd *entry; table && !home && (entry = fgetpwent(table));)
-        if (entry->pw_uid == account->uid)
-            home = entry->pw_dir;
+    auto_table struct table users = table_open("/etc/passwd");
+    while (!home && table_next(&users))
+        if (users.number == account->uid)
+            home = users.fields[USER_HOME];
     if (home && home[0] == '/')
         text_format(account->home, sizeof account->home, "%s", home);
 }
@@ -68,13 +118,13 @@ int account_find(const char *name, struct account *account, struct error *err)
     if (!name || !text_format(account->name, sizeof account->name, "%s", name))
         return error_set(err, ERROR_UNKNOWN_USER, "invalid username");
 
-    auto_file FILE *table = open_table("/etc/passwd");
-    for (const struct passwd *entry; table && (entry = fgetpwent(table));) {
-        if (text_equal(entry->pw_name, name)) {
-            account->uid = entry->pw_uid;
-            account->gid = entry->pw_gid;
-            text_format(account->home, sizeof account->home, "%s",
-                        entry->pw_dir[0] == '/' ? entry->pw_dir : "/");
+    auto_table struct table users = table_open("/etc/passwd");
+    while (table_next(&users)) {
+        if (text_equal(users.fields[NAME], name) &&
+            read_id(users.fields[USER_GROUP], &account->gid)) {
+            const char *home = users.fields[USER_HOME];
+            account->uid = users.number;
+            text_format(account->home, sizeof account->home, "%s", *home == '/' ? home : "/");
             return 0;
         }
     }
@@ -93,10 +143,10 @@ static int find_group(const char *name, gid_t *gid, struct error *err)
         *gid = (gid_t)number;
         return 0;
     }
-    auto_file FILE *table = open_table("/etc/group");
-    for (const struct group *entry; table && (entry = fgetgrent(table));) {
-        if (text_equal(entry->gr_name, name)) {
-            *gid = entry->gr_gid;
+    auto_table struct table groups = table_open("/etc/group");
+    while (table_next(&groups)) {
+        if (text_equal(groups.fields[NAME], name)) {
+            *gid = groups.number;
             return 0;
         }
     }
@@ -127,11 +177,12 @@ int account_become(const struct account *account, struct error *err)
 
     gid_t groups[MAX_GROUPS] = {account->gid};
     size_t count = 1;
-    auto_file FILE *table = open_table("/etc/group");
-    for (const struct group *entry; table && (entry = fgetgrent(table));)
-        for (char **member = entry->gr_mem; *member && count < COUNT(groups); member++)
-            if (text_equal(*member, account->name))
-                groups[count++] = entry->gr_gid;
+    auto_table struct table table = table_open("/etc/group");
+    while (table_next(&table))
+        for (char *member;
+             count < COUNT(groups) && (member = strsep(&table.fields[MEMBERS], ", \t"));)
+            if (text_equal(member, account->name))
+                groups[count++] = table.number;
 
     if (setgroups(count, groups) < 0 || setgid(account->gid) < 0 || setuid(account->uid) < 0)
         return error_system(err, "becoming the user %s", account->name);
@@ -155,15 +206,10 @@ static struct account_name name_of(id_t id, const char *path, struct name_cache 
     cached->id = id;
     text_format(cached->name.text, sizeof cached->name.text, "%u", id);
 
-    /* Both tables have a name first and its number third. */
-    auto_file FILE *table = open_table(path);
-    auto_free char *line = NULL;
-    for (size_t size = 0; table && getline(&line, &size, table) > 0;) {
-        char *rest = line;
-        const char *name = strsep(&rest, ":");
-        strsep(&rest, ":");
-        if (rest && text_equal(strsep(&rest, ":"), cached->name.text)) {
-            text_format(cached->name.text, sizeof cached->name.text, "%s", name);
+    auto_table struct table table = table_open(path);
+    while (table_next(&table)) {
+        if (table.number == id) {
+            text_format(cached->name.text, sizeof cached->name.text, "%s", table.fields[NAME]);
             break;
         }
     }
