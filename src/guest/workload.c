@@ -20,12 +20,15 @@
 #define EXIT_NOT_CONFINED 126
 
 static struct workload workload;
+static bool has_clone3;
 
 int workload_init(const struct workload *given, struct error *err)
 {
     workload = *given;
     if (workload.is_plain)
         return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_system(err, "becoming a subreaper") : 0;
+
+    has_clone3 = syscall(SYS_clone3, NULL, 0) >= 0 || errno != ENOSYS;
 
     /* The guest keeps the capability, but no program that it starts can gain it. */
     if (prctl(PR_CAPBSET_DROP, CAP_SYS_ADMIN) < 0)
@@ -65,7 +68,8 @@ static bool join_cgroups(void)
     return true;
 }
 
-/* seccomp cannot read clone3's flags. Told that it is missing, every libc falls back on clone. */
+/* seccomp cannot read clone3's flags, and only a guest that has a v2 cgroup is allowed it. Told
+ * that it is missing, every libc falls back on clone. */
 static bool forbid_clone3(void)
 {
     static struct sock_filter code[] = {
@@ -91,7 +95,8 @@ static bool drop_sys_admin(void)
 
 static bool isolate(bool in_cgroup)
 {
-    return (in_cgroup || join_cgroups()) && unshare(CLONE_NEWCGROUP) == 0 && forbid_clone3();
+    return (in_cgroup || join_cgroups()) && unshare(CLONE_NEWCGROUP) == 0 &&
+           (!has_clone3 || forbid_clone3());
 }
 
 static void confine(enum workload_kind kind, bool in_cgroup, const int *keep, size_t keep_count)

@@ -18,8 +18,7 @@
  *
  * Asynchronous I/O is left out because its allowance, fs.aio-max-nr, is the whole host's.
  *
- * clone3 hides its flags from seccomp. It is here for the guest alone, which needs it to start
- * children in a v2 cgroup, and which takes it away from each of them. */
+ * So is clone3, which hides its flags from seccomp. */
 static const char allowed[] =
     /* files */
     "access chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 faccessat "
@@ -42,7 +41,7 @@ static const char allowed[] =
     "mprotect mremap msync munlock munlockall munmap pkey_alloc pkey_free pkey_mprotect "
     "set_mempolicy "
     /* processes */
-    "arch_prctl clone3 execve execveat exit exit_group fork getcpu getpgid getpgrp getpid getppid "
+    "arch_prctl execve execveat exit exit_group fork getcpu getpgid getpgrp getpid getppid "
     "getpriority getrlimit getrusage getsid gettid ioprio_get ioprio_set pidfd_open prctl "
     "prlimit64 process_vm_readv process_vm_writev ptrace restart_syscall rseq "
     "sched_get_priority_max sched_get_priority_min sched_getaffinity sched_getattr sched_getparam "
@@ -195,7 +194,7 @@ static int add_without_flags(scmp_filter_ctx filter, int number, uint64_t flags)
     return result;
 }
 
-static int add_rules(scmp_filter_ctx filter)
+static int add_rules(scmp_filter_ctx filter, bool is_unified)
 {
     /* A cgroup namespace only narrows the view, and only the guest has the power to make one. */
     const uint64_t namespaces =
@@ -212,11 +211,16 @@ static int add_rules(scmp_filter_ctx filter)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SYS_personality, 1,
                                   SCMP_A0(SCMP_CMP_EQ, personalities[i]));
 
+    /* The guest needs this to start children in a v2 cgroup, and takes it away from each of them.
+     */
+    if (result == 0 && is_unified)
+        result = add_names(filter, SCMP_ACT_ALLOW, "clone3");
+
     /* sync() would flush every disk of the host's. It succeeds and does nothing. */
     return result < 0 ? result : seccomp_rule_add(filter, REFUSE(0), SYS_sync, 0);
 }
 
-int filter_build(struct sock_fprog *program, struct error *err)
+int filter_build(struct sock_fprog *program, bool is_unified, struct error *err)
 {
     enum {
         AS_BINARY_TREE = 2
@@ -229,7 +233,8 @@ int filter_build(struct sock_fprog *program, struct error *err)
     int result;
     if ((result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE)) < 0 ||
         (result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS)) < 0 ||
-        (result = add_rules(filter)) < 0 || (result = seccomp_export_bpf(filter, file)) < 0) {
+        (result = add_rules(filter, is_unified)) < 0 ||
+        (result = seccomp_export_bpf(filter, file)) < 0) {
         errno = -result;
         return error_system(err, "compiling the seccomp filter");
     }

@@ -3,8 +3,8 @@
 
 #include "warden/warden.h"
 
-/* Compiles it, once. The program is never freed. */
-int filter_build(struct sock_fprog *program, struct error *err);
+/* Compiles it, once, for sandboxes in cgroups of v2 or not. The program is never freed. */
+int filter_build(struct sock_fprog *program, bool is_unified, struct error *err);
 
 /* Binds this process, for a sandbox that has a volume, to a second filter: it cannot clone files.
  */

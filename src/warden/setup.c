@@ -161,7 +161,9 @@ int setup(struct warden *warden, const struct frame *request, struct error *err)
         (warden->is_rootless && rootless_enter(warden, err) < 0) || setup_take_powers(err) < 0 ||
         setup_make_directories(warden, err) < 0 ||
         make_shared_directories(warden, (gid_t)gateway, err) < 0 ||
-        folder_prepare(warden, request, err) < 0 || filter_build(&warden->filter, err) < 0)
+        folder_prepare(warden, request, err) < 0 ||
+        filter_build(&warden->filter, cgroups_exist(&warden->cgroups) && warden->cgroups.unified,
+                     err) < 0)
         return -1;
     warden->guest_program = load_guest(err);
     if (warden->guest_program < 0)
