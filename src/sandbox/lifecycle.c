@@ -9,6 +9,7 @@
 #include "sandbox/network.h"
 #include "sandbox/persist.h"
 #include "sandbox/shared.h"
+#include "sandbox/spares.h"
 #include "sandbox/startup.h"
 #include "sandbox/tether.h"
 #include "store/tenants.h"
@@ -44,18 +45,23 @@ int lifecycle_save_status(struct sandbox *box, struct sandbox_status status, boo
     return 0;
 }
 
-int lifecycle_boot(struct sandbox *box, bool has_disk, struct error *err)
+static int take_over(struct sandbox *box, struct boot *boot, struct error *err)
 {
-    AUTO(capture_close) struct capture capture = NO_CAPTURE;
-    auto_fd int exit_fd = box->profile->start(&box->info, has_disk, &capture, err);
-    if (exit_fd < 0 || network_connect(box, &capture, err) < 0)
+    if (network_connect(box, &boot->capture, err) < 0)
         return -1;
 
     HOLD(&registry_lock);
-    box->exit_fd = fd_take(&exit_fd);
+    box->exit_fd = fd_take(&boot->exit_fd);
     box->gauge.cpu_us = 0;
     box->gauge.read_ms = clock_now_ms();
     return monitor_watch(box, err);
+}
+
+int lifecycle_boot(struct sandbox *box, bool has_disk, struct error *err)
+{
+    AUTO(boot_close) struct boot boot = NO_BOOT;
+    boot.exit_fd = box->profile->start(&box->info, has_disk, &boot.capture, err);
+    return boot.exit_fd < 0 ? -1 : take_over(box, &boot, err);
 }
 
 void lifecycle_let_go(struct sandbox *box)
@@ -67,8 +73,11 @@ void lifecycle_let_go(struct sandbox *box)
     fd_close(&box->exit_fd);
 }
 
-static int boot_new(struct sandbox *box, bool has_disk, struct error *err)
+static int boot_new(struct sandbox *box, bool has_disk, struct boot *spare, struct error *err)
 {
+    if (spare->exit_fd >= 0)
+        return box->profile->check_room(err) < 0 ? -1 : take_over(box, spare, err);
+
     box->info.spec.policy = box->policy;
     int result = lifecycle_boot(box, has_disk, err);
     box->info.spec.policy = NULL;
@@ -80,12 +89,13 @@ static int boot_new(struct sandbox *box, bool has_disk, struct error *err)
 
 /* Its tenant is checked only once it can be found, or blocking that tenant
  * meanwhile might miss it. */
-static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct error *err)
+static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct boot *spare,
+                  struct error *err)
 {
     if (store_check_tenant(spec->tenant, err) < 0 || shared_check(spec, err) < 0 ||
         (spec->source_disk &&
          box->profile->copy(spec->source_disk, box->info.id, false, err) < 0) ||
-        boot_new(box, spec->source_disk != NULL, err) < 0)
+        boot_new(box, spec->source_disk != NULL, spare, err) < 0)
         return -1;
 
     const struct sandbox_status running = {SANDBOX_RUNNING,
@@ -98,15 +108,18 @@ static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct e
     if (box->profile->lacks_isolation)
         journal_warn(box, "it has no isolation: its commands run on the host, as the user %s",
                      spec->user);
+    spares_order(box->profile, spec);
     return 0;
 }
 
-static int admit(struct sandbox *box, struct error *err)
+static int admit(struct sandbox *box, const struct sandbox_spec *spec, struct boot *spare,
+                 struct error *err)
 {
     for (enum need need = 0; need < NEED_COUNT; need++)
         if ((need == NEED_KEEPER) == (box->info.spec.role == ROLE_VOLUME) &&
             admission_request(&box->grants[need], need, &box->info.spec, err) < 0)
             return -1;
+    spares_take(box->profile, spec, box->info.id, spare);
     HOLD(&registry_lock);
     return registry_add(box, err);
 }
@@ -118,12 +131,13 @@ struct sandbox *lifecycle_create(const struct sandbox_spec *spec, struct error *
         (spec->policy && network_check(box, spec->policy, err) < 0))
         return NULL;
     HOLD(&box->changing);
-    if (admit(box, err) < 0) {
+    AUTO(boot_close) struct boot spare = NO_BOOT;
+    if (admit(box, spec, &spare, err) < 0) {
         for (enum need need = 0; need < NEED_COUNT; need++)
             admission_return(&box->grants[need]);
         return NULL;
     }
-    if (launch(box, spec, err) == 0)
+    if (launch(box, spec, &spare, err) == 0)
         return sandbox_retain(box);
 
     struct error logged;

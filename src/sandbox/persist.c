@@ -125,7 +125,7 @@ struct sandbox *persist_compose(const struct sandbox_spec *spec, struct error *e
         return NULL;
 
     char id[SANDBOX_ID_SIZE], tokens[2][TOKEN_LEN + 1];
-    persist_make_id(spec->role == ROLE_TENANT ? 'i' : HELPER_LETTER, id);
+    persist_make_id(spec->role == ROLE_TENANT ? SANDBOX_LETTER : HELPER_LETTER, id);
     for (size_t i = 0; i < COUNT(tokens); i++)
         random_text(tokens[i], TOKEN_LEN, TEXT_LOWER TEXT_UPPER TEXT_DIGITS);
     json_t *secrets = json_pack("{ss ss so}", "token", tokens[0], "traffic_token", tokens[1], "env",

@@ -5,6 +5,7 @@
 #include "sandbox/registry.h"
 #include "store/sandboxes.h"
 
+#define SANDBOX_LETTER 'i'
 #define HELPER_LETTER 'h' /* starts the id of a sandbox that is the server's own */
 
 /* `out` takes SANDBOX_ID_SIZE bytes. The letter says what kind of thing it names. */

@@ -83,6 +83,11 @@ struct profile {
     int (*start)(const struct sandbox_info *info, bool has_disk, struct capture *capture,
                  struct error *err);
 
+    /* Fails if start() would now refuse a new sandbox for want of storage. A profile that has this
+     * gets spares, so for a sandbox with no mounts its start() must heed only the layer, the image
+     * and the limits. */
+    int (*check_room)(struct error *err);
+
     /* For one that is new, what its template turned out to give it: any of "user", "uid", "gid",
      * "workdir", "limits" and "env". NULL if apply_template knows all that. */
     json_t *(*ask_defaults)(const char *id, struct error *err);

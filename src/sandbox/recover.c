@@ -11,6 +11,7 @@
 #include "sandbox/network.h"
 #include "sandbox/persist.h"
 #include "sandbox/snapshot.h"
+#include "sandbox/spares.h"
 #include "sandbox/volume.h"
 #include "store/tenants.h"
 
@@ -159,7 +160,7 @@ int sandboxes_start(const struct admission_caps *caps, struct error *err)
 {
     admission_prepare(caps);
     if (network_start(caps, err) < 0 || monitor_prepare(err) < 0 || reconcile(err) < 0 ||
-        monitor_start(err) < 0 || journal_start(err) < 0)
+        monitor_start(err) < 0 || journal_start(err) < 0 || spares_start(caps->spares, err) < 0)
         return -1;
     return metrics_start(err);
 }
@@ -167,5 +168,6 @@ int sandboxes_start(const struct admission_caps *caps, struct error *err)
 void sandboxes_stop(void)
 {
     monitor_stop();
+    spares_stop();
     journal_stop();
 }

@@ -118,12 +118,13 @@ struct admission_caps {
     int64_t tenant_disk_mb;
     int64_t connections; /* outbound, from each */
     int64_t all_connections;
+    int64_t spares; /* made ahead, which count toward none of these */
 };
 
 /* Adopts what an earlier server left, sweeps the rest, and starts watching. */
 int sandboxes_start(const struct admission_caps *caps, struct error *err);
 
-/* Saves the last lines of their logs. Nothing else needs saving. */
+/* Removes the spares, and saves the last lines of the logs. Nothing else needs saving. */
 void sandboxes_stop(void);
 
 /* This and a resume return once the sandbox is ready, as its template defines that. */

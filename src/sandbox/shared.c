@@ -6,6 +6,7 @@
 #include "sandbox/mount.h"
 #include "sandbox/permit.h"
 #include "sandbox/profile.h"
+#include "sandbox/spares.h"
 #include "store/images.h"
 #include "store/volumes.h"
 
@@ -56,6 +57,7 @@ static int check_unused(const char *id, struct error *err)
 void shared_remove_disk(const char *id)
 {
     struct error err;
+    spares_drop_image(id);
     if (profile_at(0)->remove(id, &err) < 0)
         log_warning("removing the disk %s, which the next start will sweep: %s", id, err.message);
 }

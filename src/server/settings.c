@@ -152,6 +152,7 @@ static int read_file(const char *path, struct settings *settings, struct error *
         NUMBER("caps.disk_mb", api.caps.disk_mb, MIN_DISK_MB, MAX_MB),
         NUMBER("caps.volume_mb", api.max_volume_mb, MIN_DISK_MB, MAX_MB),
         NUMBER("caps.timeout_s", api.max_lifetime_s, 1, MAX_LIFETIME_S),
+        NUMBER("spares", admission.spares, 0, 256),
         NUMBER("admission.sandboxes", admission.sandboxes, 1, MAX_SANDBOXES),
         NUMBER("admission.tenant_sandboxes", admission.tenant_sandboxes, 1, MAX_SANDBOXES),
         NUMBER("admission.memory_mb", admission.memory_mb, MIN_MEMORY_MB, MAX_MB),
@@ -299,7 +300,8 @@ int settings_load(const char *path, struct settings *settings, struct error *err
                       .tenant_memory_mb = INT64_MAX,
                       .tenant_disks = 10000,
                       .tenant_disk_mb = INT64_MAX,
-                      .connections = 256},
+                      .connections = 256,
+                      .spares = 32},
     };
     text_format(settings->state, sizeof settings->state, "%s", home_state_directory());
     if (path && read_file(path, settings, err) < 0)

@@ -28,6 +28,7 @@ static const struct {
     request_handler *handle;
 } requests[] = {
     {WARDEN_START, sandbox_start},
+    {WARDEN_CHECK_ROOM, sandbox_check_room},
     {WARDEN_RECAPTURE, network_reopen},
     {WARDEN_MAKE_VOLUME, share_make_volume},
     {WARDEN_FREEZE, pause_freeze},

@@ -247,6 +247,12 @@ int sandbox_start(const struct warden *warden, const struct frame *request, stru
     return 0;
 }
 
+int sandbox_check_room(const struct warden *warden, const struct frame *request,
+                       struct channel *gateway, struct error *err)
+{
+    return pool_check_room(warden, err);
+}
+
 int sandbox_stop(const struct warden *warden, const struct frame *request, struct channel *gateway,
                  struct error *err)
 {

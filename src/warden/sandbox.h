@@ -4,6 +4,7 @@
 #include "warden/warden.h"
 
 request_handler sandbox_start;
+request_handler sandbox_check_room;
 request_handler sandbox_stop;
 request_handler sandbox_remove;
 request_handler sandbox_list;

@@ -32,6 +32,7 @@ enum warden_frame {
     /* An ID names a disk, and the sandbox that runs on it if one does. */
     WARDEN_START,       /* ID, LAYER, IMAGE, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK, MOUNT*,
                            NETWORK, TRANSIENT -> with NETWORK, the sockets of a capture; then SANDBOX */
+    WARDEN_CHECK_ROOM,  /* fails if START would, for want of storage */
     WARDEN_RECAPTURE,   /* ID -> those sockets */
     WARDEN_MAKE_VOLUME, /* ID */
     WARDEN_FREEZE,      /* ID; its files are on disk at the end */

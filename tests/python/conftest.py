@@ -19,7 +19,7 @@ from helpers import create, envd_of, idle_footprint, output, tenant, wait_for_fo
 @pytest.fixture(scope="session")
 def server():
     """The shared server, which no test may stop. The SDK's environment points at it."""
-    with Server(storage={"pool_gb": 4}) as shared:
+    with Server(storage={"pool_gb": 4}, spares=4) as shared:
         os.environ.update(shared.env())
         yield shared
 

@@ -39,11 +39,12 @@ class Server:
     """One state directory, and the server that runs on it from time to time.
 
     Keyword arguments are the settings file's keys. `settings` may be changed between starts.
+    There are no spares unless they are asked for, so that all that it holds is what a test made.
     Use it in a `with` block, or call `start` and later `close`.
     """
 
     def __init__(self, *, share_base: bool = True, **settings: Any) -> None:
-        self.settings: dict[str, Any] = {"storage": SMALL_POOL, **settings}
+        self.settings: dict[str, Any] = {"storage": SMALL_POOL, "spares": 0, **settings}
         self.environment = dict(os.environ)
         self.launcher: list[str] = []  # A program that execs the server, such as prlimit.
         self.listen = "127.0.0.1:0"
@@ -265,7 +266,7 @@ def main(arguments: list[str]) -> int:
         print(__doc__, file=sys.stderr)
         return 2
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with Server(storage=SMALL_POOL | {"pool_gb": 4}) as server:
+    with Server(storage=SMALL_POOL | {"pool_gb": 4}, spares=4) as server:
         environment = {**os.environ, **server.env()}
         environment["HUTCH_TEST_STATE"] = str(server.state)
         environment["HUTCH_TEST_OPERATOR_KEY"] = server.operator_key

@@ -125,6 +125,11 @@ static int start(const struct sandbox_info *info, bool has_disk, struct capture 
     return exit_fd < 0 ? error_system(err, "watching the new sandbox") : exit_fd;
 }
 
+static int check_room(struct error *err)
+{
+    return ask(WARDEN_CHECK_ROOM, NULL, FRAME_DONE, err);
+}
+
 int native_connect(const char *id, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -201,6 +206,7 @@ static struct profile native = {
     .description = "Namespaces, cgroups and seccomp on this host.",
     .features = EVERY_FEATURE,
     .start = start,
+    .check_room = check_room,
     .recapture = recapture,
     .make_volume = make_volume,
     .connect = native_connect,

@@ -7,5 +7,5 @@ from .world import World
 
 @contextmanager
 def enter():
-    with Server() as server:
+    with Server(spares=2) as server:
         yield World(server, "native")

@@ -9,5 +9,5 @@ from .world import World
 
 @contextmanager
 def enter():
-    with RootlessServer() as server:
+    with RootlessServer(spares=2) as server:
         yield World(server, "native", owner=(USER, GROUP))
