@@ -1,4 +1,4 @@
-"""What every measure works with: a server, a client of it, and the rivals."""
+"""What every measure works with: two servers, a client of each, and the rivals."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -15,6 +15,8 @@ from server import Server
 class Lab:
     server: Server
     hutch: Hutch
+    cold_server: Server  # which keeps no spares
+    cold_hutch: Hutch
     runs: int
     cleanup: ExitStack
 
@@ -37,5 +39,5 @@ def open_hutch(**settings: Any) -> Iterator[tuple[Server, Hutch]]:
 
 @contextmanager
 def open_lab(runs: int) -> Iterator[Lab]:
-    with open_hutch() as (server, hutch), ExitStack() as cleanup:
-        yield Lab(server, hutch, runs, cleanup)
+    with open_hutch(spares=None) as usual, open_hutch(spares=0) as cold, ExitStack() as cleanup:
+        yield Lab(*usual, *cold, runs, cleanup)

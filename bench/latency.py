@@ -1,4 +1,4 @@
-"""How long it takes to run /bin/true, in a new sandbox and in a running one."""
+"""How contenders take turns, and how long it takes to run /bin/true in a running sandbox."""
 
 import gc
 import itertools
@@ -6,8 +6,8 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from client import Hutch
 from lab import Lab
 from result import Result, Target
 from rivals import TRUE, spawn
@@ -15,8 +15,8 @@ from rivals import TRUE, spawn
 # Does the thing once, checks the outcome, and returns the seconds that count.
 Contender = Callable[[], float]
 
-WARM_UP_RUNS = 5
 SETTLE_S = 0.1
+LONGEST_SETTLE_S = 5
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Pace:
 
     name: str
     burst: int
+    waits_for_quiet: bool = False  # where a turn leaves more work behind than a pause covers
+    warm_up_runs: int = 5
 
 
 # Pace matters: a move into a cgroup waits for the kernel's RCU, unless another has just done so.
@@ -32,16 +34,29 @@ SPACED = Pace("100 ms apart", burst=1)
 BACK_TO_BACK = Pace("back to back", burst=20)
 
 
+def busy_ticks() -> int:
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return user + nice + system + irq + softirq
+
+
+def settle(pace: Pace) -> None:
+    for _ in range(round(LONGEST_SETTLE_S / SETTLE_S)):
+        before = busy_ticks()
+        time.sleep(SETTLE_S)
+        if not pace.waits_for_quiet or busy_ticks() - before <= 1:
+            return
+
+
 def race(contenders: dict[str, Contender], runs: int, pace: Pace) -> dict[str, list[float]]:
     """Milliseconds for each run. Turns are shuffled, so none always follows the same rival."""
-    for contender, _ in itertools.product(contenders.values(), range(WARM_UP_RUNS)):
+    for contender, _ in itertools.product(contenders.values(), range(pace.warm_up_runs)):
         contender()
 
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     gc.disable()
     for done in range(0, runs, pace.burst):
         for name in random.sample(list(contenders), len(contenders)):
-            time.sleep(SETTLE_S)
+            settle(pace)
             samples[name] += [contenders[name]() * 1000 for _ in range(pace.burst)[: runs - done]]
     gc.enable()
     return samples
@@ -51,28 +66,6 @@ def timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
-
-
-def create_and_run(hutch: Hutch, *, count_kill: bool) -> float:
-    start = time.perf_counter()
-    sandbox = hutch.create()
-    hutch.run(sandbox, TRUE)
-    ran = time.perf_counter()
-    hutch.kill(sandbox)
-    return (time.perf_counter() if count_kill else ran) - start
-
-
-def create(lab: Lab) -> Iterator[Result]:
-    contenders: dict[str, Contender] = {
-        "fork+exec": lab.rivals.fork_exec,
-        "bubblewrap": lambda: spawn(lab.rivals.bubblewrap),
-        "crun run": lambda: spawn(lab.rivals.crun_run),
-        "hutch": lambda: create_and_run(lab.hutch, count_kill=False),
-        "hutch, and the kill": lambda: create_and_run(lab.hutch, count_kill=True),
-    }
-    for pace, target in (SPACED, Target("hutch", 0.5)), (BACK_TO_BACK, None):
-        samples = race(contenders, lab.runs, pace)
-        yield Result(f"A new sandbox, {pace.name}", "ms", samples, "crun run", target)
 
 
 def command(lab: Lab) -> Iterator[Result]:
@@ -87,5 +80,6 @@ def command(lab: Lab) -> Iterator[Result]:
         for pace in SPACED, BACK_TO_BACK:
             samples = race(contenders, lab.runs, pace)
             title = f"A running sandbox, {pace.name}"
-            yield Result(title, "ms", samples, "crun exec", Target("hutch", 0.5))
+            targets = Target("hutch", 2), Target("hutch", 0.5, baseline="crun exec")
+            yield Result(title, "ms", samples, "fork+exec", *targets)
     lab.hutch.kill(sandbox)

@@ -10,10 +10,12 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import create
 import latency
 import lifecycle
 import network
 import scripts
+import sdk
 import throughput
 import workspace
 from lab import Lab, open_lab
@@ -23,7 +25,10 @@ from result import Result
 MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
     "download": network.download,
     "network": network.cost_to_create,
-    "create": latency.create,
+    "create": create.create,
+    "burst": create.burst,
+    "neighbour": create.neighbour,
+    "sdk": sdk.sdk,
     "command": latency.command,
     "fork": lifecycle.fork,
     "pause": lifecycle.pause,
@@ -36,7 +41,7 @@ MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--runs", type=int, default=60, help="of each contender (default 60)")
+    parser.add_argument("--runs", type=int, default=100, help="of each contender (default 100)")
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
     arguments = parser.parse_args()
     if arguments.runs < 1:
@@ -64,13 +69,12 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     print(describe_machine(), flush=True)
 
-    verdicts = []
+    verdicts: list[bool] = []
     with open_lab(arguments.runs) as lab:
         for name in sorted(arguments.measures or MEASURES, key=list(MEASURES).index):
             for result in MEASURES[name](lab):
                 print(f"\n{result}", flush=True)
-                if result.target:
-                    verdicts.append(result.meets(result.target))
+                verdicts += map(result.meets, result.targets)
     print(f"\nTargets: {verdicts.count(True)} met, {verdicts.count(False)} missed")
     return 0 if all(verdicts) else 1
 

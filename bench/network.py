@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from create import create_and_run
 from lab import Lab, open_hutch
-from latency import SPACED, Contender, create_and_run, race
+from latency import SPACED, Contender, race
 from result import Result, Target
 from waiting import PATIENCE_S
 

@@ -15,46 +15,55 @@ class Target:
     bound: float
     is_floor: bool = False
     is_margin: bool = False
+    baseline: str | None = None  # if it is not the result's
+    percentile: int = 50
 
 
-@dataclass(frozen=True)
 class Result:
-    title: str
-    unit: str
-    samples: dict[str, list[float]]
-    baseline: str
-    target: Target | None = None
+    def __init__(
+        self,
+        title: str,
+        unit: str,
+        samples: dict[str, list[float]],
+        baseline: str,
+        *targets: Target,
+    ) -> None:
+        self.title = title
+        self.unit = unit
+        self.samples = samples
+        self.baseline = baseline
+        self.targets = targets
 
     def percentile(self, contender: str, percent: int) -> float:
         """By nearest rank, so every figure is one that was seen."""
         ordered = sorted(self.samples[contender])
         return ordered[math.ceil(len(ordered) * percent / 100) - 1]
 
-    def ratio(self, contender: str) -> float:
-        return self.percentile(contender, 50) / self.percentile(self.baseline, 50)
-
     def figure(self, target: Target) -> float:
-        if target.is_margin:
-            return self.percentile(target.contender, 50) - self.percentile(self.baseline, 50)
-        return self.ratio(target.contender)
+        ours = self.percentile(target.contender, target.percentile)
+        theirs = self.percentile(target.baseline or self.baseline, target.percentile)
+        return ours - theirs if target.is_margin else ours / theirs
 
     def meets(self, target: Target) -> bool:
         figure = self.figure(target)
         return figure >= target.bound if target.is_floor else figure <= target.bound
 
+    def verdict(self, target: Target) -> str:
+        relation = f"{self.unit} more than" if target.is_margin else "of"
+        return (
+            f"Target {'met' if self.meets(target) else 'MISSED'}: the p{target.percentile} of "
+            f"`{target.contender}` is {self.figure(target):.3f} {relation} that of "
+            f"`{target.baseline or self.baseline}`, "
+            f"against at {'least' if target.is_floor else 'most'} {target.bound}."
+        )
+
     def __str__(self) -> str:
         rows = [[self.unit, *(f"p{percent}" for percent in PERCENTILES), "p50 ratio"]]
         for name in self.samples:
-            figures = [*(self.percentile(name, each) for each in PERCENTILES), self.ratio(name)]
-            rows.append([name, *(f"{figure:.2f}" for figure in figures)])
-        parts = [f"### {self.title}", markdown_table(rows)]
-        if target := self.target:
-            relation = f"{self.unit} more than" if target.is_margin else "of"
-            parts.append(
-                f"Target {'met' if self.meets(target) else 'MISSED'}: "
-                f"{self.figure(target):.3f} {relation} `{self.baseline}`, "
-                f"against at {'least' if target.is_floor else 'most'} {target.bound}."
-            )
+            figures = [self.percentile(name, each) for each in PERCENTILES]
+            ratio = figures[0] / self.percentile(self.baseline, 50)
+            rows.append([name, *(f"{figure:.2f}" for figure in (*figures, ratio))])
+        parts = [f"### {self.title}", markdown_table(rows), *map(self.verdict, self.targets)]
         return "\n\n".join(parts)
 
 

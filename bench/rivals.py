@@ -19,13 +19,15 @@ ID_MAP = [{"containerID": 0, "hostID": 0x3FFF0000, "size": 65536}]  # just below
 CPU_PERIOD_US = 100_000
 
 
-def spawn(command: list[str]) -> float:
-    """The seconds from spawning `command` to reaping it. It must succeed."""
+def spawn(*commands: list[str]) -> float:
+    """The seconds from spawning the first to reaping the last. They must all succeed."""
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(command[0], command, {}), 0)
+    pids = [os.posix_spawn(command[0], command, {}) for command in commands]
+    statuses = [os.waitpid(pid, 0)[1] for pid in pids]
     elapsed = time.perf_counter() - start
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    for command, status in zip(commands, statuses, strict=True):
+        if status:
+            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return elapsed
 
 
@@ -41,9 +43,13 @@ class Rivals:
         self.root = root
         self.cgroup = cgroup
         self.crun = [locate("crun"), "--root", str(directory / "state")]
-        self.crun_run = [*self.crun, "run", "--bundle", self._bundle("brief", [TRUE]), "brief"]
+        self.crun_run = self._brief_run("brief")
         mounts = ["--ro-bind", str(root), "/", "--proc", "/proc", "--dev", "/dev"]
         self.bubblewrap = [locate("bwrap"), "--unshare-all", *mounts, TRUE]
+
+    def crun_runs(self, count: int) -> list[list[str]]:
+        """Commands like `crun_run` that can run at once."""
+        return [self._brief_run(f"brief-{number}") for number in range(count)]
 
     def fork_exec(self) -> float:
         """The floor: no isolation, and the change of root is made before the clock starts."""
@@ -65,6 +71,9 @@ class Rivals:
             yield [*self.crun, "exec", "lasting", TRUE]
         finally:
             spawn([*self.crun, "delete", "--force", "lasting"])
+
+    def _brief_run(self, name: str) -> list[str]:
+        return [*self.crun, "run", "--bundle", self._bundle(name, [TRUE]), name]
 
     def _bundle(self, name: str, command: list[str]) -> str:
         """crun's own default container, with a sandbox's namespaces and limits."""
