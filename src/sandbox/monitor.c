@@ -152,7 +152,8 @@ static void make_rounds(int ready_fd)
 {
     HOLD(&registry_lock);
     int64_t now = clock_now_ms(), next = NEVER;
-    for (struct sandbox *box = registry_first(); box && !stopped; box = TAILQ_NEXT(box, by_age)) {
+    struct sandbox *box;
+    for (size_t i = 0; !stopped && (box = registry_at(i)); i++) {
         box->exit_noticed |= box->exit_fd == ready_fd;
         if (!box->exit_noticed && box->status.deadline_ms > now)
             next = MIN(next, box->status.deadline_ms);

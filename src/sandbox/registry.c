@@ -2,13 +2,20 @@
 
 #include <assert.h>
 #include <search.h>
+#include <zlib.h>
 
 #include "base/lock.h"
 #include "base/text.h"
 #include "egress/policy.h"
 
+/* A search passes over most entries without fetching their sandboxes from memory. */
+struct listed {
+    struct sandbox *box;
+    uint64_t pair_bits; /* of all its metadata, which never changes */
+};
+
 pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(age_order, sandbox) by_age = TAILQ_HEAD_INITIALIZER(by_age);
+static struct listed *by_age;
 static void *by_id;
 static size_t sandbox_count;
 
@@ -44,33 +51,61 @@ void sandbox_release(struct sandbox *box)
     free(box);
 }
 
+/* Three bits of 64, so that another sandbox with five pairs has all three once in a hundred. */
+uint64_t sandbox_pair_bits(const char *name, const char *value)
+{
+    uLong crc = crc32_z(0, (const Bytef *)name, strlen(name) + 1);
+    crc = crc32_z(crc, (const Bytef *)value, strlen(value));
+    return 1ULL << crc % 64 | 1ULL << (crc >> 6) % 64 | 1ULL << (crc >> 12) % 64;
+}
+
+static uint64_t bits_of(json_t *metadata)
+{
+    uint64_t bits = 0;
+    const char *name;
+    json_t *value;
+    json_object_foreach (metadata, name, value)
+        bits |= json_is_string(value) ? sandbox_pair_bits(name, json_string_value(value)) : 0;
+    return bits;
+}
+
+static size_t count_older(const struct sandbox *box)
+{
+    size_t low = 0;
+    for (size_t high = sandbox_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (is_older(&by_age[middle].box->info, &box->info))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 int registry_add(struct sandbox *box, struct error *err)
 {
-    if (!tsearch(box, &by_id, compare_ids))
+    struct listed *larger = reallocarray(by_age, sandbox_count + 1, sizeof *by_age);
+    if (larger)
+        by_age = larger;
+    if (!larger || !tsearch(box, &by_id, compare_ids))
         return error_no_memory(err);
-    struct sandbox *before = TAILQ_LAST(&by_age, age_order);
-    while (before && is_older(&box->info, &before->info))
-        before = TAILQ_PREV(before, age_order, by_age);
-    if (before)
-        TAILQ_INSERT_AFTER(&by_age, before, box, by_age);
-    else
-        TAILQ_INSERT_HEAD(&by_age, box, by_age);
-    sandbox_count++;
-    sandbox_retain(box);
+    size_t at = count_older(box);
+    memmove(by_age + at + 1, by_age + at, (sandbox_count++ - at) * sizeof *by_age);
+    by_age[at] = (struct listed){sandbox_retain(box), bits_of(box->info.spec.metadata)};
     return 0;
 }
 
 void registry_remove(struct sandbox *box)
 {
     tdelete(box, &by_id, compare_ids);
-    TAILQ_REMOVE(&by_age, box, by_age);
-    sandbox_count--;
+    size_t at = count_older(box);
+    memmove(by_age + at, by_age + at + 1, (--sandbox_count - at) * sizeof *by_age);
     sandbox_release(box);
 }
 
-struct sandbox *registry_first(void)
+struct sandbox *registry_at(size_t index)
 {
-    return TAILQ_FIRST(&by_age);
+    return index < sandbox_count ? by_age[index].box : NULL;
 }
 
 int sandbox_not_running(struct error *err)
@@ -134,14 +169,14 @@ int sandbox_search(const struct sandbox_search *search, struct sandbox_list *fou
     if (!found->items)
         return error_no_memory(err);
 
-    struct sandbox *box =
-        search->oldest_first ? TAILQ_FIRST(&by_age) : TAILQ_LAST(&by_age, age_order);
-    while (box && found->count < search->limit) {
-        if ((search->unseen_too || is_seen(box)) &&
+    for (size_t i = 0; i < sandbox_count && found->count < search->limit; i++) {
+        const struct listed *entry = &by_age[search->oldest_first ? i : sandbox_count - 1 - i];
+        struct sandbox *box = entry->box;
+        if ((entry->pair_bits & search->pair_bits) == search->pair_bits &&
+            (search->unseen_too || is_seen(box)) &&
             (search->tenant == ANY_TENANT || search->tenant == box->info.spec.tenant) &&
             (!search->wants || search->wants(&box->info, box->status, search->context)))
             found->items[found->count++] = sandbox_retain(box);
-        box = search->oldest_first ? TAILQ_NEXT(box, by_age) : TAILQ_PREV(box, age_order, by_age);
     }
     return 0;
 }

@@ -31,7 +31,6 @@ struct sandbox {
     bool exit_noticed;
     bool attended; /* by one of the monitor's threads */
     struct gauge gauge;
-    TAILQ_ENTRY(sandbox) by_age;
     LIST_HEAD(, tether) tethers;
 };
 
@@ -42,7 +41,7 @@ extern pthread_mutex_t registry_lock;
 int registry_add(struct sandbox *box, struct error *err);
 void registry_remove(struct sandbox *box);
 
-/* The oldest, from which TAILQ_NEXT leads to the rest. Under registry_lock. */
-struct sandbox *registry_first(void);
+/* Counting from the oldest, or NULL beyond the newest. Under registry_lock. */
+struct sandbox *registry_at(size_t index);
 
 int sandbox_not_running(struct error *err);

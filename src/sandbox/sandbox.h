@@ -179,7 +179,12 @@ struct sandbox_search {
     const void *context;
     bool unseen_too; /* for this folder: those that are starting, being removed or the server's own
                       */
+
+    /* Those of each pair of metadata that `wants` requires. It is then asked about few others. */
+    uint64_t pair_bits;
 };
+
+uint64_t sandbox_pair_bits(const char *name, const char *value);
 
 #define EVERY_SANDBOX (&(struct sandbox_search){.tenant = ANY_TENANT, .limit = SIZE_MAX})
 

@@ -49,6 +49,12 @@ def test_every_pair_of_a_metadata_filter_must_match(api, sdk_list):
     assert sdk_list(metadata={"team": "re"}) == [[]]
 
 
+def test_a_metadata_filter_is_exact_for_a_sandbox_with_many_pairs(api, sdk_list):
+    crowded, _ = create(api, metadata={f"name-{number}": str(number) for number in range(500)})
+    assert sdk_list(metadata={"name-7": "7", "name-499": "499"}) == [[crowded]]
+    assert sdk_list(metadata={"name-7": "8"}) == [[]]
+
+
 @pytest.mark.parametrize("text", ["a b", "a+b", "50%", "%41", "a=b&c", "报告 📄", "'\"$.x"])
 def test_a_metadata_filter_survives_its_three_encodings(api, sdk_list, text):
     wanted, _ = create(api, metadata={text: text})

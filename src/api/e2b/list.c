@@ -82,6 +82,14 @@ static int read_metadata(char *text, struct query *metadata, struct error *err)
     return 0;
 }
 
+static uint64_t pair_bits(const struct query *metadata)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < metadata->count; i++)
+        bits |= sandbox_pair_bits(metadata->pairs[i].name, metadata->pairs[i].value);
+    return bits;
+}
+
 static int read_filter(const struct query *query, struct filter *filter, struct error *err)
 {
     const char *order = query_get(query, "order"), *after = query_get(query, "startedAfter");
@@ -120,8 +128,9 @@ static int list(struct request *req, struct error *err)
         filter.template_name = snapshot.id;
 
     size_t page = (size_t)MIN(limit, PAGE_SIZE_MAX);
-    const struct sandbox_search search = {req->tenant, filter.oldest_first, page + 1, wants,
-                                          .context = &filter};
+    const struct sandbox_search search = {
+        req->tenant, filter.oldest_first, page + 1,
+        wants,       .context = &filter,  .pair_bits = pair_bits(&filter.metadata)};
     auto_sandbox_list struct sandbox_list found = {0};
     if (sandbox_search(&search, &found, err) < 0)
         return -1;
