@@ -1,7 +1,9 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 
 const char *text_after(const char *text, const char *prefix)
@@ -85,23 +87,45 @@ void text_hex(const void *bytes, size_t len, char *out)
     *out = '\0';
 }
 
+static const char base64_digits[] = TEXT_UPPER TEXT_LOWER TEXT_DIGITS "+/";
+static char base64_pairs[64 * 64][2];
+
+static void list_base64_pairs(void)
+{
+    for (size_t i = 0; i < COUNT(base64_pairs); i++) {
+        base64_pairs[i][0] = base64_digits[i / 64];
+        base64_pairs[i][1] = base64_digits[i % 64];
+    }
+}
+
+/* All of a command's output comes through here, so it reads six bytes and writes two digits at a
+ * time. */
 void text_add_base64(struct buf *out, const void *bytes, size_t len)
 {
-    static const char alphabet[] = TEXT_UPPER TEXT_LOWER TEXT_DIGITS "+/";
+    static pthread_once_t listed = PTHREAD_ONCE_INIT;
+    pthread_once(&listed, list_base64_pairs);
     size_t encoded_len = (len + 2) / 3 * 4;
     char *to = buf_reserve(out, encoded_len);
     if (!to)
         return;
 
     const uint8_t *from = bytes;
-    for (size_t at = 0; at < len; at += 3, to += 4) {
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= len; at += 6, to += 8) {
+        memcpy(&word, from + at, sizeof word);
+        word = be64toh(word);
+        memcpy(to, base64_pairs[word >> 52], 2);
+        memcpy(to + 2, base64_pairs[word >> 40 & 0xfff], 2);
+        memcpy(to + 4, base64_pairs[word >> 28 & 0xfff], 2);
+        memcpy(to + 6, base64_pairs[word >> 16 & 0xfff], 2);
+    }
+    for (; at < len; at += 3, to += 4) {
         size_t left = len - at;
         uint32_t group = (uint32_t)from[at] << 16 | (left > 1 ? (uint32_t)from[at + 1] << 8 : 0) |
                          (left > 2 ? from[at + 2] : 0);
-        to[0] = alphabet[group >> 18];
-        to[1] = alphabet[group >> 12 & 63];
-        to[2] = (char)(left > 1 ? alphabet[group >> 6 & 63] : '=');
-        to[3] = (char)(left > 2 ? alphabet[group & 63] : '=');
+        memcpy(to, base64_pairs[group >> 12], 2);
+        to[2] = (char)(left > 1 ? base64_digits[group >> 6 & 63] : '=');
+        to[3] = (char)(left > 2 ? base64_digits[group & 63] : '=');
     }
     buf_commit(out, encoded_len);
 }

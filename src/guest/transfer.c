@@ -28,7 +28,7 @@ static bool size_is_true(int fd)
 }
 
 /* Sends `length` bytes or, given -1, all that there are. */
-static int send_contents(struct job *job, int fd, int64_t length, struct error *err)
+static int send_copies(struct job *job, int fd, int64_t length, struct error *err)
 {
     static char bytes[FRAME_CHUNK];
     for (int64_t left = length < 0 ? INT64_MAX : length; left > 0;) {
@@ -47,6 +47,57 @@ static int send_contents(struct job *job, int fd, int64_t length, struct error *
     return 0;
 }
 
+static int send_from_pipe(struct channel *gateway, int pipe, size_t len, struct error *err)
+{
+    frame_announce_data(&gateway->out, len);
+    if (channel_flush(gateway, WAIT_FOREVER, err) < 0)
+        return -1;
+    for (ssize_t sent; len > 0 && (sent = splice(pipe, NULL, gateway->fd, NULL, len, 0)) > 0;)
+        len -= (size_t)sent;
+
+    /* What the socket would not take that way goes the usual one. */
+    char *room = buf_reserve(&gateway->out, len);
+    if (!room || (len > 0 && read(pipe, room, len) != (ssize_t)len)) {
+        channel_close(gateway); /* in mid-frame, an error would pass for the file's bytes */
+        return error_no_memory(err);
+    }
+    buf_commit(&gateway->out, len);
+    buf_add(&gateway->out, "", 1);
+    return 0;
+}
+
+/* Hands the socket the file's own pages, and returns how many bytes that sent. It leaves any
+ * trouble with the file for a plain read to find. A frame starts with its length, which sendfile
+ * would tell too late: hence the pipe. */
+static int64_t lend_pages(struct channel *gateway, int fd, int64_t length, struct error *err)
+{
+    int ends[2];
+    if (length <= 0 || pipe(ends) < 0)
+        return 0;
+    auto_fd int outlet = ends[0];
+    auto_fd int inlet = ends[1];
+    (void)fcntl(inlet, F_SETPIPE_SZ, FRAME_CHUNK);
+    channel_widen(gateway);
+
+    int64_t sent = 0;
+    for (ssize_t len; sent < length; sent += len) {
+        len = splice(fd, NULL, inlet, NULL, MIN((size_t)(length - sent), FRAME_CHUNK), 0);
+        if (len <= 0)
+            break;
+        if (send_from_pipe(gateway, outlet, (size_t)len, err) < 0)
+            return -1;
+    }
+    return sent;
+}
+
+/* Truncating a file can zero pages that are still in the socket. So more than that holds is copied
+ * at the end, and the last read, which would find the file short, comes after they have left it. */
+static int send_contents(struct job *job, int fd, int64_t length, struct error *err)
+{
+    int64_t lent = lend_pages(job->gateway, fd, length - (int64_t)(2 * CHANNEL_WINDOW), err);
+    return lent < 0 ? -1 : send_copies(job, fd, length - lent, err);
+}
+
 int transfer_read(struct job *job, struct error *err)
 {
     struct stat status;
@@ -60,7 +111,7 @@ int transfer_read(struct job *job, struct error *err)
     frame_put_int(content, GUEST_SIZE, status.st_size);
     frame_put_int(content, GUEST_MODIFIED_MS, entry_modified_ms(&status));
     if (!size_is_true(fd))
-        return send_contents(job, fd, -1, err);
+        return send_copies(job, fd, -1, err);
 
     int64_t offset = frame_int(job->request, GUEST_OFFSET, 0);
     offset = offset < 0 ? MAX(status.st_size + offset, 0) : MIN(offset, status.st_size);

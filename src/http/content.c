@@ -81,10 +81,8 @@ int content_send(struct http_exchange *http, struct source *contents, struct err
 {
     struct span piece;
     int result = 0;
-    while (!http->bodiless && (result = source_read(contents, &piece, err)) > 0) {
-        buf_add(&http->out, piece.bytes, piece.len);
-        if (http_flush(http, err) < 0)
+    while (!http->bodiless && (result = source_read(contents, &piece, err)) > 0)
+        if (http_send(http, piece, err) < 0)
             return -1;
-    }
     return result < 0 ? -1 : http_end(http, err);
 }

@@ -148,9 +148,9 @@ void http_begin(struct http_exchange *http, int status, const char *type, int64_
     buf_add_str(&http->head, http->closing ? "Connection: close\r\n\r\n" : "\r\n");
 }
 
-static int send_out(struct http_exchange *http, bool last, struct error *err)
+static int send_body(struct http_exchange *http, struct span body, bool last, struct error *err)
 {
-    size_t len = http->bodiless ? 0 : http->out.len;
+    size_t len = http->bodiless ? 0 : body.len;
     const char *tail = "";
     if (http->chunked && len > 0) {
         buf_printf(&http->head, "%zx\r\n", len);
@@ -162,7 +162,7 @@ static int send_out(struct http_exchange *http, bool last, struct error *err)
         return error_no_memory(err);
 
     const struct span pieces[] = {
-        {http->head.data, http->head.len}, {http->out.data, len}, {tail, strlen(tail)}};
+        {http->head.data, http->head.len}, {body.bytes, len}, {tail, strlen(tail)}};
     if (send_pieces(http, pieces, COUNT(pieces), err) < 0)
         return -1;
     buf_clear(&http->head);
@@ -173,12 +173,17 @@ static int send_out(struct http_exchange *http, bool last, struct error *err)
 
 int http_flush(struct http_exchange *http, struct error *err)
 {
-    return send_out(http, false, err);
+    return send_body(http, (struct span){http->out.data, http->out.len}, false, err);
 }
 
 int http_end(struct http_exchange *http, struct error *err)
 {
-    return send_out(http, true, err);
+    return send_body(http, (struct span){http->out.data, http->out.len}, true, err);
+}
+
+int http_send(struct http_exchange *http, struct span piece, struct error *err)
+{
+    return send_body(http, piece, false, err);
 }
 
 /* Clients often send a small body a moment after its head, and a refusal should not cost them the

@@ -50,5 +50,8 @@ void http_begin(struct http_exchange *http, int status, const char *type, int64_
 int http_flush(struct http_exchange *http, struct error *err);
 int http_end(struct http_exchange *http, struct error *err);
 
+/* Sends `piece` from where it is, when there is nothing in `out`. */
+int http_send(struct http_exchange *http, struct span piece, struct error *err);
+
 /* Sends a whole reply, whose body is in `out`. A client that has gone is no failure. */
 void http_reply(struct http_exchange *http, int status, const char *type);

@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #define TRANSFER_PATIENCE_MS 60000
+#define A_PIECE "a piece of the file"
 
 static struct frame_writer begin_at(struct operation *op, enum guest_frame type, const char *path)
 {
@@ -155,24 +156,48 @@ static void put_metadata(struct frame_writer request, json_t *metadata)
     }
 }
 
+static int send_chunk(struct operation *op, struct span chunk, bool is_last, struct error *err)
+{
+    if (chunk.len > 0)
+        channel_add_data(&op->guest, chunk.bytes, chunk.len);
+    if (is_last)
+        frame_begin(&op->guest.out, FRAME_DONE);
+    renew_patience(op);
+    return operation_send(op, err);
+}
+
+/* Small pieces are gathered in `room`. A large one is not worth copying. */
+static int next_chunk(struct source *contents, struct buf *room, struct span *chunk,
+                      struct error *err)
+{
+    int more = source_read(contents, chunk, err);
+    if (more > 0 && chunk->len >= FRAME_CHUNK / 2)
+        return 1;
+    buf_clear(room);
+    if (more > 0) {
+        buf_add(room, chunk->bytes, chunk->len);
+        more = source_fill(contents, room, FRAME_CHUNK, A_PIECE, err);
+    }
+    *chunk = (struct span){room->data, room->len};
+    return more < 0 || buf_check(room, A_PIECE, err) < 0 ? -1 : more;
+}
+
 /* The guest hears nothing until a whole chunk has come, so a small file is written in one go. */
 static int send_contents(struct operation *op, struct frame_writer request, struct source *contents,
                          struct error *err)
 {
-    auto_buf struct buf chunk = BUF(FRAME_MAX - KIB);
-    for (int more = 1; more; buf_clear(&chunk)) {
-        if ((more = source_fill(contents, &chunk, FRAME_CHUNK, "a piece of the file", err)) < 0)
+    auto_buf struct buf room = BUF(FRAME_MAX - KIB);
+    int more = source_fill(contents, &room, FRAME_CHUNK, A_PIECE, err);
+    if (more == 0)
+        frame_put_int(request, GUEST_LENGTH, (int64_t)room.len);
+    if (more < 0 || send_chunk(op, (struct span){room.data, room.len}, !more, err) < 0)
+        return -1;
+    if (more)
+        channel_widen(&op->guest);
+    for (struct span chunk; more;)
+        if ((more = next_chunk(contents, &room, &chunk, err)) < 0 ||
+            send_chunk(op, chunk, !more, err) < 0)
             return -1;
-        if (!more && op->guest.fd < 0)
-            frame_put_int(request, GUEST_LENGTH, (int64_t)chunk.len);
-        if (chunk.len > 0)
-            frame_put(frame_begin(&op->guest.out, FRAME_DATA), FIELD_BYTES, chunk.data, chunk.len);
-        if (!more)
-            frame_begin(&op->guest.out, FRAME_DONE);
-        renew_patience(op);
-        if (operation_send(op, err) < 0)
-            return -1;
-    }
     return 0;
 }
 

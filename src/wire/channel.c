@@ -10,6 +10,12 @@ void channel_close(struct channel *channel)
     channel->taken = channel->sent = 0;
 }
 
+void channel_widen(const struct channel *channel)
+{
+    const int half = CHANNEL_WINDOW / 2; /* the kernel doubles it */
+    (void)setsockopt(channel->fd, SOL_SOCKET, SO_SNDBUF, &half, sizeof half);
+}
+
 static int connection_closed(struct error *err)
 {
     return error_set(err, ERROR_CLOSED, "the connection was closed");
@@ -66,6 +72,28 @@ int channel_try_flush(struct channel *channel, struct error *err)
     buf_clear(out);
     channel->sent = 0;
     return 1;
+}
+
+void channel_add_data(struct channel *channel, const char *bytes, size_t len)
+{
+    struct buf *out = &channel->out;
+    frame_announce_data(out, len);
+    if (out->failed)
+        return;
+    struct iovec parts[] = {
+        {out->data + channel->sent, out->len - channel->sent}, {(char *)bytes, len}, {"", 1}};
+    const struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
+    ssize_t result = sendmsg(channel->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+    size_t left = (size_t)MAX(result, 0);
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        size_t sent = MIN(left, parts[i].iov_len);
+        left -= sent;
+        if (i == 0)
+            channel->sent += sent;
+        else
+            buf_add(out, (char *)parts[i].iov_base + sent, parts[i].iov_len - sent);
+    }
 }
 
 int channel_receive(struct channel *channel, struct frame *frame, struct wait wait,

@@ -18,6 +18,12 @@ struct channel {
 
 void channel_close(struct channel *channel);
 
+#define CHANNEL_WINDOW MIB
+
+/* Lets up to CHANNEL_WINDOW bytes that we send wait in the socket, if the host allows as many. By
+ * default there is room for one chunk, so the two ends of a long transfer would take turns. */
+void channel_widen(const struct channel *channel);
+
 /* The next frame, which lasts until another is asked for. */
 int channel_receive(struct channel *channel, struct frame *frame, struct wait wait,
                     struct error *err);
@@ -25,6 +31,10 @@ int channel_receive(struct channel *channel, struct frame *frame, struct wait wa
 /* The same, for a reply: a FRAME_ERROR becomes a failure. */
 int channel_reply(struct channel *channel, struct frame *frame, struct wait wait,
                   struct error *err);
+
+/* Adds a FRAME_DATA to `out`, but copies only what the socket cannot take at once. A flush must
+ * follow, and finds any failure. */
+void channel_add_data(struct channel *channel, const char *bytes, size_t len);
 
 int channel_flush(struct channel *channel, struct wait wait, struct error *err);
 

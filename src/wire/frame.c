@@ -67,6 +67,13 @@ void frame_add_error(struct buf *out, const struct error *error)
     frame_put_str(frame, FIELD_MESSAGE, error->message);
 }
 
+void frame_announce_data(struct buf *out, size_t len)
+{
+    add_header(out, FRAME_DATA, FRAME_HEADER + len + 1);
+    add_header(out, FIELD_BYTES, len);
+    out->failed |= len > FRAME_MAX - 2 * FRAME_HEADER - 1;
+}
+
 size_t frame_size(const char *header)
 {
     return FRAME_HEADER + get_length(header);

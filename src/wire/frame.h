@@ -55,6 +55,10 @@ void frame_put_str(struct frame_writer frame, int tag, const char *value);
 
 void frame_add_error(struct buf *out, const struct error *error);
 
+/* Appends the start of a FRAME_DATA, for a caller who has its own way to send the `len` bytes. They
+ * must be followed by a NUL. */
+void frame_announce_data(struct buf *out, size_t len);
+
 /* The size of the frame that starts with these FRAME_HEADER bytes, as it claims. */
 size_t frame_size(const char *header);
 

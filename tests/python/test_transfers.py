@@ -1,6 +1,7 @@
 """Uploads and downloads on /files."""
 
 import gzip
+import http.client
 import io
 import os
 
@@ -133,6 +134,24 @@ def test_a_range_gives_that_part(get_range, wanted, first, last):
     reply = get_range(f"bytes={wanted}")
     assert (reply.status, reply.body) == (206, b"0123456789"[first : last + 1])
     assert reply.headers["Content-Range"] == f"bytes {first}-{last}/10"
+
+
+@pytest.mark.parametrize("path", ["data", "/dev/shm/data"])
+def test_a_long_range_need_not_start_or_end_at_a_page(sandbox, envd, path):
+    data = os.urandom(5 * MIB)
+    sandbox.files.write(path, data)
+    reply = envd.get(f"/files?path={path}", headers={"Range": f"bytes=4099-{len(data) - 8}"})
+    assert reply.body == data[4099:-7]
+
+
+def test_a_download_breaks_off_if_its_file_shrinks(sandbox, envd):
+    size = 64 * MIB  # more than all the sockets on the way can hold
+    sh(sandbox, f"yes | head -c {size} > data")
+    with envd.open("GET", "/files?path=data") as reply:
+        assert reply.read(4) == b"y\ny\n"
+        sh(sandbox, f"truncate -s {size // 2 + 1} data")
+        with pytest.raises(http.client.IncompleteRead):
+            reply.read()
 
 
 def test_a_range_past_the_end_is_unsatisfiable(get_range):

@@ -48,6 +48,48 @@ TEST(a_frame_larger_than_the_socket_crosses_in_steps)
     assert_int_equal(frame_bytes(&frame, FIELD_BYTES).len, sizeof zeros);
 }
 
+TEST(data_arrives_in_order_however_much_of_it_the_socket_takes_at_once)
+{
+    struct error err;
+    struct frame frame;
+    auto_channel struct channel sender, receiver;
+    auto_buf struct buf bytes = BUF(MIB), sent = BUF(64 * MIB), received = BUF(64 * MIB);
+    connect_pair(&sender, &receiver);
+    any_bytes(&bytes, 3 * FRAME_CHUNK);
+
+    for (int rounds_left = 100, flushed = 0; rounds_left > 0 || !flushed; rounds_left--) {
+        if (rounds_left > 0) {
+            size_t at = any_below(bytes.len + 1);
+            channel_add_data(&sender, buf_str(&bytes) + at, bytes.len - at);
+            buf_add(&sent, buf_str(&bytes) + at, bytes.len - at);
+        }
+        if (rounds_left > 0 && any_below(2)) {
+            flushed = 0;
+            continue;
+        }
+        flushed = channel_try_flush(&sender, &err);
+        assert_int_not_equal(flushed, -1);
+        int result;
+        while ((result = channel_try_receive(&receiver, &frame, &err)) > 0) {
+            struct field data = frame_bytes(&frame, FIELD_BYTES);
+            buf_add(&received, data.value, data.len);
+        }
+        assert_int_equal(result, 0);
+    }
+    assert_same_bytes(&received, &sent);
+}
+
+TEST(data_too_large_for_a_frame_is_not_sent)
+{
+    static const char zeros[FRAME_MAX];
+    struct error err;
+    auto_channel struct channel sender, receiver;
+    connect_pair(&sender, &receiver);
+    channel_add_data(&sender, zeros, sizeof zeros);
+    assert_error(channel_flush(&sender, WAIT_FOREVER, &err), err, ERROR_TOO_LARGE, "larger");
+    assert_false(io_ready(receiver.fd, POLLIN));
+}
+
 TEST(a_peers_last_error_is_heard_before_its_leaving)
 {
     struct error err;
