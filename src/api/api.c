@@ -5,27 +5,12 @@
 #include "api/access.h"
 #include "api/budget.h"
 #include "api/destination.h"
+#include "api/router.h"
 #include "api/services.h"
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "template/interpreter.h"
-
-/* The server's come first, as both have a /health, and tags come before templates, one of whose
- * routes would take /templates/tags. */
-static const struct service *const services[] = {
-    &e2b_sandboxes_service,  &e2b_create_service,  &e2b_list_service,
-    &e2b_copies_service,     &e2b_observe_service, &e2b_keys_service,
-    &e2b_secrets_service,    &e2b_volumes_service, &e2b_volume_content_service,
-    &e2b_builds_service,     &e2b_tags_service,    &e2b_templates_service,
-    &v1_keys_service,        &v1_pairs_service,    &v1_tenants_service,
-    &v1_templates_service,   &v1_ended_service,    &v1_artifacts_service,
-    &v1_blobs_service,       &v1_profiles_service, &v1_js_service,
-    &v1_apps_service,        &v1_actions_service,  &v1_skills_service,
-    &v1_mcp_servers_service, &mcp_service,         &health_service,
-    &identity_service,       &e2b_envd_service,    &e2b_process_service,
-    &e2b_filesystem_service, &e2b_files_service,   &v1_grants_service,
-};
 
 static const struct api_settings *settings;
 
@@ -33,58 +18,6 @@ void api_prepare(const struct api_settings *given)
 {
     settings = given;
     budget_prepare(settings);
-}
-
-/* Splits before decoding, so that %2F stays inside its segment. */
-static int parse_target(struct request *req, char *target, struct error *err)
-{
-    char *path = strsep(&target, "?");
-    if (*path++ != '/')
-        return error_set(err, ERROR_INVALID, "the request's target must be a path");
-    for (char *segment; (segment = strsep(&path, "/"));) {
-        if (req->segment_count == COUNT(req->segments))
-            return error_set(err, ERROR_NOT_FOUND, "no route has so long a path");
-        if (!text_percent_decode(segment, false))
-            return error_set(err, ERROR_INVALID, "the path has a malformed %%-escape, or a NUL");
-        req->segments[req->segment_count++] = segment;
-    }
-    return query_parse(target, &req->query, err);
-}
-
-static bool path_matches(const struct request *req, const char *pattern)
-{
-    size_t i = 0;
-    for (; *pattern++ == '/'; i++) {
-        size_t len = strcspn(pattern, "/");
-        if (i == req->segment_count)
-            return false;
-        const char *segment = req->segments[i];
-        if (*pattern == '{' ? !*segment
-                            : strlen(segment) != len || strncmp(segment, pattern, len) != 0)
-            return false;
-        pattern += len;
-    }
-    return i == req->segment_count;
-}
-
-/* Lists in `allowed` the methods that the path has, if the request's is not among them. */
-static const struct service *find_route(struct request *req, struct buf *allowed)
-{
-    const char *method = text_equal(req->http->method, "HEAD") ? "GET" : req->http->method;
-    for (size_t i = 0; i < COUNT(services); i++) {
-        for (const struct route *route = services[i]->routes; route->method; route++) {
-            if ((req->sandbox_id && route->access < NEEDS_SANDBOX_ID) ||
-                !path_matches(req, route->pattern))
-                continue;
-            if (text_equal(route->method, method)) {
-                req->route = route;
-                return services[i];
-            }
-            if (!strstr(buf_str(allowed), route->method))
-                buf_printf(allowed, "%s%s", allowed->len ? ", " : "", route->method);
-        }
-    }
-    return NULL;
 }
 
 static void refuse_unrouted(struct request *req, const struct buf *allowed)
@@ -139,14 +72,15 @@ static void dispatch(struct request *req)
     if (answer_preflight(req))
         return;
     bool is_preview = req->sandbox_id && req->port != ENVD_PORT;
-    if (result < 0 || (!is_preview && parse_target(req, req->http->request->target, &err) < 0)) {
+    if (result < 0 ||
+        (!is_preview && router_read_target(req, req->http->request->target, &err) < 0)) {
         refuse_plainly(req, &err);
         return;
     }
 
     auto_buf struct buf allowed = BUF(KIB);
     req->route = is_preview ? e2b_preview_service.routes : NULL;
-    const struct service *service = is_preview ? &e2b_preview_service : find_route(req, &allowed);
+    const struct service *service = is_preview ? &e2b_preview_service : router_find(req, &allowed);
     if (!service)
         refuse_unrouted(req, &allowed);
     else if (run(req, &err) < 0 && err.kind != ERROR_CANCELED)
