@@ -15,6 +15,7 @@ struct parsing {
     struct span unread;
     int64_t deadline;
     size_t depth;
+    bool gave_up;
 };
 
 const char *html_attribute(const char **attributes, const char *name)
@@ -51,6 +52,13 @@ static void on_text(void *parser, const xmlChar *bytes, int len)
 {
     const struct html_listener *listener = parsing_of(parser)->listener;
     listener->text(listener->context, (struct span){(const char *)bytes, (size_t)len});
+}
+
+/* Faults in the markup are silenced. What comes here ends the input, as a byte does that its
+ * encoding lacks, and would otherwise go to standard error. */
+static void on_failure(void *context, const char *format, ...)
+{
+    ((struct parsing *)context)->gave_up = true;
 }
 
 static int64_t processor_ms(void)
@@ -102,12 +110,14 @@ bool html_parse(struct span html, const struct html_listener *listener)
                                     .characters = on_text,
                                     .ignorableWhitespace = on_text};
     int options = HTML_PARSE_RECOVER | HTML_PARSE_NONET | HTML_PARSE_NOERROR | HTML_PARSE_NOWARNING;
-    if (is_utf8(html)) /* whatever it declares */
+    xmlSetGenericErrorFunc(&parsing, on_failure); /* for this thread only */
+    if (is_utf8(html))                            /* whatever it declares */
         htmlCtxtReadIO(parser, feed, NULL, &parsing, NULL, "UTF-8",
                        options | HTML_PARSE_IGNORE_ENC);
     else
         htmlCtxtReadIO(parser, feed, NULL, &parsing, NULL, NULL, options);
+    xmlSetGenericErrorFunc(NULL, NULL);
     while (parsing.depth > 0)
         on_end(parser, NULL);
-    return parsing.unread.len == 0;
+    return parsing.unread.len == 0 && !parsing.gave_up;
 }

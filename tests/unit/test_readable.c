@@ -82,6 +82,20 @@ TEST(entities_and_encodings_become_utf8)
         assert_reads(example);
 }
 
+TEST(a_page_that_breaks_its_own_encoding_is_cut_with_a_note_and_not_logged)
+{
+    static const char html[] = "<meta charset=windows-1252><p>caf\xe9 au lait<p>\x8d<p>the rest";
+    auto_buf struct buf out = BUF(MIB);
+    auto_file FILE *log = tmpfile();
+    auto_fd int usual = dup(STDERR_FILENO);
+    assert_int_equal(dup2(fileno(log), STDERR_FILENO), STDERR_FILENO);
+    readable_text((struct span){html, sizeof html - 1}, BASE, &out);
+    assert_int_equal(dup2(usual, STDERR_FILENO), STDERR_FILENO);
+
+    assert_string_equal(buf_str(&out), "café au lait\n\n[The rest of the page was left out.]");
+    assert_int_equal(lseek(fileno(log), 0, SEEK_END), 0);
+}
+
 struct job {
     struct buf html, out;
 };
