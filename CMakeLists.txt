@@ -3,6 +3,7 @@ project(hutch VERSION 0.1.0 LANGUAGES C)
 
 option(HUTCH_WERROR "Treat warnings as errors" OFF)
 option(HUTCH_TESTS "Build the unit tests" OFF)
+option(HUTCH_FUZZ "Build the libFuzzer programs, which takes Clang" OFF)
 set(HUTCH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -81,6 +82,9 @@ target_link_libraries(gateway PUBLIC flags sanitizers llhttp PkgConfig::GATEWAY 
 add_executable(hutch src/main.c)
 target_link_libraries(hutch PRIVATE gateway)
 
+if(HUTCH_TESTS OR HUTCH_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
 if(HUTCH_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
