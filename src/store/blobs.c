@@ -31,10 +31,21 @@ static struct ration drafts = {
 
 DEFINE_RELEASE(release_hash, EVP_MD_CTX *, EVP_MD_CTX_free)
 
+/* Nothing is being stored yet, so what a crash left need not wait out its grace, taking up quota.
+ * But the last server's upload may still be on its way to S3, and arrive after the deletion. */
+static int condemn_leftovers(void *unused, struct error *err)
+{
+    return sql_run(err,
+                   "UPDATE blobs SET digest = NULL, size = 0, used_ms = 0 "
+                   "WHERE used_ms AND NOT (is_remote AND digest IS NULL) AND " UNREFERENCED,
+                   "");
+}
+
 int blobs_prepare(int64_t tenant_quota_mb, bool use_s3, struct error *err)
 {
     quota_bytes = tenant_quota_mb * (int64_t)MIB;
     drafts.for_one = MAX(quota_bytes, (int64_t)(1024 * MIB));
+    (void)sql_durably(condemn_leftovers, NULL, &(struct error){0}); /* or else they go later */
     return objects_prepare(use_s3, err);
 }
 

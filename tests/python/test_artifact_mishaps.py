@@ -1,6 +1,8 @@
 """No stored file is spoilt, and none is lost in silence, when storing or restoring goes wrong."""
 
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 from helpers import MIB, listed_ids, pause, tenant, wait_for_state
@@ -54,6 +56,20 @@ def test_what_could_not_be_brought_back_after_a_crash_is_not_thereby_deleted(own
     assert "went down" in agent.call("sandbox_run", code="true")["warning"]
     agent.ok("sandbox_kill")
     assert kept(agent) == cids({"/lost": b"stored", "/emptied": b"stored"})
+
+
+def test_contents_that_a_crash_left_half_stored_go_at_the_next_start(own):
+    agent = Agent(own.api)
+    for contents in (b"whole", b"unnamed", b"not referred to"):
+        upload(agent, f"/{len(contents)}", contents).expect(200)
+    own.kill()
+    with closing(sqlite3.connect(own.state / "data/hutch.db")) as database, database:
+        database.execute("DELETE FROM artifacts WHERE path != '/5'")
+        database.execute("UPDATE blobs SET digest = NULL WHERE size = 7")
+
+    own.start()
+    wait_for(lambda: len(objects(own)) == 1, "the two to be removed")
+    assert agent.sh("cat 5") == "whole"
 
 
 def test_a_load_spares_a_file_that_could_not_be_stored(hasty):
