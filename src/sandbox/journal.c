@@ -98,7 +98,7 @@ static void add_line(const char *id, bool is_warning, const char *text)
     text_defuse(line->message);
 
     HOLD(&lock);
-    if (waiting_count == WAITING_MAX)
+    if (waiting_count >= WAITING_MAX)
         return;
     line->at_ms = clock_now_ms();
     STAILQ_INSERT_TAIL(&waiting, line, link);
@@ -134,6 +134,16 @@ static size_t take_batch(struct line *lines[BATCH])
     return count;
 }
 
+static void put_back(struct line *const *lines, size_t count)
+{
+    HOLD(&lock);
+    waiting_count += count;
+    pthread_cond_signal(&added);
+    while (count-- > 0)
+        STAILQ_INSERT_HEAD(&waiting, lines[count], link);
+}
+
+/* While the disk is full, lines wait for room. */
 static void store_waiting(void)
 {
     HOLD(&storing);
@@ -144,8 +154,14 @@ static void store_waiting(void)
         for (size_t i = 0; i < count; i++)
             events[i] = (struct event){lines[i]->sandbox, lines[i]->at_ms, lines[i]->is_warning,
                                        lines[i]->message};
-        if (store_add_events(events, count, &err) < 0)
+        static bool lacks_room; /* under `storing` */
+        bool failed = store_add_events(events, count, &err) < 0;
+        if (failed && !lacks_room)
             log_warning("storing sandboxes' logs: %s", err.message);
+        if ((lacks_room = failed && err.kind == ERROR_NO_SPACE)) {
+            put_back(lines, count);
+            return;
+        }
         for (size_t i = 0; i < count; i++)
             free(lines[i]);
     }

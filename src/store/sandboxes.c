@@ -1,8 +1,12 @@
 #include "store/sandboxes.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
+#include "base/thread.h"
 #include "store/seal.h"
+#include <jansson.h>
 
+#define RETRY_ENDINGS_MS 1000
 #define COLUMNS                                                                                    \
     "id, tenant, started_ms, settings, secrets, state, deadline_ms, paused_ms, retention_s"
 
@@ -48,7 +52,12 @@ int store_update_sandbox_secrets(const char *id, const char *secrets, struct err
 struct end {
     const char *id;
     const char *reason;
+    int64_t at_ms;
 };
+
+/* Each is [id, reason, time]. A thread is trying them for as long as this is not NULL. */
+static json_t *overdue;
+static pthread_mutex_t overdue_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int move_to_endings(void *argument, struct error *err)
 {
@@ -56,14 +65,53 @@ static int move_to_endings(void *argument, struct error *err)
     if (sql_run(err,
                 "INSERT INTO endings (id, tenant, started_ms, ended_ms, reason, settings) "
                 "SELECT id, tenant, started_ms, ?, ?, settings FROM sandboxes WHERE id = ?",
-                "itt", clock_now_ms(), end->reason, end->id) < 0)
+                "itt", end->at_ms, end->reason, end->id) < 0)
         return -1;
     return sql_run(err, "DELETE FROM sandboxes WHERE id = ?", "t", end->id);
 }
 
+/* Returns whether any are left. */
+static bool record_overdue(void)
+{
+    HOLD(&overdue_lock);
+    for (size_t left = json_array_size(overdue); left > 0; left--) {
+        struct error err;
+        const json_t *last = json_array_get(overdue, left - 1);
+        struct end end = {json_string_value(json_array_get(last, 0)),
+                          json_string_value(json_array_get(last, 1)),
+                          json_integer_value(json_array_get(last, 2))};
+        if (sql_together(move_to_endings, &end, &err) < 0 && err.kind == ERROR_NO_SPACE)
+            return true;
+        json_array_remove(overdue, left - 1);
+    }
+    json_decref(TAKE(overdue));
+    return false;
+}
+
+static void *retry_endings(void *unused)
+{
+    do
+        clock_sleep_ms(RETRY_ENDINGS_MS);
+    while (record_overdue());
+    return NULL;
+}
+
+/* Should this fail too, the next server drops the row. */
+static void put_off(const struct end *end)
+{
+    HOLD(&overdue_lock);
+    if (!overdue && thread_start(retry_endings, NULL, &(struct error){0}) == 0)
+        overdue = json_array();
+    json_array_append_new(overdue, json_pack("[ssI]", end->id, end->reason, end->at_ms));
+}
+
 int store_end_sandbox(const char *id, const char *reason, struct error *err)
 {
-    return sql_together(move_to_endings, &(struct end){id, reason}, err);
+    struct end end = {id, reason, clock_now_ms()};
+    int result = sql_together(move_to_endings, &end, err);
+    if (result < 0 && err->kind == ERROR_NO_SPACE)
+        put_off(&end);
+    return result;
 }
 
 int store_each_sandbox(int (*visit)(const struct sandbox_row *row, struct error *err),

@@ -25,7 +25,8 @@ int store_update_sandbox(const struct sandbox_row *row, bool durably, struct err
 /* It survives a power cut. */
 int store_update_sandbox_secrets(const char *id, const char *secrets, struct error *err);
 
-/* Leaves an ending in its place: see history.h. */
+/* Leaves an ending in its place: see history.h. If that fails for want of room, it is tried again
+ * until there is some, since the sandbox ends all the same. */
 int store_end_sandbox(const char *id, const char *reason, struct error *err);
 
 /* Oldest first. `visit` must not use the store. */

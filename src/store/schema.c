@@ -327,10 +327,24 @@ static int migrate(void *from, struct error *err)
     return sql_script(stamp, err);
 }
 
+/* The first read makes the index that readers share, in a file. With no room for that it is kept in
+ * memory, and other programs cannot read the database until the next start. */
+static int read_first(int64_t *version, struct error *err)
+{
+    if (sql_connect("hutch.db", err) < 0)
+        return -1;
+    if (read_version(version, err) == 0)
+        return 0;
+    if (err->kind != ERROR_NO_SPACE || sql_connect("hutch.db", err) < 0 ||
+        sql_script("PRAGMA locking_mode = EXCLUSIVE", err) < 0)
+        return -1;
+    return read_version(version, err);
+}
+
 int store_open(struct error *err)
 {
     int64_t version;
-    if (sql_connect("hutch.db", err) < 0 || read_version(&version, err) < 0)
+    if (read_first(&version, err) < 0)
         return -1;
     if (version < 0 || version > (int64_t)COUNT(migrations))
         return error_set(err, ERROR_UNSUPPORTED,

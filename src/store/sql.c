@@ -14,9 +14,11 @@ static struct {
 
 static int fail(int status, struct error *err)
 {
-    enum error_kind kind = status == SQLITE_CONSTRAINT ? ERROR_EXISTS
-                           : status == SQLITE_FULL     ? ERROR_NO_SPACE
-                                                       : ERROR_INTERNAL;
+    int cause = status == SQLITE_IOERR ? sqlite3_system_errno(database) : 0;
+    if (status == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
+        return error_set(err, ERROR_NO_SPACE,
+                         "the server's disk is full: have the operator free some of it");
+    enum error_kind kind = status == SQLITE_CONSTRAINT ? ERROR_EXISTS : ERROR_INTERNAL;
     return error_set(err, kind, "the server's database: %s", sqlite3_errmsg(database));
 }
 
@@ -28,7 +30,12 @@ static int keep_path_relative(sqlite3_vfs *vfs, const char *path, int size, char
 
 int sql_connect(const char *path, struct error *err)
 {
+    for (size_t i = 0; i < COUNT(compiled); i++)
+        sqlite3_finalize(TAKE(compiled[i].statement));
+    sqlite3_close(TAKE(database));
+
     static sqlite3_vfs relative;
+    sqlite3_vfs_unregister(&relative);
     relative = *sqlite3_vfs_find(NULL);
     relative.zName = "relative";
     relative.xFullPathname = keep_path_relative;
