@@ -68,6 +68,8 @@ void error_fill_errno(struct error *err, int kind, const char *format, ...)
     va_list args;
     va_start(args, format);
     err->kind = kind < 0 ? kind_of_errno(number) : (enum error_kind)kind;
+    if (number == EMFILE || number == ENFILE) /* nobody's mistake, and it passes */
+        err->kind = ERROR_UNAVAILABLE;
     compose(err, cause, format, args);
     va_end(args);
     errno = number;

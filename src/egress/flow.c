@@ -13,6 +13,7 @@
 #define DIAL_TIMEOUT_MS 60000
 #define HANDSHAKE_TIMEOUT_MS 3000
 #define GLANCE_MS 10
+#define STARVED_MS 200
 
 struct flow {
     struct uplink *link;
@@ -107,8 +108,9 @@ static void reset_on_close(int socket, bool wanted)
                      sizeof(struct linger));
 }
 
-/* Whichever thread accepts a connection gives it to the flow that it belongs to. */
-static void accept_waiting(struct uplink *link)
+/* Whichever thread accepts a connection gives it to the flow that it belongs to. Returns false
+ * if the server is too short of something to take one. */
+static bool accept_waiting(struct uplink *link)
 {
     for (;;) {
         struct sockaddr_in from = {0}, to = {0};
@@ -116,7 +118,7 @@ static void accept_waiting(struct uplink *link)
             accept4(link->capture.sockets[CAPTURE_LISTENER], (struct sockaddr *)&from,
                     &(socklen_t){sizeof from}, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (client < 0)
-            return;
+            return errno == EAGAIN || errno == ECONNABORTED;
         reset_on_close(client, true); /* even should the gateway be killed */
         (void)getsockname(client, (struct sockaddr *)&to, &(socklen_t){sizeof to});
 
@@ -129,26 +131,31 @@ static void accept_waiting(struct uplink *link)
 }
 
 /* Returns 1 once it has its client, 0 until then, and -1 if it has been cut. */
-static int find_client(struct flow *flow)
+static int find_client(struct flow *flow, bool *is_starved)
 {
     HOLD(&flow->link->lock);
     if (!flow->is_cut && !flow->is_approved)
         packet_approve(flow->link->capture.sockets[CAPTURE_TAP], &flow->syn);
     flow->is_approved = true;
-    accept_waiting(flow->link);
+    *is_starved = !accept_waiting(flow->link);
     return flow->is_cut ? -1 : flow->client >= 0;
 }
 
 /* The handshake is usually over as soon as the SYN is written. It never is if the program has given
- * up meanwhile. */
+ * up meanwhile. One that cannot be accepted yet looks open to the program, so it is waited for. */
 static bool await_client(struct flow *flow)
 {
     int found;
+    bool is_starved;
     for (int64_t deadline = clock_steady_ms() + HANDSHAKE_TIMEOUT_MS;
-         (found = find_client(flow)) == 0 && clock_steady_ms() < deadline;) {
+         (found = find_client(flow, &is_starved)) == 0 &&
+         (is_starved || clock_steady_ms() < deadline);) {
         struct error none_yet;
-        (void)io_wait(flow->link->capture.sockets[CAPTURE_LISTENER], POLLIN, WAIT_MS(GLANCE_MS),
-                      &none_yet);
+        if (is_starved)
+            clock_sleep_ms(STARVED_MS);
+        else
+            (void)io_wait(flow->link->capture.sockets[CAPTURE_LISTENER], POLLIN, WAIT_MS(GLANCE_MS),
+                          &none_yet);
     }
     if (found > 0) {
         (void)setsockopt(flow->client, SOL_SOCKET, SO_DETACH_FILTER, &(int){0}, sizeof(int));

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include <sys/eventfd.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -12,12 +13,16 @@
 
 #define HEAD_TIMEOUT_MS 10000
 #define IDLE_TIMEOUT_MS 640000 /* longer than any SDK keeps a connection that it is not using */
+#define RETRY_ACCEPT_MS 20
+#define STALE_MS 1000   /* of idleness, before which a client may only be about to speak */
+#define SHED_AT_ONCE 16 /* enough for any one request */
 
 struct connection {
     struct transport transport; /* first, so that it leads here */
     struct http_reader reader;
     bool idle; /* it may be closed to make room */
     bool evicted;
+    int64_t idle_since_ms;
     TAILQ_ENTRY(connection) among_idle;
 };
 
@@ -25,6 +30,7 @@ static struct http_server server;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(, connection) idle = TAILQ_HEAD_INITIALIZER(idle); /* the longest idle first */
 static size_t connection_count;
+static int reserve = -1; /* for the thread that accepts */
 
 /* Returns false if the connection has been evicted. */
 static bool set_idle(struct connection *connection, bool is_idle)
@@ -33,8 +39,10 @@ static bool set_idle(struct connection *connection, bool is_idle)
     if (connection->idle)
         TAILQ_REMOVE(&idle, connection, among_idle);
     connection->idle = is_idle && !connection->evicted;
-    if (connection->idle)
+    if (connection->idle) {
+        connection->idle_since_ms = clock_steady_ms();
         TAILQ_INSERT_TAIL(&idle, connection, among_idle);
+    }
     return !connection->evicted;
 }
 
@@ -45,26 +53,41 @@ int http_keep_connection(struct http_exchange *http, struct error *err)
     return error_set(err, ERROR_CANCELED, "the connection was closed to make room");
 }
 
-static bool admit(void)
+/* Under the lock. Closes the longest idle connection, if it has been so since `since_ms`. */
+static bool evict(int64_t since_ms)
 {
-    HOLD(&lock);
-    if (connection_count < server.max_connections) {
-        connection_count++;
-        return true;
-    }
     struct connection *oldest = TAILQ_FIRST(&idle);
-    if (!oldest)
+    if (!oldest || oldest->idle_since_ms > since_ms)
         return false;
     TAILQ_REMOVE(&idle, oldest, among_idle);
     oldest->idle = false;
     oldest->evicted = true;
     shutdown(oldest->transport.fd, SHUT_RDWR);
+    connection_count--;
     return true;
+}
+
+static bool admit(void)
+{
+    HOLD(&lock);
+    if (connection_count >= server.max_connections && !evict(NEVER))
+        return false;
+    connection_count++;
+    return true;
+}
+
+static bool shed_stale(void)
+{
+    HOLD(&lock);
+    int count = 0;
+    while (count < SHED_AT_ONCE && evict(clock_steady_ms() - STALE_MS))
+        count++;
+    return count > 0;
 }
 
 static void dismiss(struct connection *connection)
 {
-    if (set_idle(connection, false)) { /* an evicted one's place has been taken */
+    if (set_idle(connection, false)) { /* an evicted one has lost its place already */
         HOLD(&lock);
         connection_count--;
     }
@@ -124,7 +147,7 @@ static void *serve_connection(void *argument)
     return NULL;
 }
 
-static void take_connection(int fd)
+static void take_connection(int fd, bool may_stay)
 {
     struct connection *connection = calloc(1, sizeof *connection);
     if (!connection) {
@@ -135,21 +158,42 @@ static void take_connection(int fd)
     http_reader_init(&connection->reader, &connection->transport, HTTP_REQUEST);
 
     struct error err;
-    connection->evicted = !admit();
+    connection->evicted = !may_stay || !admit();
     if (!set_idle(connection, true) || thread_start(serve_connection, connection, &err) < 0) {
         refuse(connection, 503, "the server has too many connections: try again shortly");
         dismiss(connection);
     }
 }
 
+static bool accept_one(bool may_stay)
+{
+    int fd = accept4(server.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd >= 0)
+        take_connection(fd, may_stay);
+    return fd >= 0 || errno == ECONNABORTED;
+}
+
+/* A client left in the backlog would hear nothing, so one descriptor is kept to refuse it with. */
+static bool turn_away(void)
+{
+    if (!io_ready(server.listener, POLLIN))
+        return false;
+    fd_close(&reserve);
+    bool refused = accept_one(false);
+    reserve = eventfd(0, EFD_CLOEXEC);
+    return refused;
+}
+
 static void *accept_connections(void *unused)
 {
     for (;;) {
-        int fd = accept4(server.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        if (fd >= 0)
-            take_connection(fd);
-        else if (errno != ECONNABORTED) /* out of descriptors or memory, for now */
-            clock_sleep_ms(20);
+        if (reserve < 0)
+            reserve = eventfd(0, EFD_CLOEXEC);
+        if (accept_one(true))
+            continue;
+        bool lacks_descriptors = errno == EMFILE || errno == ENFILE;
+        if (!lacks_descriptors || shed_stale() || !turn_away())
+            clock_sleep_ms(RETRY_ACCEPT_MS);
     }
     return NULL;
 }
