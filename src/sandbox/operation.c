@@ -7,6 +7,7 @@
 #include "sandbox/registry.h"
 
 #define EXIT_NOTICE_MS 100
+#define FRAMES_BETWEEN_GLANCES 256
 
 void operation_close(struct operation *op)
 {
@@ -36,6 +37,7 @@ struct frame_writer operation_begin(struct operation *op, enum guest_frame type)
 static int copy_exit_fd(const struct sandbox *box)
 {
     HOLD(&registry_lock);
+    errno = ESRCH;
     return box->status.state == SANDBOX_RUNNING ? fcntl(box->exit_fd, F_DUPFD_CLOEXEC, 0) : -1;
 }
 
@@ -45,6 +47,8 @@ static int explain_closing(const struct operation *op, struct error *err)
     if (err->kind != ERROR_CLOSED)
         return -1;
     auto_fd int exit_fd = copy_exit_fd(op->box);
+    if (exit_fd < 0 && errno == EMFILE)
+        return error_system(err, "asking whether the sandbox is running");
     if (exit_fd < 0 || io_wait(exit_fd, POLLIN, WAIT_MS(EXIT_NOTICE_MS), err) == 0)
         return sandbox_not_running(err);
     if (op->box->profile->is_remote)
@@ -56,12 +60,22 @@ static int explain_closing(const struct operation *op, struct error *err)
         "the process doing this inside the sandbox was killed, perhaps for want of memory");
 }
 
+static bool caller_has_gone(const struct operation *op)
+{
+    return io_ready(op->wait.caller, POLLRDHUP);
+}
+
 static int read_reply(struct operation *op, struct frame *frame, struct error *err)
 {
+    /* A wait would notice this, but a guest that never stops sending is never waited for. */
+    if (++op->frames_read % FRAMES_BETWEEN_GLANCES == 0 && caller_has_gone(op))
+        return error_set(err, ERROR_CANCELED, "the client has gone");
     if (channel_reply(&op->guest, frame, op->wait, err) == 0)
         return frame->type != FRAME_DONE;
     if (err->kind == ERROR_TIMEOUT)
         return error_set(err, ERROR_TIMEOUT, "the sandbox did not answer in time");
+    if (err->kind == ERROR_CANCELED && !caller_has_gone(op)) /* it would get no answer at all */
+        return operation_unexpected(err);
     return explain_closing(op, err);
 }
 

@@ -12,6 +12,7 @@ struct operation {
     const char *root;    /* that its paths are confined to, or NULL */
     struct channel guest;
     struct tether tether;
+    unsigned frames_read;
     int64_t started_pid; /* of the command that it started, whose end goes in the log */
 };
 
