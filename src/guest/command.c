@@ -239,8 +239,14 @@ static void read_report(struct command *command)
 
 static void read_output(struct command *command, int output)
 {
-    static char bytes[64 * KIB];
-    ssize_t len = read(command->process.outputs[output], bytes, sizeof bytes);
+    static char bytes[CLIENT_GULP];
+    size_t wanted = sizeof bytes;
+    struct client *client;
+    LIST_FOREACH (client, &command->followers, among_followers) {
+        size_t appetite = client->state == CLIENT_LISTENING ? client_appetite(client) : wanted;
+        wanted = MIN(wanted, appetite);
+    }
+    ssize_t len = read(command->process.outputs[output], bytes, wanted);
     if (len == 0 || (len < 0 && errno != EAGAIN))
         fd_close(&command->process.outputs[output]);
     if (len <= 0)
@@ -248,7 +254,6 @@ static void read_output(struct command *command, int output)
     command->owed[output] -= len;
 
     bool heard = false;
-    struct client *client;
     LIST_FOREACH (client, &command->followers, among_followers) {
         if (client->state != CLIENT_LISTENING)
             continue;

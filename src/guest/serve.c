@@ -110,13 +110,14 @@ static void advance(struct client *client)
     int sent = channel->fd < 0 ? -1 : channel_try_flush(channel, &err);
     if (sent > 0 && channel->out.capacity > 2 * FRAME_CHUNK)
         buf_free(&channel->out);
+    if (sent > 0 && client->state == CLIENT_LEAVING && client->is_roomy &&
+        shutdown(channel->fd, SHUT_WR) == 0)
+        client->state = CLIENT_DRAINING;
     if (sent < 0 || (sent > 0 && client->state == CLIENT_LEAVING) ||
         poller_found(channel->fd) & POLLHUP) {
-        client_release(client);
-        channel_close(channel);
         LIST_REMOVE(client, among_all);
         client_count--;
-        free(client);
+        client_free(client);
     }
 }
 
