@@ -47,10 +47,18 @@ class Hutch:
     def check_health(self) -> None:
         self._request("GET /health", "", b"", 204)
 
-    def create(self) -> Sandbox:
-        body = b'{"templateID":"base","timeout":3600}'
+    def create(self, metadata: dict[str, str] | None = None) -> Sandbox:
+        labels = b',"metadata":%s' % json.dumps(metadata).encode() if metadata else b""
+        body = b'{"templateID":"base","timeout":3600%s}' % labels
         reply = self._request("POST /v2/sandboxes", self.key + JSON, body, 201)
         return Sandbox.from_reply(json.loads(reply))
+
+    def find(self, name: str, value: str, expected: int) -> None:
+        """Lists the running sandboxes that have this metadata."""
+        line = f"GET /v2/sandboxes?state=running&metadata={name}%3D{value}"
+        reply = self._request(line, self.key, b"", 200)
+        if reply.count(b'"sandboxID"') != expected:
+            raise RuntimeError(f"{line} was answered with {reply!r}")
 
     def fork(self, sandbox: Sandbox) -> Sandbox:
         reply = self._request(f"POST /sandboxes/{sandbox.id}/fork", self.key + JSON, LIFETIME, 201)

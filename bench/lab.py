@@ -39,5 +39,9 @@ def open_hutch(**settings: Any) -> Iterator[tuple[Server, Hutch]]:
 
 @contextmanager
 def open_lab(runs: int) -> Iterator[Lab]:
-    with open_hutch(spares=None) as usual, open_hutch(spares=0) as cold, ExitStack() as cleanup:
+    with (
+        open_hutch(spares=None) as usual,
+        open_hutch(spares=0, admission={"tenant_sandboxes": 8192}) as cold,
+        ExitStack() as cleanup,
+    ):
         yield Lab(*usual, *cold, runs, cleanup)

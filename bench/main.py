@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import create
+import density
 import latency
 import lifecycle
 import network
@@ -36,6 +37,7 @@ MEASURES: dict[str, Callable[[Lab], Iterable[Result]]] = {
     "scripts": scripts.scripts,
     "files": throughput.files,
     "output": throughput.output,
+    "density": density.density,  # last, as it leaves the kernel's memory cgroups larger
 }
 
 

@@ -63,14 +63,14 @@ class Rivals:
             os.close(host)
 
     @contextmanager
-    def running_container(self) -> Iterator[list[str]]:
+    def running_container(self, name: str = "lasting") -> Iterator[list[str]]:
         """Gives the command that runs /bin/true in it."""
-        bundle = self._bundle("lasting", ["/bin/sleep", "infinity"])
-        spawn([*self.crun, "run", "--detach", "--bundle", bundle, "lasting"])
+        bundle = self._bundle(name, ["/bin/sleep", "infinity"])
+        spawn([*self.crun, "run", "--detach", "--bundle", bundle, name])
         try:
-            yield [*self.crun, "exec", "lasting", TRUE]
+            yield [*self.crun, "exec", name, TRUE]
         finally:
-            spawn([*self.crun, "delete", "--force", "lasting"])
+            spawn([*self.crun, "delete", "--force", name])
 
     def _brief_run(self, name: str) -> list[str]:
         return [*self.crun, "run", "--bundle", self._bundle(name, [TRUE]), name]
