@@ -90,19 +90,11 @@ static int create_legacy(const struct cgroup_roots *roots, const char *id,
     if (pids < 0 || limit_processes(pids, limits, handles, err) < 0)
         return -1;
 
-    for (int i = CONTROLLER_CPUACCT; i <= CONTROLLER_FREEZER; i++) {
+    for (int i = CONTROLLER_CPU; i <= CONTROLLER_FREEZER; i++) {
         auto_fd int cgroup = make_legacy(roots->paths[i], id, "", &handles->guest_join[i], err);
         if (cgroup < 0)
             return -1;
     }
-
-    /* EINVAL means that a cgroup above ours has a tighter quota, which then binds. */
-    auto_fd int cpu = make_legacy(roots->paths[CONTROLLER_CPU], id, "",
-                                  &handles->guest_join[CONTROLLER_CPU], err);
-    if (cpu < 0 ||
-        (file_set(cpu, "cpu.cfs_quota_us", err, "%" PRId64, limits->cpus * CPU_PERIOD_US) < 0 &&
-         errno != EINVAL))
-        return -1;
     return 0;
 }
 
@@ -125,9 +117,7 @@ static int create_unified(const struct cgroup_roots *roots, const char *id,
 {
     const char *root = roots->paths[0];
     auto_fd int both = make_cgroup(root, id, "", err);
-    if (both < 0 || file_set(both, "cgroup.subtree_control", err, "+memory +pids") < 0 ||
-        (roots->limits_cpu && file_set(both, "cpu.max", err, "%" PRId64 " %d",
-                                       limits->cpus * CPU_PERIOD_US, CPU_PERIOD_US) < 0))
+    if (both < 0 || file_set(both, "cgroup.subtree_control", err, "+memory +pids") < 0)
         return -1;
 
     int guest = handles->guest_dir = make_cgroup(root, id, "/guest", err);
@@ -166,6 +156,22 @@ int cgroup_create(const struct warden *warden, const char *id, const struct limi
     if (create_legacy(roots, id, limits, handles, err) < 0)
         return -1;
     return warden->is_rootless ? reopen_as(owner, handles->work_join, err) : 0;
+}
+
+int cgroup_limit_cpu(const struct cgroup_roots *roots, const char *id, int64_t cpus,
+                     struct error *err)
+{
+    if (!roots->limits_cpu)
+        return 0;
+    const int64_t quota_us = cpus * CPU_PERIOD_US;
+    auto_fd int cgroup = cgroup_open(roots, CONTROLLER_CPU, id, "");
+    if (roots->unified)
+        return file_set(cgroup, "cpu.max", err, "%" PRId64 " %d", quota_us, CPU_PERIOD_US);
+
+    /* EINVAL means that a cgroup above ours has a tighter quota, which then binds. */
+    return file_set(cgroup, "cpu.cfs_quota_us", err, "%" PRId64, quota_us) < 0 && errno != EINVAL
+               ? -1
+               : 0;
 }
 
 int cgroup_join(const int join[CONTROLLER_COUNT], struct error *err)

@@ -25,6 +25,11 @@ struct cgroup_handles {
 int cgroup_create(const struct warden *warden, const char *id, const struct limits *limits,
                   uid_t owner, struct cgroup_handles *handles, struct error *err);
 
+/* This is apart because the kernel visits every cgroup on the host to do it, and so it is best done
+ * while the guest is starting. */
+int cgroup_limit_cpu(const struct cgroup_roots *roots, const char *id, int64_t cpus,
+                     struct error *err);
+
 /* Opens the directory of one of them. Fails with errno. */
 int cgroup_open(const struct cgroup_roots *roots, enum controller controller, const char *id,
                 const char *suffix);

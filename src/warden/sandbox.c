@@ -139,7 +139,8 @@ static int build(const struct warden *warden, struct record *record, const struc
     struct error failure = {ERROR_INTERNAL, "the sandbox has no network namespace"};
     auto_fd int network = capture ? io_receive_fd(networked[0]) : -1;
     bool connected = !capture || (network >= 0 && network_start(network, capture, &failure) == 0);
-    if (await_guest(&init, err) < 0)
+    if (cgroup_limit_cpu(&warden->cgroups, record->id, plan->limits.cpus, err) < 0 ||
+        await_guest(&init, err) < 0)
         return -1;
     *err = failure;
     return connected ? 0 : -1;
