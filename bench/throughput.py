@@ -22,7 +22,7 @@ from server import children
 
 MIB = 1 << 20
 SIZE = 1 << 30
-RUNS_MAX = 7
+RUNS_MAX = 5
 GROWTH_MAX_MIB = 8
 HALF = Target("hutch", 0.5, is_floor=True)
 INSIDE = "/home/user/contents"
