@@ -69,7 +69,7 @@ int io_receive_fd(int socket)
     if (control && control->cmsg_type == SCM_RIGHTS && control->cmsg_len == CMSG_LEN(sizeof fd))
         memcpy(&fd, CMSG_DATA(control), sizeof fd);
     else
-        errno = len == 0 ? EPIPE : EBADMSG;
+        errno = len == 0 ? EPIPE : message.header.msg_flags & MSG_CTRUNC ? EMFILE : EBADMSG;
     return fd;
 }
 

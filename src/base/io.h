@@ -24,7 +24,8 @@ bool io_ready(int fd, short events);
 /* Sends a descriptor as a message of its own. Fails with errno. */
 int io_send_fd(int socket, int fd, int flags);
 
-/* Receives one. Fails with errno: EPIPE once the sender has gone, EBADMSG if it sent none. */
+/* Receives one. Fails with errno: EPIPE once the sender has gone, EBADMSG if it sent none,
+ * EMFILE if there was no room for it. After the last two, the next may come. */
 int io_receive_fd(int socket);
 
 /* Whether what waits to be read from a socket comes with one. */

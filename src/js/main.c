@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     signal(SIGCHLD, SIG_IGN);
     for (pid_t self = getpid();;) {
         auto_fd int gateway = io_receive_fd(SCRIPT_CONTROL_FD);
-        if (gateway < 0 && errno != EBADMSG)
+        if (gateway < 0 && errno != EBADMSG && errno != EMFILE)
             return 0;
         if (gateway >= 0 && fork() == 0)
             work(self, gateway, deadline_s);

@@ -87,7 +87,7 @@ static void serve(const struct warden *warden)
     pid_t self = getpid();
     for (;;) {
         auto_fd int connection = io_receive_fd(WARDEN_CONTROL_FD);
-        if (connection < 0 && errno != EBADMSG)
+        if (connection < 0 && errno != EBADMSG && errno != EMFILE)
             break;
         if (connection >= 0 && fork() == 0)
             work(warden, self, connection);

@@ -30,8 +30,6 @@ from private_network import private_network
 from raw import read_reply, read_response
 from waiting import wait_for
 
-UNEXPLAINED = b"bad message"  # How the warden takes a descriptor that was dropped on its way.
-
 
 def set_limit(pid, soft):
     """As the process's own user, since root may lack the capability to do it to another's."""
@@ -61,7 +59,7 @@ def short(server, program, room):
 
 def check_outcome(reply, success):
     """Whether it succeeded. If not, it must say that it is worth trying again."""
-    if reply.status != success and UNEXPLAINED not in reply.body:
+    if reply.status != success:
         refusal(reply, 503)
         assert reply.headers["Retry-After"]
     return reply.status == success
