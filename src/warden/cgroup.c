@@ -5,8 +5,9 @@
 
 #include "base/file.h"
 
-/* Room for the output that the guest holds and the kernel's part of each child that it forks. */
-#define GUEST_MEMORY_MB 128
+/* Room for the output that the guest holds, and for what each child that it forks costs before it
+ * joins the workload, which was measured at up to 127 KiB. */
+#define GUEST_MEMORY_MB(limits) (128 + (limits)->processes / 4)
 #define CPU_PERIOD_US 100000
 #define EMPTY_TIMEOUT_MS 60000
 
@@ -70,7 +71,7 @@ static int create_legacy(const struct cgroup_roots *roots, const char *id,
     const char *memory_root = roots->paths[CONTROLLER_MEMORY];
     auto_fd int guest =
         make_legacy(memory_root, id, ".guest", &handles->guest_join[CONTROLLER_MEMORY], err);
-    if (guest < 0 || limit_memory(guest, false, GUEST_MEMORY_MB, err) < 0)
+    if (guest < 0 || limit_memory(guest, false, GUEST_MEMORY_MB(limits), err) < 0)
         return -1;
 
     auto_fd int memory =
@@ -121,7 +122,7 @@ static int create_unified(const struct cgroup_roots *roots, const char *id,
         return -1;
 
     int guest = handles->guest_dir = make_cgroup(root, id, "/guest", err);
-    if (guest < 0 || limit_memory(guest, true, GUEST_MEMORY_MB, err) < 0 ||
+    if (guest < 0 || limit_memory(guest, true, GUEST_MEMORY_MB(limits), err) < 0 ||
         file_set(guest, "pids.max", err, "%d", GUEST_PROCESSES) < 0)
         return -1;
 
