@@ -10,6 +10,9 @@ from client import Hutch
 from rivals import LIMITS, Rivals, open_rivals
 from server import Server
 
+# Naming the driver rules out a quiet fallback on plain directories, which have less to do.
+STORAGE = {"driver": "btrfs", "pool_gb": 16}
+
 
 @dataclass(frozen=True)
 class Lab:
@@ -29,9 +32,8 @@ class Lab:
 
 @contextmanager
 def open_hutch(**settings: Any) -> Iterator[tuple[Server, Hutch]]:
-    # Naming the driver rules out a quiet fallback on plain directories, which have less to do.
     with (
-        Server(storage={"driver": "btrfs", "pool_gb": 4}, defaults=LIMITS, **settings) as server,
+        Server(storage=STORAGE, defaults=LIMITS, **settings) as server,
         closing(Hutch(server.url, server.key)) as hutch,
     ):
         yield server, hutch
