@@ -133,6 +133,8 @@ struct sandbox *lifecycle_create(const struct sandbox_spec *spec, struct error *
     HOLD(&box->changing);
     AUTO(boot_close) struct boot spare = NO_BOOT;
     if (admit(box, spec, &spare, err) < 0) {
+        if (spare.exit_fd >= 0)
+            (void)box->profile->remove(box->info.id, &(struct error){0});
         for (enum need need = 0; need < NEED_COUNT; need++)
             admission_return(&box->grants[need]);
         return NULL;

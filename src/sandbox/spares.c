@@ -5,19 +5,20 @@
 #include <sys/queue.h>
 
 #include "base/lock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "sandbox/persist.h"
 
-#define LULL_MS                                                                                    \
-    20 /* to make one sooner would slow the next create, or this one's first command               \
-        */
+/* To make one sooner would slow the next create, or this one's first command. */
+#define LULL_MS 20
 #define SHELF_LIFE_MS 600000
+#define RETRY_REMOVAL_MS 1000
 #define LAST_WORK_S 2
 
 struct spare {
     const struct profile *profile;
-    char id[SANDBOX_ID_SIZE];
+    char id[SANDBOX_ID_SIZE]; /* empty until it is made */
     char layer[NAME_MAX];
     char image[SANDBOX_ID_SIZE]; /* or empty */
     struct sandbox_limits limits;
@@ -33,12 +34,13 @@ struct shelf {
     int64_t count;
 };
 
-/* Held while one is on neither shelf, being made or removed. Taken first. */
+/* Held while one is on no shelf, being made or removed. Taken first. */
 static pthread_mutex_t working = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct shelf ordered = {.list = TAILQ_HEAD_INITIALIZER(ordered.list)};
 static struct shelf ready = {.list = TAILQ_HEAD_INITIALIZER(ready.list)};
+static struct shelf doomed = {.list = TAILQ_HEAD_INITIALIZER(doomed.list)};
 static int64_t most_kept, lull_ms;
 
 void boot_close(struct boot *boot)
@@ -58,6 +60,14 @@ static struct spare *unshelve(struct shelf *shelf, struct spare *spare)
     TAILQ_REMOVE(&shelf->list, spare, link);
     shelf->count--;
     return spare;
+}
+
+/* Has it removed at that time. Under `lock`. */
+static void doom(struct spare *spare, int64_t due_ms)
+{
+    spare->expires_ms = due_ms;
+    shelve(&doomed, spare);
+    pthread_cond_signal(&changed);
 }
 
 static bool can_be_spare(const struct profile *profile, const struct sandbox_spec *spec)
@@ -83,14 +93,18 @@ void spares_take(const struct profile *profile, const struct sandbox_spec *spec,
     if (!can_be_spare(profile, spec))
         return;
 
-    struct spare *spare;
-    TAILQ_FOREACH_REVERSE (spare, &ready.list, spare_list, link) {
-        if (suits(spare, profile, spec) && !io_ready(spare->boot.exit_fd, POLLIN)) {
+    for (struct spare *spare = TAILQ_LAST(&ready.list, spare_list), *older; spare; spare = older) {
+        older = TAILQ_PREV(spare, spare_list, link);
+        if (!suits(spare, profile, spec))
+            continue;
+        unshelve(&ready, spare);
+        if (!io_ready(spare->boot.exit_fd, POLLIN)) {
             text_format(id, SANDBOX_ID_SIZE, "%s", spare->id);
             *boot = spare->boot;
-            free(unshelve(&ready, spare));
+            free(spare);
             return;
         }
+        doom(spare, 0);
     }
 }
 
@@ -112,12 +126,23 @@ void spares_order(const struct profile *profile, const struct sandbox_spec *spec
         pthread_cond_signal(&changed);
 }
 
-/* What cannot be removed now is an orphan, for the next server. */
-static void discard(struct spare *spare)
+static bool try_removing(struct spare *spare, struct error *err)
 {
     boot_close(&spare->boot);
-    (void)spare->profile->remove(spare->id, &(struct error){0});
-    free(spare);
+    return spare->profile->remove(spare->id, err) == 0;
+}
+
+/* Nothing else knows of it, so if it were forgotten it would run for as long as this server. */
+static void discard(struct spare *spare)
+{
+    struct error err;
+    if (try_removing(spare, &err)) {
+        free(spare);
+        return;
+    }
+    log_warning("removing the spare %s, which will be tried again: %s", spare->id, err.message);
+    HOLD(&lock);
+    doom(spare, clock_steady_ms() + RETRY_REMOVAL_MS);
 }
 
 /* A failure is told to nobody: the next create will meet it too, and has someone to tell. */
@@ -139,11 +164,16 @@ static void make(struct spare *spare)
     shelve(&ready, spare);
 }
 
+static int64_t first_expiry_ms(const struct shelf *shelf)
+{
+    return shelf->count ? TAILQ_FIRST(&shelf->list)->expires_ms : NEVER;
+}
+
 /* When there is next something to do. Under `lock`. */
 static int64_t next_due_ms(void)
 {
-    return MIN(ordered.count ? lull_ms : NEVER,
-               ready.count ? TAILQ_FIRST(&ready.list)->expires_ms : NEVER);
+    int64_t expiry_ms = MIN(first_expiry_ms(&ready), first_expiry_ms(&doomed));
+    return MIN(ordered.count ? lull_ms : NEVER, expiry_ms);
 }
 
 static void await_work(void)
@@ -154,11 +184,13 @@ static void await_work(void)
                                &(struct timespec){due / 1000, due % 1000 * 1000000});
 }
 
-/* One to remove if it has a guest, and else one to make; or NULL. */
+/* One to remove if it has an id, and else one to make; or NULL. */
 static struct spare *next_job(void)
 {
     HOLD(&lock);
     int64_t now = clock_steady_ms();
+    if (first_expiry_ms(&doomed) <= now)
+        return unshelve(&doomed, TAILQ_FIRST(&doomed.list));
     struct spare *oldest = TAILQ_FIRST(&ready.list);
     bool may_make = ordered.count && now >= lull_ms;
     if (oldest && (oldest->expires_ms <= now || (may_make && ready.count >= most_kept)))
@@ -172,7 +204,7 @@ static void *run(void *unused)
         await_work();
         HOLD(&working);
         struct spare *spare = next_job();
-        if (spare && spare->boot.exit_fd >= 0)
+        if (spare && *spare->id)
             discard(spare);
         else if (spare)
             make(spare);
@@ -218,4 +250,6 @@ void spares_stop(void)
     deadline.tv_sec += LAST_WORK_S;
     (void)pthread_mutex_timedlock(&working, &deadline); /* for good */
     drop(NULL);
+    for (struct spare *spare; (spare = take_first(&doomed, NULL)); free(spare))
+        (void)try_removing(spare, &(struct error){0}); /* or the next server sweeps it */
 }

@@ -96,6 +96,7 @@ static int share_out_descriptors(struct error *err)
         caps->tenant_sandboxes = caps->sandboxes ? MAX_SANDBOXES : room / 2;
     if (!caps->sandboxes)
         caps->sandboxes = room;
+    caps->spares = MIN(caps->spares, room / 8); /* each holds as many as a sandbox, uncounted */
     return 0;
 }
 

@@ -1,12 +1,15 @@
 """What must hold whatever a server is short of, and whatever a client or a sandbox does to it."""
 
+import itertools
 import os
+import resource
+import subprocess
 import uuid
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from helpers import OCTET_STREAM, create, output
+from helpers import OCTET_STREAM, create, idle_footprint, output, status_field
 from waiting import wait_for
 
 REPEATS = 30  # LOG_BURST in src/base/log.h
@@ -52,6 +55,32 @@ def check_calm(server):
         wait_for(lambda pid=pid: is_asleep(pid), "the server to come to rest")
     lines = Counter(line.partition(" ")[2] for line in server.log().splitlines())
     assert max(lines.values()) <= REPEATS, lines.most_common(1)
+
+
+def set_limit(pid, soft):
+    """As the process's own user, since root may lack the capability to do it to another's."""
+    user, group = (int(status_field(pid, name)) for name in ("Uid", "Gid"))
+    command = ["prlimit", f"--pid={pid}", f"--nofile={soft}:"]
+    subprocess.run(command, user=user, group=group, check=True)
+
+
+@contextmanager
+def leaving(pid, room):
+    """Lets the process open only `room` more descriptors."""
+    taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
+    free = (number for number in itertools.count() if number not in taken)
+    set_limit(pid, next(itertools.islice(free, room, None)))
+    try:
+        yield
+    finally:
+        set_limit(pid, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+
+
+@contextmanager
+def short(server, program, room):
+    idle_footprint(server)
+    with leaving(server.pid if program == "gateway" else server.warden_pid, room):
+        yield
 
 
 def measured(server):

@@ -1,11 +1,8 @@
 """A gateway or a warden that can open no more files, as when the whole host has run out."""
 
-import itertools
 import os
-import resource
 import signal
-import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 from helpers import (
@@ -20,41 +17,14 @@ from helpers import (
     resume,
     start,
     state_of,
-    status_field,
     try_create,
     wait_for_footprint,
     wait_until_removed,
 )
-from pressure import Bystander, check_a_whole_life, check_calm, is_asleep
+from pressure import Bystander, check_a_whole_life, check_calm, is_asleep, leaving, short
 from private_network import private_network
 from raw import read_reply, read_response
 from waiting import wait_for
-
-
-def set_limit(pid, soft):
-    """As the process's own user, since root may lack the capability to do it to another's."""
-    user, group = (int(status_field(pid, name)) for name in ("Uid", "Gid"))
-    command = ["prlimit", f"--pid={pid}", f"--nofile={soft}:"]
-    subprocess.run(command, user=user, group=group, check=True)
-
-
-@contextmanager
-def leaving(pid, room):
-    """Lets the process open only `room` more descriptors."""
-    taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
-    free = (number for number in itertools.count() if number not in taken)
-    set_limit(pid, next(itertools.islice(free, room, None)))
-    try:
-        yield
-    finally:
-        set_limit(pid, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
-
-
-@contextmanager
-def short(server, program, room):
-    idle_footprint(server)
-    with leaving(server.pid if program == "gateway" else server.warden_pid, room):
-        yield
 
 
 def check_outcome(reply, success):

@@ -19,6 +19,7 @@ from helpers import (
     traces,
     try_create,
 )
+from pressure import short
 from server import children
 from template_fixtures import Maker
 from waiting import wait_for
@@ -78,31 +79,57 @@ def test_a_spare_goes_only_to_a_create_that_would_have_made_the_same(make_server
 
 
 @pytest.mark.concurrent
-def test_each_is_used_once_and_the_stock_has_a_cap(make_server):
+def test_each_is_used_once(make_server):
     server = make_server(spares=3)
-    at_once([partial(create, server.api)] * 8)
-    create(server.api, metadata=SMALL)
-    for memory_mb in 65, 66, 67:
-        create(server.api, metadata={"hutch.memory_mb": str(memory_mb)})
-    wait_for_spares(server, 3)
+    create(server.api)
+    (spare,) = wait_for_spares(server, 1)
 
-    made = at_once([partial(create, server.api, metadata={"hutch.memory_mb": "67"})] * 8)
-    assert len({sandbox_id for sandbox_id, _ in made}) == 8
-    assert [output(envd, "echo x >> ~/uses; cat ~/uses") for _, envd in made] == ["x"] * 8
-    wait_for_spares(server, 3)
+    made = dict(at_once([partial(create, server.api)] * 8))
+    assert len(made) == 8 and spare in made
+    assert [output(envd, "echo x >> ~/uses; cat ~/uses") for envd in made.values()] == ["x"] * 8
 
 
-def test_a_spare_that_has_died_is_passed_over(make_server):
-    server = make_server(spares=4)
+@pytest.mark.parametrize(("spares", "open_files", "cap"), [(2, 1024, 2), (32, 6 * 64, 6)])
+def test_the_oldest_makes_way_at_the_cap(make_server, spares, open_files, cap):
+    server = make_server(spares=spares, start=False)
+    server.launcher = ["prlimit", f"--nofile={open_files}"]
+    server.start()
+    stock = []
+    for kind in range(cap):
+        create(server.api, metadata={"hutch.memory_mb": str(64 + kind)})
+        stock += wait_for_spares(server, kind + 1) - {*stock}
+
+    create(server.api)
+    wait_for(lambda: not traces(server, stock[0]), "the oldest to be removed")
+    assert wait_for_spares(server, cap) > {*stock[1:]}
+
+
+def make_dead_spare(server):
     create(server.api)
     (spare,) = wait_for_spares(server, 1)
     guest = host_pids(spare)["hutch-guest"]
     os.kill(guest, signal.SIGKILL)
     wait_for(lambda: not os.path.exists(f"/proc/{guest}"), "the guest to die")
+    return spare
 
+
+def test_a_spare_that_has_died_is_passed_over_and_removed(make_server):
+    server = make_server(spares=4)
+    spare = make_dead_spare(server)
     sandbox_id, envd = create(server.api)
     assert sandbox_id != spare
     assert output(envd, "echo alive") == "alive"
+    wait_for(lambda: not traces(server, spare), "the spare to be removed")
+
+
+def test_a_spare_that_cannot_be_removed_yet_is_not_forgotten(make_server):
+    server = make_server(spares=4)
+    spare = make_dead_spare(server)
+    with short(server, "warden", 0):
+        refusal(try_create(server.api), 503)
+        wait_for(lambda: server.log().count("be tried again") > 1, "removals to keep failing")
+        assert traces(server, spare)
+    wait_for(lambda: not traces(server, spare), "the spare to be removed")
 
 
 def test_spares_are_no_way_round_admission_or_the_reserve(make_server):
@@ -148,3 +175,15 @@ def test_a_template_has_spares_of_its_own_which_go_with_it(build_world, hutch, t
         wait_for_spares(server, 2)
         maker.erase()
         wait_for_spares(server, 1)
+
+
+def test_a_rebuilt_template_does_not_get_the_old_ones_spare(build_world, hutch, tmp_path):
+    with build_world.hutch(spares=4) as server:
+        maker = Maker(server, hutch, tmp_path)
+        maker.build(maker.base().run_cmd("echo old >/word", user="root"))
+        assert maker.sh("cat /word") == "old"
+        (spare,) = wait_for_spares(server, 1)
+
+        maker.build(maker.base().run_cmd("echo new >/word", user="root"))
+        word, sandbox_id = maker.sh("cat /word; echo $E2B_SANDBOX_ID").split()
+        assert word == "new" and sandbox_id != spare
