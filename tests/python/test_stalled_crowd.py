@@ -2,6 +2,7 @@
 
 import itertools
 import resource
+import select
 import socket
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
@@ -75,6 +76,10 @@ def not_reading_with_no_key(api, envd):
     return [api.with_key(None).head("GET", "/v2/sandboxes") * 100]
 
 
+# Those who have begun a head get only 10 s to finish it.
+STILL_WAITING = {before_the_head: CROWD // 2, in_the_body: CROWD}
+
+
 def connect(address, request):
     client = socket.socket()
     # Small segments keep the kernel's buffers small, so that replies soon fill them.
@@ -94,6 +99,14 @@ def is_held_back(sandbox):
     commands = output(sandbox.envd, "ps -o stat= -C head || true").split()
     guest = host_pids(sandbox.id)["hutch-guest"]
     return [state[0] for state in commands] == ["S"] * COMMANDS and is_asleep(guest)
+
+
+def count_waiting(clients):
+    """Those that have been neither answered nor hung up on."""
+    poll = select.poll()
+    for client in clients:
+        poll.register(client, select.POLLIN)
+    return len(clients) - len(poll.poll(0))
 
 
 def gather(stack, api, requests):
@@ -126,6 +139,7 @@ def test_others_are_served_and_all_comes_back_when_the_crowd_leaves(site, stall)
         site.other.check()
         doomed.kill()
         check_a_whole_life(server.api)
+        assert count_waiting(clients) >= STILL_WAITING.get(stall, 0), "the crowd has not stalled"
         check_calm(server)
         own.check()
         assert memory_mb(server) - before_mb < CROWD_MB
