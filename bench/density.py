@@ -3,10 +3,18 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from client import Hutch, Sandbox
-from footprint import TOTAL, machine_cpu_s, processes_cpu_s, server_processes, steady_memory_kib
+from footprint import (
+    TOTAL,
+    machine_cpu_s,
+    processes_cpu_s,
+    programs,
+    server_processes,
+    steady_memory_kib,
+)
 from lab import Lab
 from latency import BACK_TO_BACK, SPACED, Contender, race, timed
 from result import Result, Target, markdown_table
@@ -17,6 +25,8 @@ FEW, MANY = 200, 2000
 LISTED = 10
 BUDGET_KIB = 1280.0
 WINDOW_S, WINDOWS = 4, 5
+WITH_KERNEL, WITH_NONE = "hutch and the kernel", "the same, with no sandbox"
+IN_BATCHES = replace(BACK_TO_BACK, waits_for_quiet=True, warm_up_runs=BACK_TO_BACK.burst)
 SAMPLED_FOR_S = 15  # after its last command, a sandbox's metrics may be read twice
 
 
@@ -53,34 +63,46 @@ class Crowd:
         time.sleep(SAMPLED_FOR_S)
 
     def time_requests(self, runs: int) -> dict[str, list[float]]:
-        def create() -> float:
-            start = time.perf_counter()
-            sandbox = self.hutch.create()
-            elapsed = time.perf_counter() - start
-            self.hutch.kill(sandbox)
+        made: list[Sandbox] = []
+
+        def create(kill_after: int) -> float:
+            elapsed = timed(lambda: made.append(self.hutch.create()))
+            if len(made) == kill_after:
+                while made:
+                    self.hutch.kill(made.pop())
             return elapsed
 
-        contenders: dict[str, Contender] = {
-            "A create": create,
-            "A command": lambda: timed(lambda: self.hutch.run(self.sandboxes[0], TRUE)),
-            "A filtered list": lambda: timed(lambda: self.hutch.find("job", "first", LISTED)),
-        }
-        return {
-            f"{name}, {pace.name}": samples
-            for pace in (SPACED, BACK_TO_BACK)
-            for name, samples in race(contenders, runs, pace).items()
-        }
+        samples = {}
+        for pace in SPACED, IN_BATCHES:
+            contenders: dict[str, Contender] = {
+                "A create": partial(create, pace.burst),
+                "A command": lambda: timed(lambda: self.hutch.run(self.sandboxes[0], TRUE)),
+                "A filtered list": lambda: timed(lambda: self.hutch.find("job", "first", LISTED)),
+            }
+            whole_turns = runs + -runs % pace.burst
+            for name, each in race(contenders, whole_turns, pace).items():
+                samples[f"{name}, {pace.name}"] = each
+        churn = "A create, back to back, each after a kill"
+        return samples | race({churn: partial(create, 1)}, runs, BACK_TO_BACK)
 
-    def watch_cpu(self) -> tuple[list[float], list[float]]:
-        """The percentages of a core that the machine and the server's processes use."""
-        pids = server_processes(self.server.pid, self.server.warden_pid)
-        machine, processes = [], []
+    def watch_cpu(self) -> dict[str, list[float]]:
+        """Percentages of a core. Other programs count apart, since some scan every process."""
+        ours = server_processes(self.server.pid, self.server.warden_pid)
+        others = list(programs() - {*ours})
+
+        def read() -> tuple[float, float, float]:
+            return machine_cpu_s(), processes_cpu_s(ours), processes_cpu_s(others)
+
+        shares: dict[str, list[float]] = {"hutch": [], WITH_KERNEL: [], "other programs": []}
         for _ in range(WINDOWS):
-            own, whole = processes_cpu_s(pids), machine_cpu_s()
+            before = read()
             time.sleep(WINDOW_S)
-            machine.append(100 * (machine_cpu_s() - whole) / WINDOW_S)
-            processes.append(100 * (processes_cpu_s(pids) - own) / WINDOW_S)
-        return machine, processes
+            whole, own, other = (
+                100 * (now - then) / WINDOW_S for now, then in zip(read(), before, strict=True)
+            )
+            for column, share in zip(shares.values(), (own, whole - other, other), strict=True):
+                column.append(share)
+        return shares
 
 
 def growth_for_each(before: dict[str, int]) -> dict[str, float]:
@@ -90,12 +112,12 @@ def growth_for_each(before: dict[str, int]) -> dict[str, float]:
 def density(lab: Lab) -> Iterator[Result]:
     crowd = Crowd(lab.cold_server, lab.cold_hutch, [])  # so that no spare hides a create's cost
     before = steady_memory_kib()
-    cpu = {"machine, with none": crowd.watch_cpu()[0]}
+    cpu = {WITH_NONE: crowd.watch_cpu()[WITH_KERNEL]}
     crowd.grow_to(FEW)
     among_few = crowd.time_requests(lab.runs)
     crowd.grow_to(MANY)
     memory = {"hutch": growth_for_each(before)}
-    cpu["machine"], cpu["gateway, warden and guests"] = crowd.watch_cpu()
+    cpu |= crowd.watch_cpu()
     among_many = crowd.time_requests(lab.runs)
     for sandbox in crowd.sandboxes:
         crowd.hutch.kill(sandbox)
@@ -103,8 +125,8 @@ def density(lab: Lab) -> Iterator[Result]:
     few, many = f"among {FEW}", f"among {MANY:,}"
     for title, samples in among_few.items():
         yield Result(title, "ms", {few: samples, many: among_many[title]}, few, Target(many, 1.5))
-    target = Target("machine", 2, is_margin=True, baseline="machine, with none")
-    yield Result(f"CPU with {MANY:,} idle", "% of a core", cpu, "machine", target)
+    target = Target(WITH_KERNEL, 2, is_margin=True, baseline=WITH_NONE)
+    yield Result(f"CPU with {MANY:,} idle", "% of a core", cpu, WITH_KERNEL, target)
 
     # Second, since what a memory cgroup costs depends on the most file systems that the machine has
     # had at once, and crun's containers have more.

@@ -4,14 +4,16 @@ shows in no process or cgroup."""
 import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from server import children
+from server import children, parents
 
 PAGE_KIB = os.sysconf("SC_PAGE_SIZE") // 1024
 STEADY_KIB = 1024
 LONGEST_WAIT_S = 60
 TOTAL = "all"
+KTHREADD = 2
 
 # Kernel stacks are among the rest, as most kernels count them twice.
 PARTS = {
@@ -56,7 +58,16 @@ def machine_cpu_s() -> float:
 
 def processes_cpu_s(pids: list[int]) -> float:
     """With their threads, even those that have ended."""
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)  # as clock_getcpuclockid makes it
+    total = 0.0
+    for pid in pids:
+        with suppress(OSError):
+            total += time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid makes it
+    return total
+
+
+def programs() -> set[int]:
+    """Every process but the kernel's threads."""
+    return {pid for pid, parent in parents().items() if KTHREADD not in (pid, parent)}
 
 
 def server_processes(gateway: int, warden: int) -> list[int]:
