@@ -8,6 +8,10 @@
 #include "warden/program.h"
 
 #define CGROUP_FS "/sys/fs/cgroup"
+#define LEAF "hutch.server"
+#define ASK_USER_MANAGER                                                                           \
+    "busctl", "--user", "--timeout=10", "call", "org.freedesktop.systemd1",                        \
+        "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
 #define SCOPE_TIMEOUT_MS 10000
 #define ROOT_SIZE sizeof((struct cgroup_roots){0}.paths[0])
 
@@ -70,7 +74,7 @@ static int delegate_controllers(const char *cgroup, struct cgroup_roots *roots, 
 static int move_to_leaf(const char *cgroup, pid_t pid, struct error *err)
 {
     char path[PATH_MAX];
-    text_format(path, sizeof path, "%s/hutch.server", cgroup);
+    text_format(path, sizeof path, "%s/" LEAF, cgroup);
     auto_fd int leaf = file_make_dir(AT_FDCWD, path, 0755, err);
     return leaf < 0 ? -1 : file_set(leaf, "cgroup.procs", err, "%d", pid);
 }
@@ -143,6 +147,17 @@ static int enter_scope(const char *instance, char *scope, struct error *err)
     return error_wrap(err, "entering %s", unit);
 }
 
+/* What the launcher starts would otherwise end with the session or service that started hutch. */
+static int attach_launcher(const char *unit, struct error *err)
+{
+    const char *leaf = "/" LEAF, *launcher = SHORT_PATH("%d", launcher_pid());
+    const char *const argv[] = {
+        ASK_USER_MANAGER, "AttachProcessesToUnit", "ssau", unit, leaf, "1", launcher, NULL};
+    if (launcher_pid() > 0 && program_run(argv, err) < 0)
+        return error_wrap(err, "moving the launcher of local sandboxes into %s", unit);
+    return 0;
+}
+
 /* A user cannot move a process out of a login session's cgroup, so their manager is asked to. Each
  * warden has a scope of its own, and its sandboxes keep that after it has gone. */
 static int enter_user_scope(const char *instance, char *scope, struct error *err)
@@ -151,9 +166,7 @@ static int enter_user_scope(const char *instance, char *scope, struct error *err
     const char *self = SHORT_PATH("%d", getpid());
     /* clang-format off */
     const char *const argv[] = {
-        "busctl", "--user", "--timeout=10", "call", "org.freedesktop.systemd1",
-        "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit",
-        "ssa(sv)a(sa(sv))", unit, "fail", "6",
+        ASK_USER_MANAGER, "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", "6",
         "PIDs", "au", "1", self,
         "Delegate", "b", "true",
         "TasksMax", "t", "18446744073709551615" /* no limit */,
@@ -170,7 +183,7 @@ static int enter_user_scope(const char *instance, char *scope, struct error *err
         if (own_cgroup("", scope, err) < 0)
             return -1;
         if (text_equal(strrchr(scope, '/') + 1, unit))
-            return move_to_leaf(scope, getpid(), err);
+            return move_to_leaf(scope, getpid(), err) < 0 ? -1 : attach_launcher(unit, err);
     }
     return error_set(err, ERROR_TIMEOUT, "systemd's user manager did not start %s", unit);
 }
