@@ -3,14 +3,13 @@
 set -eu
 
 system=linux-image-amd64,systemd-sysv,libpam-systemd,dbus,login,udev,procps,python3
-for_hutch=btrfs-progs,libarchive13,libcurl4,libjansson4,libseccomp2,libsqlite3-0,libyaml-0-2
-for_network=libmnl0
-for_rootless=dbus-user-session,uidmap
+libraries=libarchive13,libcbor0.8,libcurl4,libjansson4,libmnl0,libseccomp2,libsqlite3-0,libyaml-0-2
+for_hutch=btrfs-progs,dbus-user-session,uidmap
 
 # The hooks' $1 is the new root, and is theirs to expand.
 # shellcheck disable=SC2016
 mmdebstrap --mode=root --variant=apt --format=tar \
-    --include="$system,$for_hutch,$for_network,$for_rootless" \
+    --include="$system,$libraries,$for_hutch" \
     --aptopt='Acquire::Retries "3"' \
     --dpkgopt=force-unsafe-io \
     --dpkgopt='path-exclude=/usr/share/doc/*' \

@@ -46,7 +46,8 @@ def install_hutch(tree):
 def install_user(tree):
     """The one whose ids the rootless layer was made with."""
     run("chroot", tree, "groupadd", "--gid", str(GROUP), NAME)
-    run("chroot", tree, "useradd", "--uid", str(USER), "--gid", str(GROUP), NAME)
+    run("chroot", tree, "useradd", "--uid", str(USER), "--gid", str(GROUP), "-ms/bin/bash", NAME)
+    subprocess.run(["chroot", tree, "chpasswd"], input=f"{NAME}:{NAME}", text=True, check=True)
     for table in "subuid", "subgid":
         (tree / "etc" / table).write_text(f"{NAME}:{FIRST_SUBID}:65536\n")
 
@@ -56,6 +57,15 @@ def install_user(tree):
     layers.mkdir(parents=True)
     run("chown", "--recursive", f"{USER}:{GROUP}", home)
     run("cp", "--archive", *KEPT.glob("layers/base-*[0-9]"), layers)
+
+
+def install_certificate(tree):
+    """For the site in root/opt/echo_site.py. hutch's settings trust it."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
+    names = ["-subj", "/CN=site.test", "-addext", "subjectAltName=DNS:site.test"]
+    files = ["-keyout", tree / "etc/site.key", "-out", tree / "etc/site.pem"]
+    run("openssl", "req", "-x509", *key, *names, *files)
+    (tree / "etc/site.pem").chmod(0o644)
 
 
 def make_disk():
@@ -69,8 +79,10 @@ def make_disk():
     run("tar", "--extract", "--numeric-owner", "--file", debian_image(), "--directory", tree)
     install_hutch(tree)
     install_user(tree)
+    install_certificate(tree)
     for name in "vmlinuz", "initrd.img":
         shutil.copy(tree / name, directory)
     run("mkfs.ext4", "-q", "-d", tree, directory / "disk.img", SIZE)
     shutil.rmtree(tree)
+    (directory / "scratch.img").write_bytes(bytes(1 << 20))
     return directory

@@ -1,83 +1,95 @@
-"""A Debian 12 machine under QEMU's software emulation, worked through a root login shell."""
+"""A Debian 12 machine under QEMU's software emulation, worked through login shells."""
 
-import contextlib
-import re
-import secrets
 import socket
 import subprocess
 import time
 
+from drive import Drive
+from rootless import NAME
+from terminal import PATIENCE_S, Terminal
 from tunnel import Tunnel, in_background
 
-PATIENCE_S = 300  # a boot under emulation takes minutes on a busy host
-KERNEL_OPTIONS = (
-    "root=/dev/vda rw console=ttyS0 panic=-1 cryptomgr.notests"
-    " systemd.wants=serial-getty@ttyS1.service systemd.wants=tunnel.service"
-)
+USERS = "root", NAME  # on ttyS1 and ttyS2
+DRIVES = "disk.img", "scratch.img"  # /dev/vda and /dev/vdb
+WANTED = "tunnel.service", "serial-getty@ttyS1.service", "serial-getty@ttyS2.service"
+# These would lengthen each boot, and a timer's job might flush the disk.
+MASKED = "getty.target", "timers.target", "e2scrub_reap.service", "modprobe@drm.service"
+KERNEL_OPTIONS = [
+    "root=/dev/vda rw console=ttyS0 panic=-1",
+    "maxcpus=1 cryptomgr.notests mitigations=off",  # for speed
+    *(f"systemd.wants={unit}" for unit in WANTED),
+    *(f"systemd.mask={unit}" for unit in MASKED),
+]
 
 
 class Machine:
-    """`url` leads to hutch's port in the machine, and stays the same from one boot to the next."""
+    """`url` leads to the same `port` in the machine, so the links that hutch makes work here."""
 
     def __init__(self, directory):
-        """`directory` holds disk.img, vmlinuz and initrd.img, and gets the kernel's console.log."""
+        """`directory` holds the drives, vmlinuz and initrd.img, and gets a console.log."""
         self.directory = directory
         self.qemu = None
         self.listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
+        self.port = self.listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
         in_background(self._accept)
 
     def boot(self):
-        self.terminal, their_terminal = socket.socketpair()
+        # A machine that has hung is switched off, or every later test would wait as long.
+        self.terminals = {user: Terminal(user, on_silence=self.cut_power) for user in USERS}
+        self.drives = [Drive(self.directory / name) for name in DRIVES]
         line, their_line = socket.socketpair()
-        with their_terminal, their_line:
-            fds = their_terminal.fileno(), their_line.fileno()
-            self.qemu = subprocess.Popen(qemu_command(*fds), cwd=self.directory, pass_fds=fds)
+        terminals = [terminal.plug for terminal in self.terminals.values()]
+        drives = [drive.plug for drive in self.drives]
+        plugs = [their_line, *terminals, *drives]
+        command = qemu_command(self.port, their_line, terminals, drives)
+        fds = [plug.fileno() for plug in plugs]
+        self.qemu = subprocess.Popen(command, cwd=self.directory, pass_fds=fds)
+        for plug in plugs:
+            plug.close()
         with line:
             self.tunnel = Tunnel(line.makefile("rb"), line.makefile("wb"))
         in_background(self.tunnel.run)
-        self.unread = b""
-        self.log_in()
+        self.terminals["root"].log_in()
 
     def reboot(self):
-        """Shuts down in good order, boots and logs in."""
-        self._type("systemctl reboot")
+        """Shuts down in good order, and boots."""
+        self.terminals["root"].type("systemctl reboot")
         self.qemu.wait(PATIENCE_S)
-        self.terminal.close()
+        self.cut_power()
         self.boot()
 
     def cut_power(self):
-        """Whatever the kernel has not written to the disk is lost. `boot` brings it back."""
+        """Whatever the kernel has not both written and flushed is lost. `boot` brings it back."""
         if self.qemu:
             self.qemu.kill()
             self.qemu.wait()
-            self.terminal.close()
+            self.qemu = None
+            for terminal in self.terminals.values():
+                terminal.close()
+            for drive in self.drives:
+                drive.wait_until_unplugged()
 
-    def log_in(self):
-        self._expect(rb"login: ")
-        self._type("root")
-        self._expect(rb"Password: ")
-        self._type("root")
-        self._expect(rb"root@\w+:~# ")
-        self._type("set +o emacs +o histexpand; stty -echo -onlcr; PS1= PS2=")
-        self.run("export PATH=/opt/hutch:$PATH PAGER=cat SYSTEMD_COLORS=0")
+    def stop_writing_back(self):
+        """Until the next boot, ext4 saves only what it is asked to, so that nothing survives a
+        power cut by the luck of a slow machine."""
+        self.run("mount -o remount,commit=3600 /; sysctl vm.dirty_writeback_centisecs=0; sync")
 
-    def end_session(self):
-        """Kills all that is in the login session, as a logout does under KillUserProcesses."""
-        self._type("loginctl terminate-session $XDG_SESSION_ID")
+    def start_site(self):
+        """https://site.test, until the next boot."""
+        self.run("systemctl start site")
+        self.wait_until("(: </dev/tcp/127.0.0.1/443) 2>&1")
+
+    def make_folder(self, user, group):
+        folder = self.run("mktemp --directory --tmpdir=/srv")
+        self.run(f"chown {user}:{group} {folder}")
+        return folder
 
     def attempt(self, command):
-        """Runs `command` in the login shell itself, and returns its status and its output."""
-        mark = secrets.token_hex(4)
-        self._type(f"echo {mark}'<'; {{ {command}\n}} </dev/null; echo {mark}'>'$?")
-        match = self._expect(rf"{mark}<\r?\n(.*){mark}>(\d+)\r?\n".encode())
-        return int(match[2]), match[1].decode(errors="replace").strip()
+        return self.terminals["root"].attempt(command)
 
     def run(self, command):
-        """Returns the output of `command`, which must succeed."""
-        status, output = self.attempt(command)
-        assert status == 0, f"`{command}` failed with status {status}:\n{output}"
-        return output
+        return self.terminals["root"].run(command)
 
     def wait_until(self, command, seconds=120):
         """Runs `command` until it succeeds, and returns that run's output."""
@@ -89,30 +101,13 @@ class Machine:
             time.sleep(0.2)
         return self.run(command)
 
-    def _type(self, text):
-        self.terminal.sendall(text.encode() + b"\n")
-
-    def _expect(self, pattern):
-        deadline = time.monotonic() + PATIENCE_S
-        while not (match := re.search(pattern, self.unread, re.DOTALL)):
-            self.terminal.settimeout(max(deadline - time.monotonic(), 0.001))
-            data = b""
-            with contextlib.suppress(TimeoutError):
-                data = self.terminal.recv(1 << 16)
-            if not data:
-                self.cut_power()  # or every later test would wait as long
-                raise AssertionError(f"the terminal showed no {pattern!r}: {self.unread[-2000:]!r}")
-            self.unread += data
-        self.unread = self.unread[match.end() :]
-        return match
-
     def _accept(self):
         while True:
             connection, _ = self.listener.accept()
             self.tunnel.carry(connection)
 
 
-def qemu_command(terminal_fd, tunnel_fd):
+def qemu_command(port, tunnel, terminals, drives):
     options = [
         # With a thread for each CPU, QEMU 7.2 can hang on code that the kernel has just patched.
         ("-accel", "tcg,thread=single"),
@@ -122,17 +117,20 @@ def qemu_command(terminal_fd, tunnel_fd):
         ("-display", "none"),
         ("-kernel", "vmlinuz"),
         ("-initrd", "initrd.img"),
-        ("-append", KERNEL_OPTIONS),
-        # Flushes need not reach the host's disk, since only the machine ever loses power.
-        ("-drive", "file=disk.img,format=raw,if=virtio,cache=unsafe"),
+        ("-append", " ".join([*KERNEL_OPTIONS, f"systemd.setenv=TUNNEL_PORT={port}"])),
         ("-device", "virtio-rng"),
         ("-chardev", "file,id=console,path=console.log,append=on"),
         ("-serial", "chardev:console"),
-        ("-chardev", f"socket,id=terminal,fd={terminal_fd}"),
-        ("-serial", "chardev:terminal"),
-        ("-chardev", f"socket,id=tunnel,fd={tunnel_fd}"),
+        ("-chardev", f"socket,id=tunnel,fd={tunnel.fileno()}"),
         ("-device", "virtio-serial"),
         ("-device", "virtserialport,chardev=tunnel,name=tunnel"),
     ]
+    for fd in (plug.fileno() for plug in terminals):
+        options += [("-chardev", f"socket,id=tty{fd},fd={fd}"), ("-serial", f"chardev:tty{fd}")]
+    for fd in (plug.fileno() for plug in drives):
+        options += [
+            ("-blockdev", f"nbd,node-name=drive{fd},server.type=fd,server.str={fd}"),
+            ("-device", f"virtio-blk,drive=drive{fd},write-cache=on"),
+        ]
     words = [word for option in options for word in option]
     return ["qemu-system-x86_64", "-nodefaults", "-no-reboot", *words]

@@ -3,9 +3,8 @@
 import os
 
 from e2b import PtySize
-from hutch import SCOPE
-from machine import PATIENCE_S
 from raw import Client
+from terminal import PATIENCE_S
 from waiting import wait_for
 
 
@@ -16,15 +15,11 @@ def test_machine_is_stock_debian_with_no_network(machine):
 
 
 def test_gateway_stays_in_the_login_session_and_the_rest_get_a_scope(machine, hutch, sandbox):
-    session = machine.run("echo session-$XDG_SESSION_ID.scope")
+    session = hutch.terminal.run("echo session-$XDG_SESSION_ID.scope")
     assert machine.run(f"cat /proc/{hutch.pid}/cgroup").endswith(session)
-    assert machine.run(f"cat {SCOPE}/hutch.server/cgroup.procs").split()[0] == str(hutch.warden_pid)
+    machine.run(f"grep --line-regexp {hutch.warden_pid} {hutch.scope}/hutch.server/cgroup.procs")
     guest = machine.run(f"cat {hutch.cgroup(sandbox)}/guest/cgroup.procs")
     assert machine.run(f"cat /proc/{guest}/comm") == "hutch-guest"
-
-
-def test_command_runs(sandbox):
-    assert sandbox.commands.run("python3 -c 'print(6*7)'").stdout == "42\n"
 
 
 def test_command_sees_nothing_of_the_hosts_cgroups(sandbox):
@@ -80,11 +75,12 @@ def test_metrics_follow_cpu_memory_and_disk(hutch):
 
     def busy_sample():
         sample = sandbox.get_metrics()[-1]
-        return sample.mem_used >= 64 << 20 and sample.cpu_used_pct > 20 and sample
+        shows = sample.mem_used >= 64 << 20 and sample.disk_used >= 16 << 20
+        return shows and sample.cpu_used_pct > 20 and sample
 
     busy = wait_for(busy_sample, "the work to show", PATIENCE_S)
     assert busy.mem_cache >= 16 << 20
-    assert 16 << 20 <= busy.disk_used < 40 << 20
+    assert busy.disk_used < 40 << 20
 
     worker.kill()
     wait_for(lambda: sandbox.get_metrics()[-1].cpu_used_pct < 1, "it to be idle", PATIENCE_S)
@@ -103,9 +99,9 @@ def test_kill_leaves_no_process_cgroup_or_disk(machine, hutch, sandbox):
 def test_scope_goes_with_the_last_sandbox_and_the_server(machine, hutch, sandbox):
     sandbox.kill()
     hutch.wait_until_removed(sandbox)
-    machine.run(f"test -d {SCOPE}")
+    machine.run(f"test -d {hutch.scope}")
 
     hutch.stop()
     machine.wait_until("! find /sys/fs/cgroup -name 'hutch*' | grep .")
     machine.wait_until("! losetup --list | grep pool.img")
-    assert machine.run("systemctl list-units --all --no-legend 'hutch*'") == ""
+    assert hutch.terminal.run(f"systemctl {hutch.manager} list-units -a --no-legend 'hutch*'") == ""

@@ -2,6 +2,9 @@
 
 import pytest
 from e2b import CommandExitException
+from hutch import only_rootful
+
+pytestmark = only_rootful
 
 
 def fork(hutch, source):

@@ -2,10 +2,11 @@
 
 import pytest
 from e2b import CommandExitException, NotEnoughSpaceException
-from machine import PATIENCE_S
+from hutch import only_rootful
+from terminal import PATIENCE_S
 from waiting import wait_for
 
-PROCESS_LIMIT = 64  # as in root/etc/hutch.yaml
+PROCESS_LIMIT = 64  # as in root/etc/hutch/
 
 COUNT_FORKS = """
 import os, signal
@@ -31,6 +32,17 @@ def test_memory_hog_is_killed_and_the_error_says_why(hutch):
         small.commands.run(hog)
     assert "memory" in failure.value.error and "64" in failure.value.error
     assert small.commands.run("echo alive").stdout == "alive\n"
+
+
+def test_sandbox_that_was_a_spare_has_its_limits(machine, hutch):
+    def take_a_spare():
+        made_ahead = machine.run(f"ls {hutch.scope}")
+        sandbox = hutch.create(memory_mb=64)
+        return sandbox.sandbox_id in made_ahead and sandbox
+
+    with pytest.raises(CommandExitException) as failure:
+        wait_for(take_a_spare, "a spare to be taken").commands.run("tail /dev/zero")
+    assert "memory" in failure.value.error and "64" in failure.value.error
 
 
 def test_many_small_hogs_leave_the_sandbox_answering(hutch):
@@ -62,7 +74,15 @@ def test_sandbox_full_of_processes_can_be_put_right(machine, hutch, sandbox):
     machine.wait_until(f"test {count} = 0")
 
 
-def test_busy_sandbox_gets_no_more_cpus_than_it_has(hutch):
+@pytest.fixture
+def second_cpu(machine):
+    switch = "/sys/devices/system/cpu/cpu1/online"
+    machine.run(f"echo 1 >{switch}")
+    yield
+    machine.run(f"echo 0 >{switch}")
+
+
+def test_busy_sandbox_gets_no_more_cpus_than_it_has(hutch, second_cpu):
     def cpus_used(sandbox):
         spin = "timeout 5 sh -c 'while :; do :; done'"
         result = sandbox.commands.run(f"TIMEFORMAT=%P; time {{ {spin} & {spin} & wait; }}")
@@ -71,6 +91,7 @@ def test_busy_sandbox_gets_no_more_cpus_than_it_has(hutch):
     assert cpus_used(hutch.create(cpus=1)) < 1.15 < cpus_used(hutch.create(cpus=2))
 
 
+@only_rootful
 def test_disk_stops_at_its_quota_and_recovers(hutch):
     write = "dd if=/dev/zero of=big bs=1M count=96 status=none"
     hutch.create(disk_mb=256).commands.run(write)
@@ -87,6 +108,7 @@ def test_disk_stops_at_its_quota_and_recovers(hutch):
     wait_for(lambda: small.commands.run(again).stdout, "the space to come back", PATIENCE_S)
 
 
+@only_rootful
 def test_quota_groups_of_killed_sandboxes_do_not_pile_up(machine, hutch, sandbox):
     present = f"test -d {hutch.quota_group(sandbox)}"
     machine.run(f"btrfs filesystem sync {hutch.disks} && {present}")

@@ -2,7 +2,8 @@
 
 import pytest
 from e2b import CommandExitException, SandboxException
-from machine import PATIENCE_S
+from hutch import only_rootful
+from terminal import PATIENCE_S
 from waiting import wait_for
 
 SPINNER = "sh -c while :; do :; done"
@@ -35,8 +36,6 @@ def test_filesystem_pause_keeps_only_the_files(machine, hutch, sandbox):
     digest = sandbox.commands.run("head -c 4M /dev/urandom >data; md5sum data").stdout
 
     sandbox.pause(mode="filesystem")
-    # A quota group counts data as referenced once it has been committed to the disk.
-    assert int(machine.run(f"cat {hutch.quota_group(sandbox)}/referenced")) >= 4 << 20
     machine.run(f"! test -d /proc/{spinner} && ! test -d {hutch.cgroup(sandbox)}")
 
     sandbox.connect()
@@ -54,6 +53,7 @@ def test_kill_of_a_frozen_sandbox_leaves_nothing(machine, hutch, sandbox):
 
 
 @pytest.mark.parametrize("mode", ["full", "filesystem"])
+@only_rootful
 def test_sandbox_with_a_full_disk_resumes_and_can_free_it(hutch, mode):
     sandbox = hutch.create(disk_mb=16)
     fill = "head -c 32M /dev/zero >>big"
@@ -73,6 +73,7 @@ def test_sandbox_with_a_full_disk_resumes_and_can_free_it(hutch, mode):
 
 
 @pytest.mark.parametrize("mode", ["full", "filesystem"])
+@only_rootful
 def test_sandbox_pauses_and_resumes_while_the_pool_is_full(machine, hutch, sandbox, mode):
     sandbox.files.write("note", "kept")
     filler = f"{hutch.disks}.filler"

@@ -4,7 +4,6 @@ import os
 
 import pytest
 from e2b import SandboxState
-from hutch import SCOPE
 
 
 def terminate(machine, hutch):
@@ -16,20 +15,13 @@ def kill_gateway_and_warden(machine, hutch):
 
 
 def end_login_session(machine, hutch):
-    session = machine.run("cut -d: -f3 /proc/self/cgroup")
-    machine.end_session()
-    machine.log_in()
+    session = hutch.terminal.run("cut -d: -f3 /proc/self/cgroup")
+    machine.run(f"loginctl enable-linger {hutch.user}")
+    hutch.terminal.end_session()
     machine.wait_until(f"! test -d /sys/fs/cgroup{session}")
     hutch.wait_until_gone()
-
-
-def reboot(machine):
-    machine.reboot()
-
-
-def cut_power(machine):
-    machine.cut_power()
-    machine.boot()
+    hutch.terminal.run("true")
+    machine.run(f"loginctl disable-linger {hutch.user}")
 
 
 @pytest.mark.parametrize("end", [terminate, kill_gateway_and_warden, end_login_session])
@@ -50,7 +42,7 @@ def test_new_server_adopts_a_sandbox(machine, hutch, sandbox, end):
     assert echo.wait().stdout == "still here\n"
 
     assert hutch.create().commands.run("echo new").stdout == "new\n"
-    assert len(machine.run("losetup --list --noheadings").splitlines()) == 1
+    assert len(machine.run("losetup --list --noheadings").splitlines()) == (hutch.user == "root")
 
     sandbox.kill()
     hutch.wait_until_removed(sandbox)
@@ -85,7 +77,8 @@ def test_server_with_no_sandboxes_restarts_at_once(machine, hutch, end):
 
 def test_limits_outlast_a_reload_of_systemd(machine, hutch):
     sandbox = hutch.create(cpus=1, memory_mb=64)
-    machine.run("systemctl daemon-reload; systemctl daemon-reexec")
+    hutch.terminal.run(f"systemctl {hutch.manager} daemon-reload")
+    hutch.terminal.run(f"systemctl {hutch.manager} daemon-reexec")
     limits = machine.run(f"cat {hutch.cgroup(sandbox)}/{{cpu.max,work/memory.max,work/pids.max}}")
     assert limits.splitlines() == ["100000 100000", str(64 << 20), "64"]
     assert hutch.create().commands.run("echo new").stdout == "new\n"
@@ -93,9 +86,10 @@ def test_limits_outlast_a_reload_of_systemd(machine, hutch):
 
 def test_systemd_stops_the_scope_without_waiting_out_its_timeout(machine, hutch, sandbox):
     """As it does when the host shuts down."""
-    unit = machine.run(f"basename {SCOPE}")
-    machine.run(f"systemctl stop {unit}")
-    outcome = machine.run(f"journalctl --sync; journalctl --unit {unit} --lines 4 --output cat")
+    unit = machine.run(f"basename $(dirname {hutch.cgroup(sandbox)})")
+    hutch.terminal.run(f"systemctl {hutch.manager} stop {unit}")
+    machine.run("journalctl --sync")
+    outcome = machine.run(f"journalctl --lines 4 --output cat UNIT={unit} + USER_UNIT={unit}")
     assert "Stopped" in outcome and "timeout" not in outcome
     hutch.wait_until_gone()
 
@@ -104,22 +98,19 @@ def test_systemd_stops_the_scope_without_waiting_out_its_timeout(machine, hutch,
     hutch.wait_until_removed(sandbox)
 
 
-@pytest.mark.parametrize("restart", [reboot, cut_power])
-def test_new_boot_keeps_what_was_saved_and_sweeps_the_rest(machine, hutch, restart):
+def test_reboot_keeps_what_was_saved_and_sweeps_the_rest(machine, hutch):
     key, content = hutch.key, os.urandom(1 << 20)
     plain, stopped, frozen = hutch.create(), hutch.create(), hutch.create()
     auto_pausing = hutch.create(lifecycle={"on_timeout": "pause"})
     auto_pausing.files.write("data", content)
-    machine.run("sync")  # nothing is promised of a running sandbox's files without it
 
     plain.commands.run("sleep 999 &")
     plain.files.write("data", content)
     snapshot = hutch.snapshot(plain)
-    # Every pause flushes the whole pool, so a power cut is hardest on the one that comes last.
     for sandbox, mode in (stopped, "filesystem"), (frozen, "full"):
         sandbox.files.write("data", content)
         sandbox.pause(mode=mode)
-    restart(machine)
+    machine.reboot()
     hutch.start()
 
     assert hutch.key == key

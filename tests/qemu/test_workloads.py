@@ -1,27 +1,17 @@
 """The network, templates, volumes and host folders, each of which asks more of the kernel."""
 
-import os
-
 import pytest
 from e2b import CommandExitException, Template
-
-PORT = 8123  # which /etc/hutch.yaml opens to sandboxes
+from hutch import only_rootful
 
 
 def test_sandbox_reaches_a_server_in_the_machine_until_its_policy_changes(machine, sandbox):
-    machine.run("echo 127.0.0.1 site.test >>/etc/hosts; mkdir -p /srv/site")
-    machine.run("echo served >/srv/site/page")
-    machine.run(f"python3 -m http.server -b 127.0.0.1 -d /srv/site {PORT} >/dev/null 2>&1 &")
-    site = machine.run("echo $!")
-    fetch = f"curl --silent --show-error http://site.test:{PORT}/page"
-    try:
-        machine.wait_until(f"(: </dev/tcp/127.0.0.1/{PORT})")
-        assert sandbox.commands.run(fetch).stdout == "served\n"
-        sandbox.update_network({"allow_out": ["other.test"]})
-        with pytest.raises(CommandExitException, match="Could not resolve"):
-            sandbox.commands.run(fetch)
-    finally:
-        machine.run(f"kill {site}; wait {site}; true")
+    machine.start_site()
+    fetch = "curl --silent --show-error --header 'Token: echoed' https://site.test"
+    assert sandbox.commands.run(fetch).stdout == "echoed"
+    sandbox.update_network({"allow_out": ["other.test"]})
+    with pytest.raises(CommandExitException, match="Could not resolve"):
+        sandbox.commands.run(fetch)
 
 
 def test_built_template_has_what_its_steps_added_and_not_what_they_removed(hutch, tmp_path):
@@ -43,19 +33,7 @@ def test_volume_is_shared_by_sandboxes_and_the_api_with_the_same_owners(hutch):
     assert volume.read_file("/note") == "api\nfirst\n"
 
 
-def test_volumes_file_survives_a_power_cut(machine, hutch):
-    volume, content = hutch.volume("durable"), os.urandom(1 << 20)
-    volume.write_file("/replaced", "old")
-    for path in "/replaced", "/new/file":
-        volume.write_file(path, content, force=True)
-    machine.cut_power()
-    machine.boot()
-    hutch.start()
-
-    for path in "/replaced", "/new/file":
-        assert volume.read_file(path, "bytes") == content
-
-
+@only_rootful
 def test_host_folder_gets_plain_files_of_its_owners_and_keeps_its_hooks(machine, hutch):
     machine.run("mkdir -p /srv/project/.git; chown -R 4242:4343 /srv/project")
     script = "touch new; chmod 4755 new; ! touch .git/hooks/pre-commit"

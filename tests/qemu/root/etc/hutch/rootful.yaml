@@ -9,4 +9,8 @@ defaults:
 network:
   allow_private:
     - cidr: 127.0.0.1
-      ports: [8123]
+      ports: [443]
+  ca_certificates: /etc/site.pem
+local:
+  enabled: true
+  user: nobody
