@@ -10,6 +10,7 @@
 #define UNREAD_MAX (64 * MIB)
 
 struct client {
+    struct source body;
     char detail[CURL_ERROR_SIZE]; /* of the last failure */
     struct credentials credentials;
     int interrupt;
@@ -29,6 +30,8 @@ struct client {
     CURLcode result;
 };
 
+static int read_body(struct source *body, struct span *piece, struct error *err);
+
 struct client *client_open(const struct credentials *credentials, struct error *err)
 {
     struct client *client = malloc(sizeof *client);
@@ -39,12 +42,23 @@ struct client *client_open(const struct credentials *credentials, struct error *
         return NULL;
     }
     *client = (struct client){
+        .body = {read_body},
         .credentials = *credentials,
         .interrupt = -1,
         .multi = multi,
         .received = BUF(UNREAD_MAX),
     };
     return client;
+}
+
+struct client *client_open_other(const struct address *server, struct error *err)
+{
+    return client_open(&(struct credentials){.server = *server}, err);
+}
+
+static bool is_of_hutch(const struct client *client)
+{
+    return client->credentials.key[0];
 }
 
 struct client *client_clone(const struct client *client, struct error *err)
@@ -117,7 +131,7 @@ static bool add_body(struct client *client, const struct client_request *request
 
 static bool add_header(struct client *client, const char *name, const char *value)
 {
-    char line[1024];
+    char line[16 * KIB];
     struct curl_slist *longer = text_format(line, sizeof line, "%s%s", name, value)
                                     ? curl_slist_append(client->headers, line)
                                     : NULL;
@@ -132,7 +146,8 @@ static bool add_headers(struct client *client, const struct client_request *requ
         if (!add_header(client, *line, ""))
             return false;
     return add_header(client, "Expect:", "") && /* or a large body would wait for a go-ahead */
-           (request->keyless || add_header(client, "X-API-Key: ", client->credentials.key)) &&
+           (request->keyless || !is_of_hutch(client) ||
+            add_header(client, "X-API-Key: ", client->credentials.key)) &&
            (!request->content_type || add_header(client, "Content-Type: ", request->content_type));
 }
 
@@ -160,6 +175,8 @@ static bool prepare(struct client *client, const struct client_request *request)
              curl_easy_setopt(curl, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION) ||
              curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) ||
              curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L) ||
+             curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L) ||
+             curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)request->silence_s) ||
              curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
              curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive) ||
              curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->received) ||
@@ -216,7 +233,7 @@ static int explain_end(const struct client *client, struct error *err)
     const struct address *server = &client->credentials.server;
     if (client->result == CURLE_ABORTED_BY_CALLBACK)
         return error_set(err, client->stream_failure.kind, "%s", client->stream_failure.message);
-    if (client->result == CURLE_COULDNT_CONNECT)
+    if (client->result == CURLE_COULDNT_CONNECT && is_of_hutch(client))
         return error_set(err, ERROR_UNAVAILABLE,
                          "cannot connect to %s: is `hutch serve` running there?", server->url);
     if (client->result == CURLE_PEER_FAILED_VERIFICATION)
@@ -267,4 +284,20 @@ const char *client_take_rest(struct client *client, size_t *len, struct error *e
         return NULL;
     *len = client->received.len;
     return client_take(client, *len, err);
+}
+
+static int read_body(struct source *body, struct span *piece, struct error *err)
+{
+    struct client *client = (struct client *)body;
+    if (fill(client, 1, err) < 0)
+        return -1;
+    *piece = (struct span){buf_str(&client->received) + client->taken,
+                           client->received.len - client->taken};
+    client->taken = client->received.len;
+    return piece->len > 0 ? 1 : client->result ? explain_end(client, err) : 0;
+}
+
+struct source *client_body(struct client *client)
+{
+    return &client->body;
 }

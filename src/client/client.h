@@ -1,4 +1,5 @@
-/* A connection to a hutch server. It carries one exchange at a time, for one thread at a time.
+/* A connection to a server, as a rule hutch's. It carries one exchange at a time, for one thread at
+ * a time.
  *
  * A reply is read only as fast as it is taken, so a stream of any length needs little memory. */
 #pragma once
@@ -19,10 +20,14 @@ struct client_request {
     struct source *stream; /* in place of `body`: it is read only as fast as it is sent */
     int64_t stream_len;
     int64_t timeout_ms; /* for the whole exchange: 0 for the usual, or NEVER */
+    int silence_s;      /* it fails if nothing comes or goes for this long, unless that is 0 */
     bool keyless;
 };
 
 struct client *client_open(const struct credentials *credentials, struct error *err);
+
+/* To some other service. Its requests carry no key but what is in their own headers. */
+struct client *client_open_other(const struct address *server, struct error *err);
 
 /* Another connection to the same server, which the same thing interrupts. */
 struct client *client_clone(const struct client *client, struct error *err);
@@ -44,3 +49,6 @@ const char *client_header(struct client *client, const char *name);
  * are valid until the next call on the client. */
 const char *client_take(struct client *client, size_t len, struct error *err);
 const char *client_take_rest(struct client *client, size_t *len, struct error *err);
+
+/* The same, a piece at a time as it comes. */
+struct source *client_body(struct client *client);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/text.h"
+#include "http/events.h"
 
 #define EVENT_MAX (64 * MIB)
 #define PLAIN_MAX 512
@@ -68,41 +69,24 @@ static int make_headers(const struct mcp_post *post, struct headers *headers, st
     return 0;
 }
 
-/* Reads up to the blank line that ends an event, and keeps only its data. */
-static int read_event(struct client *client, struct buf *data, struct error *err)
-{
-    auto_buf struct buf line = BUF(EVENT_MAX);
-    for (const char *byte; (byte = client_take(client, 1, err));) {
-        if (*byte != '\n') {
-            buf_add(&line, byte, *byte != '\r');
-            continue;
-        }
-        if (buf_check(&line, "the server's reply", err) < 0)
-            return -1;
-        if (line.len == 0 && data->len > 0)
-            return buf_check(data, "the server's reply", err);
-        const char *value = text_after(buf_str(&line), "data:");
-        if (value)
-            buf_add_str(data, value);
-        buf_clear(&line);
-    }
-    return -1;
-}
-
 static json_t *read_stream(struct client *client, const struct mcp_post *post, struct error *err)
 {
+    auto_events struct events events = EVENTS(client_body(client), EVENT_MAX);
     for (;;) {
-        auto_buf struct buf data = BUF(EVENT_MAX);
-        if (read_event(client, &data, err) < 0)
+        int more = events_next(&events, err);
+        if (more == 0)
+            error_fill(err, ERROR_CLOSED, "the server ended its reply with no answer");
+        if (more <= 0)
             return NULL;
-        json_auto_t *message = json_loadb(data.data, data.len, JSON_ALLOW_NUL, NULL);
+        json_auto_t *message = json_loadb(events.data.data, events.data.len, JSON_ALLOW_NUL, NULL);
         if (!message) {
             error_fill(err, ERROR_INTERNAL, "the server sent an event that is not JSON");
             return NULL;
         }
         if (!json_object_get(message, "method"))
             return TAKE(message);
-        post->notify(post->context, message);
+        if (post->notify)
+            post->notify(post->context, message);
     }
 }
 

@@ -17,7 +17,7 @@ struct mcp_post {
     const struct buf *text;
     json_t *message; /* the same, parsed: one message or a batch */
 
-    /* Is given each notification that comes ahead of the answer. */
+    /* Is given each notification that comes ahead of the answer. May be NULL. */
     void (*notify)(void *context, const json_t *notification);
     void *context;
 };

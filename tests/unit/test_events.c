@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "tools/upstream/events.h"
+#include "http/events.h"
 
 TEST(events_are_the_same_however_the_stream_is_cut)
 {

@@ -1,9 +1,9 @@
 /* The Streamable HTTP transport. Each message is a POST of its own, so calls overlap freely. */
 #include "base/text.h"
 #include "base/thread.h"
+#include "http/events.h"
 #include "http/json.h"
 #include "tools/upstream/carrier.h"
-#include "tools/upstream/events.h"
 #include "tools/upstream/mirror.h"
 #include "tools/upstream/secrets.h"
 #include "tools/upstream/token.h"

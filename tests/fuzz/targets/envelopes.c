@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "api/e2b/envelope.h"
-#include "tools/upstream/events.h"
+#include "http/events.h"
 
 #define MESSAGE_MAX KIB
 

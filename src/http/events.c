@@ -1,4 +1,4 @@
-#include "tools/upstream/events.h"
+#include "http/events.h"
 
 #include "base/text.h"
 
