@@ -25,9 +25,9 @@ static int emit(struct errand *errand, const json_t *message, struct error *err)
         return -1;
 
     /* Half a line would spoil the next, so nothing may stop a write that has begun. */
-    const struct worker unstoppable = WORKER(NULL, NULL);
+    const struct chore unstoppable = CHORE(NULL, NULL);
     HOLD(&output_lock);
-    if (errand->is_withdrawn || worker_write(&unstoppable, STDOUT_FILENO, line.data, line.len) == 0)
+    if (errand->is_withdrawn || chore_write(&unstoppable, STDOUT_FILENO, line.data, line.len) == 0)
         return 0;
     return errno == EPIPE ? error_set(err, ERROR_CANCELED, "the output is closed")
                           : error_system(err, "writing the output");
@@ -95,7 +95,7 @@ static int deliver(struct errand *errand, json_t **answer, struct error *err)
     auto_client struct client *client = client_open(&credentials, err);
     if (!client)
         return -1;
-    client_interrupt_on(client, errand->worker.stop, 0);
+    client_interrupt_on(client, errand->chore.stop, 0);
 
     const struct mcp_post post = {route->path,     &route->session, &errand->line,
                                   errand->message, notify,          errand};
@@ -106,9 +106,9 @@ static int deliver(struct errand *errand, json_t **answer, struct error *err)
     return 0;
 }
 
-static int run(struct worker *worker, struct error *err)
+static int run(struct chore *chore, struct error *err)
 {
-    struct errand *errand = worker->context;
+    struct errand *errand = chore->context;
     json_auto_t *answer = NULL;
     if (!errand->message || deliver(errand, &answer, &errand->fault) < 0)
         return errand_refuse(errand, &errand->fault, err);
@@ -123,7 +123,7 @@ struct errand *errand_new(struct errand_route *route, struct buf *line)
     struct errand *errand = malloc(sizeof *errand);
     if (!errand)
         return NULL;
-    *errand = (struct errand){route, *line, .worker = WORKER(run, errand)};
+    *errand = (struct errand){route, *line, .chore = CHORE(run, errand)};
     *line = BUF(line->limit);
 
     json_error_t problem;
@@ -137,8 +137,8 @@ struct errand *errand_new(struct errand_route *route, struct buf *line)
 
 void errand_interrupt(struct errand *errand)
 {
-    if (errand->worker.stop >= 0)
-        eventfd_write(errand->worker.stop, 1);
+    if (errand->chore.stop >= 0)
+        eventfd_write(errand->chore.stop, 1);
 }
 
 void errand_withdraw(struct errand *errand)
@@ -149,7 +149,7 @@ void errand_withdraw(struct errand *errand)
 
 void errand_free(struct errand *errand)
 {
-    worker_stop(&errand->worker);
+    chore_stop(&errand->chore);
     json_decref(errand->message);
     buf_free(&errand->line);
     free(errand);

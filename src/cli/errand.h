@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "cli/worker.h"
+#include "client/chore.h"
 #include "client/mcp.h"
 
 #define ERRAND_TOO_LATE "cancelled, because the input has ended"
@@ -21,11 +21,11 @@ struct errand {
     json_t *message;    /* NULL if the line is not JSON */
     struct error fault; /* why not */
     atomic_bool is_withdrawn;
-    struct worker worker; /* which fails only if the output does */
+    struct chore chore; /* which fails only if the output does */
     TAILQ_ENTRY(errand) link;
 };
 
-/* Takes the line. The errand is run by starting its worker. */
+/* Takes the line. The errand is run by starting its chore. */
 struct errand *errand_new(struct errand_route *route, struct buf *line);
 
 /* Hangs up on the server, which cancels the call, and says so unless it was withdrawn. */

@@ -10,7 +10,7 @@
 #include "cli/relay.h"
 #include "cli/signals.h"
 #include "cli/unpack.h"
-#include "cli/worker.h"
+#include "client/chore.h"
 
 #define PIPE_SIZE (256 * KIB)
 #define TAR_FILE_CHANGED 1 /* GNU's exit status when a file changed as it was read */
@@ -23,9 +23,9 @@ struct local_half {
     int fd;
 };
 
-static int do_local_half(struct worker *worker, struct error *err)
+static int do_local_half(struct chore *chore, struct error *err)
 {
-    struct local_half *half = worker->context;
+    struct local_half *half = chore->context;
     auto_fd int fd = fd_take(&half->fd);
     return half->pack ? pack_write(half->pack, fd, err) : unpack_read(half->unpack, fd, err);
 }
@@ -59,8 +59,8 @@ static int run_tar(const struct ferry *ferry, struct program_spec tar, const cha
     fcntl(ends[0], F_SETPIPE_SZ, (int)PIPE_SIZE); /* fewer requests, if it is allowed */
     auto_fd int far_end = ends[half.pack ? 0 : 1];
     half.fd = ends[half.pack ? 1 : 0];
-    auto_worker struct worker worker = WORKER(do_local_half, &half);
-    if (worker_start(&worker, err) < 0) {
+    auto_chore struct chore chore = CHORE(do_local_half, &half);
+    if (chore_start(&chore, err) < 0) {
         fd_close(&half.fd);
         return -1;
     }
@@ -78,7 +78,7 @@ static int run_tar(const struct ferry *ferry, struct program_spec tar, const cha
 
     /* When one half fails the other finds its stream cut, which is the less useful thing to say. */
     struct error local;
-    bool failed_here = worker_join(&worker, &local) < 0;
+    bool failed_here = chore_join(&chore, &local) < 0;
     if (failed_here && (local.kind != ERROR_CLOSED || status == 0 || status == 128 + SIGPIPE)) {
         *err = local;
         return -1;

@@ -7,12 +7,12 @@
 #define LEASE_S 30
 #define RENEW_EVERY_MS 5000
 
-static int renew(struct worker *worker, struct error *err)
+static int renew(struct chore *chore, struct error *err)
 {
-    const struct lease *lease = worker->context;
-    client_interrupt_on(lease->renewing, worker->stop, 0);
+    const struct lease *lease = chore->context;
+    client_interrupt_on(lease->renewing, chore->stop, 0);
     /* After a failure the next try may work, and whoever uses the sandbox notices if none does. */
-    while (io_wait(worker->stop, POLLIN, WAIT_MS(RENEW_EVERY_MS), err) < 0)
+    while (io_wait(chore->stop, POLLIN, WAIT_MS(RENEW_EVERY_MS), err) < 0)
         remote_set_timeout(lease->renewing, &lease->box, LEASE_S, err);
     return 0;
 }
@@ -20,19 +20,19 @@ static int renew(struct worker *worker, struct error *err)
 int lease_begin(struct client *client, const struct args *args, struct lease *lease,
                 struct error *err)
 {
-    *lease = (struct lease){.renewer = WORKER(renew, lease)};
+    *lease = (struct lease){.renewer = CHORE(renew, lease)};
     if (create_sandbox(client, args, LEASE_S, &lease->box, err) < 0)
         return -1;
     lease->client = client;
     lease->renewing = client_clone(client, err);
-    return lease->renewing ? worker_start(&lease->renewer, err) : -1;
+    return lease->renewing ? chore_start(&lease->renewer, err) : -1;
 }
 
 void lease_end(struct lease *lease)
 {
     if (!lease->client)
         return;
-    worker_stop(&lease->renewer);
+    chore_stop(&lease->renewer);
     client_release(&lease->renewing);
 
     struct error err;

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "cli/args.h"
-#include "cli/worker.h"
+#include "client/chore.h"
 #include "client/remote.h"
 
 struct lease {
     struct remote box;
     struct client *client; /* set while there is a sandbox */
     struct client *renewing;
-    struct worker renewer;
+    struct chore renewer;
 };
 
 #define auto_lease AUTO(lease_end)

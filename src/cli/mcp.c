@@ -1,23 +1,21 @@
 /* `hutch mcp`: MCP's stdio transport, in front of the server's /mcp.
  *
  * Signals are left to end it: its connections then close, which is what cancels a call. */
+#include <signal.h>
+
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
 #include "cli/errand.h"
-#include "cli/reach.h"
-
+#include "cli/selection.h"
 #include "cli/summon.h"
-#include <signal.h>
 
 /* More than the server takes, so that its refusal of a long request can be given the id. */
 #define LINE_MAX_LEN (64 * MIB)
 #define RUNNING_MAX 64
 #define WAITING_MAX 1024
 #define LAST_CALLS_MS 5000
-#define TRUTHS "true|false"
-#define MODES "auto|explicit|never"
 
 struct switchboard {
     struct errand_route route;
@@ -121,7 +119,7 @@ static int start_waiting(struct switchboard *board, struct error *err)
     while (board->waiting_count > 0 && board->running_count < RUNNING_MAX) {
         struct error reason;
         struct errand *errand = take_waiting(board, TAILQ_FIRST(&board->waiting));
-        if (worker_start(&errand->worker, &reason) == 0)
+        if (chore_start(&errand->chore, &reason) == 0)
             board->running[board->running_count++] = errand;
         else if (refuse(errand, &reason, err) < 0)
             return -1;
@@ -136,7 +134,7 @@ static int turn(struct switchboard *board, struct error *err)
     size_t count = board->running_count;
     struct pollfd fds[RUNNING_MAX + 1];
     for (size_t i = 0; i < count; i++)
-        fds[i] = (struct pollfd){.fd = board->running[i]->worker.done, .events = POLLIN};
+        fds[i] = (struct pollfd){.fd = board->running[i]->chore.done, .events = POLLIN};
     fds[count] = (struct pollfd){.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN};
     if (poll(fds, count + 1, clock_poll_timeout(board->deadline)) < 0 && errno != EINTR)
         return error_system(err, "waiting for input");
@@ -144,7 +142,7 @@ static int turn(struct switchboard *board, struct error *err)
     for (size_t i = count; i-- > 0;) {
         if (!fds[i].revents)
             continue;
-        int result = worker_join(&board->running[i]->worker, err);
+        int result = chore_join(&board->running[i]->chore, err);
         errand_free(board->running[i]);
         board->running[i] = board->running[--board->running_count];
         if (result < 0)
@@ -167,61 +165,10 @@ static int serve(struct switchboard *board, struct error *err)
     return 0;
 }
 
-static void add_pair(struct buf *path, const char *name, const char *value)
-{
-    if (!value)
-        return;
-    buf_printf(path, "%c%s=", strchr(buf_str(path), '?') ? '&' : '?', name);
-    text_percent_encode(path, value);
-}
-
-/* A client seldom shows why a handshake failed, so a mistake is better caught at the start. */
-static int check_choice(const struct args *args, const char *name, const char *choices,
-                        struct error *err)
-{
-    const char *value = args_text(args, name);
-    for (const char *at = choices; value && *at; at += strcspn(at, "|"), at += *at == '|')
-        if (strlen(value) == strcspn(at, "|") && text_after(at, value))
-            return 0;
-    return value ? error_set(err, ERROR_INVALID, "--%s takes %s, not '%s'", name, choices, value)
-                 : 0;
-}
-
-static int make_path(const struct args *args, struct buf *path, struct error *err)
-{
-    static const char *const passed_on[] = {"key",        "template", "profile",
-                                            "persistent", "create",   "net"};
-    if (args_flag(args, "no-persistent") && args_text(args, "persistent"))
-        return error_set(err, ERROR_INVALID, "give --persistent or --no-persistent, not both");
-    if (check_choice(args, "persistent", TRUTHS, err) < 0 ||
-        check_choice(args, "create", MODES, err) < 0)
-        return -1;
-    json_auto_t *reach = reach_read(args, err);
-    if (!reach)
-        return -1;
-
-    buf_add_str(path, "/mcp");
-    for (size_t i = 0; i < COUNT(passed_on); i++)
-        add_pair(path, passed_on[i], args_text(args, passed_on[i]));
-    add_pair(path, "persistent", args_flag(args, "no-persistent") ? "false" : NULL);
-
-    /* The mode is always given, so that a folder whose name ends in ":ro" is not misread. */
-    const json_t *folders = json_object_get(reach, "hostMounts");
-    for (size_t i = 0; i < json_array_size(folders); i++) {
-        const json_t *folder = json_array_get(folders, i);
-        const char *inside = call_text(folder, "path");
-        add_pair(path, "mount", call_text(folder, "source"));
-        buf_add_str(path, *inside ? ":" : "");
-        text_percent_encode(path, inside);
-        buf_add_str(path, json_is_true(json_object_get(folder, "readOnly")) ? ":ro" : ":rw");
-    }
-    return buf_check(path, "the options", err);
-}
-
 static int mcp(const struct args *args, struct error *err)
 {
     auto_buf struct buf path = BUF(32 * KIB);
-    if (make_path(args, &path, err) < 0)
+    if (selection_path(args, &path, err) < 0)
         return -1;
 
     /* This shows that there are credentials, and starts libcurl before any thread does. */
@@ -242,22 +189,10 @@ static int mcp(const struct args *args, struct error *err)
     return err->kind == ERROR_CANCELED ? 128 + SIGPIPE : -1;
 }
 
-static const struct cli_option options[] = {
-    {"key", 0, OPTION_TEXT, "KEY", "which sandbox: equal keys mean the same one"},
-    {"template", 0, OPTION_TEXT, "NAME", "what the sandbox starts from (default base)"},
-    {"profile", 0, OPTION_TEXT, "NAME", "how it is isolated"},
-    {"persistent", 0, OPTION_TEXT, TRUTHS, "whether it is kept once idle (default true)"},
-    {"no-persistent", 0, OPTION_FLAG, NULL, "the same as --persistent false"},
-    {"create", 0, OPTION_TEXT, MODES, "made on first use (default), by a tool, or not"},
-    {"mount", 0, OPTION_LIST, "DIR[:PATH][:ro]", "work in a local folder (default PATH: /work)"},
-    {"net", 0, OPTION_TEXT, "none|all|HOST,...", "where it may connect (default all)"},
-    {0},
-};
-
 const struct command mcp_command = {
     .name = "mcp",
     .summary = "Give an MCP client a sandbox, over standard input and output",
     .details = "With --mount and no --key, each folder has a sandbox of its own.",
-    .syntax = {.options = {options}},
+    .syntax = {.options = {selection_options}},
     .run = mcp,
 };

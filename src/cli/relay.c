@@ -8,7 +8,7 @@
 #include "cli/notice.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
-#include "cli/worker.h"
+#include "client/chore.h"
 
 #define INPUT_CHUNK (256 * KIB)
 #define END_OF_TEXT "\x04"
@@ -30,11 +30,11 @@ struct link {
 };
 
 /* Returns the exit status. */
-static int carry_output(struct worker *worker, struct error *err)
+static int carry_output(struct chore *chore, struct error *err)
 {
-    struct link *link = worker->context;
+    struct link *link = chore->context;
     struct buf *errors = link->relay->errors;
-    client_interrupt_on(link->reader, worker->stop, 0);
+    client_interrupt_on(link->reader, chore->stop, 0);
 
     auto_buf struct buf bytes = BUF(16 * MIB);
     int stream;
@@ -42,7 +42,7 @@ static int carry_output(struct worker *worker, struct error *err)
         int fd = stream == STDOUT_FILENO ? link->relay->output : STDERR_FILENO;
         if (stream == STDERR_FILENO && errors)
             buf_add(errors, bytes.data, MIN(bytes.len, errors->limit - errors->len));
-        else if (worker_write(worker, fd, bytes.data, bytes.len) < 0)
+        else if (chore_write(chore, fd, bytes.data, bytes.len) < 0)
             return errno == EPIPE ? 128 + SIGPIPE : error_system(err, "writing the output");
         buf_clear(&bytes);
     }
@@ -60,17 +60,17 @@ static int end_input(const struct link *link, bool mid_line, struct error *err)
     return program_write(link->writer, &link->program, END_OF_TEXT END_OF_TEXT, 1 + mid_line, err);
 }
 
-static int carry_input(struct worker *worker, struct error *err)
+static int carry_input(struct chore *chore, struct error *err)
 {
-    const struct link *link = worker->context;
-    client_interrupt_on(link->writer, worker->stop, 0);
+    const struct link *link = chore->context;
+    client_interrupt_on(link->writer, chore->stop, 0);
     auto_free char *bytes = malloc(INPUT_CHUNK);
     if (!bytes)
         return error_no_memory(err);
 
     ssize_t len;
     bool mid_line = false;
-    while ((len = worker_read(worker, link->relay->input, bytes, INPUT_CHUNK)) > 0 &&
+    while ((len = chore_read(chore, link->relay->input, bytes, INPUT_CHUNK)) > 0 &&
            program_write(link->writer, &link->program, bytes, (size_t)len, err) == 0)
         mid_line = bytes[len - 1] != '\n';
 
@@ -118,10 +118,9 @@ static void follow_terminal(struct link *link, int number)
 
 static int supervise(struct link *link, int terminal_signals, struct error *err)
 {
-    auto_worker struct worker output = WORKER(carry_output, link);
-    auto_worker struct worker input = WORKER(carry_input, link);
-    if (worker_start(&output, err) < 0 ||
-        (link->relay->input >= 0 && worker_start(&input, err) < 0))
+    auto_chore struct chore output = CHORE(carry_output, link);
+    auto_chore struct chore input = CHORE(carry_input, link);
+    if (chore_start(&output, err) < 0 || (link->relay->input >= 0 && chore_start(&input, err) < 0))
         return -1;
 
     while (clock_steady_ms() < link->give_up_at) {
@@ -132,8 +131,8 @@ static int supervise(struct link *link, int terminal_signals, struct error *err)
         if (poll(fds, COUNT(fds), clock_poll_timeout(link->give_up_at)) < 0 && errno != EINTR)
             return error_system(err, "waiting for the command");
         if (fds[0].revents)
-            return worker_join(&output, err);
-        if (fds[1].revents && worker_join(&input, err) < 0)
+            return chore_join(&output, err);
+        if (fds[1].revents && chore_join(&input, err) < 0)
             return -1;
         if (fds[2].revents)
             pass_signal(link, signals_take(link->relay->signals));
