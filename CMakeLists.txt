@@ -34,7 +34,7 @@ sources_in(common base wire)
 sources_in(warden warden)
 sources_in(guest guest)
 sources_in(js js)
-sources_in(gateway http store auth egress sandbox template tools api server client cli)
+sources_in(gateway http store auth egress sandbox template tools api server client agent cli)
 
 add_executable(hutch-warden ${common} ${warden})
 target_link_libraries(hutch-warden PRIVATE flags PkgConfig::WARDEN)

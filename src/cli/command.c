@@ -28,6 +28,7 @@ const struct command *const command_table[] = {
     &fork_command,
     &rm_command,
     &mcp_command,
+    &agent_command,
     &template_build_command,
     &template_ls_command,
     &template_rm_command,

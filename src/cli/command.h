@@ -23,7 +23,7 @@ extern const struct command cp_command, create_command, env_command, exec_comman
     rm_command, run_command, shell_command, skill_add_command, skill_ls_command, skill_rm_command,
     template_build_command, tenant_block_command, tenant_erase_command, tenant_ls_command,
     tenant_unblock_command;
-extern const struct command mcp_command, template_ls_command, template_rm_command;
+extern const struct command agent_command, mcp_command, template_ls_command, template_rm_command;
 extern const struct command artifact_get_command, artifact_ls_command, artifact_rm_command;
 extern const struct command grant_create_command, grant_ls_command, grant_rm_command,
     whoami_command;

@@ -1,0 +1,41 @@
+/* A pipeline as its YAML file defines it: stages in order, each with its roles. */
+#pragma once
+
+#include <jansson.h>
+#include <yaml.h>
+
+#include "base/buf.h"
+
+#define PIPELINE_FILE_MAX MIB
+#define PIPELINE_ROLES_MAX 64
+#define TOOL_NAME_MAX 64
+
+struct stage {
+    const char *name;
+    bool is_gating;
+};
+
+struct role {
+    const char *name, *description, *prompt;
+    const struct stage *stage;
+    char tool[TOOL_NAME_MAX + 1];  /* with which the conductor calls it */
+    char skill[TOOL_NAME_MAX + 1]; /* or empty */
+    json_t *tools;                 /* their names, or NULL for all */
+};
+
+struct pipeline {
+    const char *name, *start_tool, *prompt; /* the last is the conductor's, as are the tools */
+    json_t *tools;
+    size_t stage_count, role_count;
+    struct stage stages[PIPELINE_ROLES_MAX];
+    struct role roles[PIPELINE_ROLES_MAX]; /* stage by stage */
+    yaml_document_t document;              /* which holds the strings */
+};
+
+void pipeline_free(struct pipeline *pipeline);
+
+/* `pipeline` starts zeroed, and is to be freed even if this fails. Errors name the line. */
+int pipeline_read(const struct buf *text, struct pipeline *pipeline, struct error *err);
+
+/* Or NULL. */
+const struct role *pipeline_role(const struct pipeline *pipeline, const char *name);
