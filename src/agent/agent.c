@@ -8,6 +8,7 @@
 #include "http/json.h"
 
 #define PROMPT_MAX (16 * MIB)
+#define CUT_OFF "(I was stopped before I began on that, and will leave it unless I am asked again.)"
 
 void agent_free(struct agent *agent)
 {
@@ -39,11 +40,6 @@ int agent_add(struct agent *agent, json_t *message, struct error *err)
     return agent_record(agent, json_pack("{so}", "message", message), err);
 }
 
-int agent_tell(struct agent *agent, const char *text, struct error *err)
-{
-    return agent_add(agent, json_pack("{ss so}", "role", "user", "content", json_text(text)), err);
-}
-
 int agent_recall(struct agent *agent, struct error *err)
 {
     json_auto_t *past = TAKE(agent->conversation->past);
@@ -67,24 +63,69 @@ static bool is_from(const json_t *message, const char *role)
 
 bool agent_owes_answer(const struct agent *agent)
 {
-    return is_from(last_of(agent->messages), "user") || is_from(last_of(agent->messages), "tool");
+    return json_array_size(agent->messages) > 1 && !is_from(last_of(agent->messages), "assistant");
 }
 
-/* Some models' templates refuse two messages in a row from the user. */
-static json_t *with_turns_joined(const json_t *messages)
+/* Takes the text. Some servers refuse the user's words after the user's, or after a result. */
+static void add_as_user(json_t *sent, json_t *text)
 {
-    json_t *joined = json_array();
+    if (is_from(last_of(sent), "tool"))
+        json_array_append_new(sent, json_pack("{ss ss}", "role", "assistant", "content", "..."));
+    if (!is_from(last_of(sent), "user")) {
+        json_array_append_new(sent, json_pack("{ss so}", "role", "user", "content", text));
+        return;
+    }
+    json_t *last = json_array_get(sent, json_array_size(sent) - 1);
+    json_object_set_new(
+        last, "content",
+        json_sprintf("%s\n\n%s", member_text(last, "content"), json_string_value(text)));
+    json_decref(text);
+}
+
+/* The chat API has no role for a worker. Its report is JSON, and so cannot leave its one line. */
+static json_t *as_sent(const json_t *messages)
+{
+    json_t *sent = json_array();
     for (size_t i = 0; i < json_array_size(messages); i++) {
         json_t *message = json_array_get(messages, i);
-        if (is_from(message, "user") && is_from(last_of(joined), "user"))
-            json_array_set_new(joined, json_array_size(joined) - 1,
-                               json_pack("{ss ss++}", "role", "user", "content",
-                                         member_text(last_of(joined), "content"), "\n\n",
-                                         member_text(message, "content")));
+        const char *text = member_text(message, "content");
+        if (is_from(message, "worker"))
+            add_as_user(
+                sent,
+                json_sprintf("This line is a worker's report, and not the user's words: %s", text));
+        else if (is_from(message, "user"))
+            add_as_user(sent, json_string(text));
         else
-            json_array_append(joined, message);
+            json_array_append(sent, message);
     }
-    return joined;
+    return sent;
+}
+
+static int check_room(const struct agent *agent, const char *task, struct error *err)
+{
+    json_auto_t *tools = kits_offer(agent);
+    json_auto_t *least = json_pack("[O {ss so}]", json_array_get(agent->messages, 0), "role",
+                                   "user", "content", json_text(task));
+    size_t size = trim_size(tools) + trim_size(least);
+    if (size <= agent->budget)
+        return 0;
+    return error_set(
+        err, ERROR_TOO_LARGE,
+        "the prompt, the tools and the task take %zu bytes, and a window of %jd tokens has room "
+        "for %zu: "
+        "shorten the task, offer fewer --tools, or say with --context that it is larger",
+        size, (intmax_t)agent->agency->model.window, agent->budget);
+}
+
+int agent_tell(struct agent *agent, const char *task, struct error *err)
+{
+    if (check_room(agent, task, err) < 0)
+        return -1;
+    /* Or a task that the user cut off would be asked for again, along with this one. */
+    if (is_from(last_of(agent->messages), "user") &&
+        agent_add(agent, json_pack("{ss ss}", "role", "assistant", "content", CUT_OFF), err) < 0)
+        return -1;
+    return agent_add(agent, json_pack("{ss so}", "role", "user", "content", json_text(task)), err);
 }
 
 /* The budget is an estimate, and shrinks whenever the endpoint finds it too large. */
@@ -94,13 +135,12 @@ static json_t *ask(struct agent *agent, struct error *err)
     size_t fixed = trim_size(tools);
     for (;;) {
         if (agent->budget <= fixed || !trim_to_fit(agent->messages, agent->budget - fixed)) {
-            error_fill(
-                err, ERROR_TOO_LARGE,
-                "the prompt, the tools and the task do not fit in the model's context window: "
-                "offer fewer --tools, or say with --context that it is larger");
+            error_fill(err, ERROR_TOO_LARGE,
+                       "the endpoint finds even the shortest form of this conversation too long: "
+                       "offer fewer --tools");
             return NULL;
         }
-        json_auto_t *messages = with_turns_joined(agent->messages);
+        json_auto_t *messages = as_sent(agent->messages);
         json_t *reply = model_complete(&agent->agency->model, messages, tools, &agent->voice, err);
         if (reply || err->kind != ERROR_TOO_LARGE)
             return reply;

@@ -1,5 +1,8 @@
 /* An agent is a conversation with a model, which goes on for as long as the model calls tools. The
- * first talks to the user. Its workers, and a pipeline's specialists, are agents too. */
+ * first talks to the user. Its workers, and a pipeline's specialists, are agents too.
+ *
+ * Each has a voice at the console, a link to hutch's tools, and kits that offer it those and
+ * others. What they all share is their agency, and a session is one run of the command. */
 #pragma once
 
 #include "agent/conversation.h"
@@ -15,11 +18,12 @@ struct agency {
     int64_t max_depth;   /* of workers' workers */
     int64_t max_workers; /* in all, from when the user speaks */
     _Atomic int64_t workers_started;
+    atomic_bool has_used_sandbox;
 
-    json_t *tools;         /* hutch's, as MCP lists them */
-    bool may_spawn;        /* the key holds that */
-    struct buf briefing;   /* what each is told of the sandbox, the project and the skills */
-    struct design *design; /* or NULL, if there is no pipeline */
+    json_t *tools;            /* hutch's, as MCP lists them */
+    bool may_spawn;           /* the key holds that */
+    struct buf briefing;      /* what each is told of the sandbox, the project and the skills */
+    struct pipeline_run *run; /* or NULL, if there is no pipeline */
 };
 
 struct agent {
@@ -55,9 +59,11 @@ int agent_begin(struct agent *agent, const char *prompt, struct error *err);
  */
 int agent_recall(struct agent *agent, struct error *err);
 
-/* Adds a message, and saves it. The first takes it. */
+/* Takes a message, adds it and saves it. Its role is one of the chat API's, or "worker". */
 int agent_add(struct agent *agent, json_t *message, struct error *err);
-int agent_tell(struct agent *agent, const char *text, struct error *err);
+
+/* The same for a task, unless the window could never hold it. */
+int agent_tell(struct agent *agent, const char *task, struct error *err);
 
 /* Takes an entry for the journal, which may hold a `message` too. */
 int agent_record(struct agent *agent, json_t *entry, struct error *err);

@@ -3,5 +3,7 @@
 
 #include "agent/agent.h"
 
-/* Also learns the server's tools, and makes the sandbox if that is made on first use. */
-int briefing_gather(struct agency *agency, const struct voice *voice, struct error *err);
+/* Also learns the server's tools, and makes the sandbox if that is made on first use. What must be
+ * known when the conversation is resumed goes into its settings. */
+int briefing_gather(struct agency *agency, struct conversation *conversation,
+                    const struct voice *voice, struct error *err);

@@ -64,20 +64,31 @@ static int make(struct chore *chore, struct error *err)
     return 0;
 }
 
-static int start(struct call *call, struct error *err)
+static void finish_earlier(struct call *calls, const struct call *call)
+{
+    for (struct call *earlier = calls; earlier < call; earlier++)
+        chore_join(&earlier->chore, &(struct error){0});
+}
+
+static int start(struct call *calls, struct call *call, struct error *err)
 {
     const struct agent *agent = call->agent;
     json_auto_t *tool = kits_find(agent, call->name, &call->kit, err);
-    if (!tool || voice_sleep(&agent->voice, 0, err) < 0)
+    if (!tool)
         return -1;
+    enum pace pace = call->kit->pace_of ? call->kit->pace_of(call->name) : PACE_AT_ONCE;
+    if (pace == PACE_IN_TURN)
+        finish_earlier(calls, call);
+    if (voice_sleep(&agent->voice, 0, err) < 0)
+        return -1;
+
     bool only_reads =
         json_is_true(json_object_get(json_object_get(tool, "annotations"), "readOnlyHint"));
     if (!agent->agency->asks_approval || only_reads)
         console_show_call(&agent->voice, tool, call->arguments);
     else if (console_approve(&agent->voice, tool, call->arguments, err) < 0)
         return -1;
-    return call->kit->goes_in_turn(call->name) ? make(&call->chore, err)
-                                               : chore_start(&call->chore, err);
+    return pace == PACE_SIDE_BY_SIDE ? chore_start(&call->chore, err) : make(&call->chore, err);
 }
 
 /* Takes the result. */
@@ -87,27 +98,25 @@ static int add_result(struct agent *agent, const char *id, json_t *result, struc
         agent, json_pack("{ss ss so}", "role", "tool", "tool_call_id", id, "content", result), err);
 }
 
-static int conclude(struct call *call, struct error *err)
-{
-    chore_join(&call->chore, err);
-    return add_result(call->agent, call->id, TAKE(call->result), err);
-}
-
 static int run_all(struct call *calls, size_t count, struct error *err)
 {
-    int result = 0;
-    size_t concluded = 0;
-    for (size_t i = 0; i < count && result == 0; i++) {
+    for (struct call *next = calls, *oldest = calls; oldest < calls + count;) {
         struct error reason;
-        if (!calls[i].result && start(&calls[i], &reason) < 0)
-            finish(&calls[i], kit_failure(reason.kind == ERROR_CANCELED
-                                              ? "the call was not made, since the user interrupted"
-                                              : reason.message));
-        while (result == 0 && concluded <= i &&
-               (!calls[concluded].chore.running || i + 1 - concluded == AT_ONCE || i + 1 == count))
-            result = conclude(&calls[concluded++], err);
+        bool has_room = next < calls + count && next - oldest < AT_ONCE;
+        if (oldest < next && (!oldest->chore.running || !has_room)) {
+            chore_join(&oldest->chore, err);
+            if (add_result(oldest->agent, oldest->id, TAKE(oldest->result), err) < 0)
+                return -1;
+            oldest++;
+            continue;
+        }
+        if (!next->result && start(calls, next, &reason) < 0)
+            finish(next, kit_failure(reason.kind == ERROR_CANCELED
+                                         ? "the call was not made, since the user interrupted"
+                                         : reason.message));
+        next++;
     }
-    return result;
+    return 0;
 }
 
 int calls_run(struct agent *agent, json_t *reply, struct error *err)
@@ -127,8 +136,8 @@ int calls_run(struct agent *agent, json_t *reply, struct error *err)
     }
 
     int result = agent_add(agent, json_incref(reply), err) < 0 ? -1 : run_all(calls, count, err);
+    finish_earlier(calls, calls + count);
     for (size_t i = 0; i < count; i++) {
-        chore_join(&calls[i].chore, &(struct error){0});
         json_decref(calls[i].arguments);
         json_decref(calls[i].result);
     }

@@ -1,6 +1,6 @@
 /* The tools of the agent that leads a pipeline. None of them writes a section. */
-#include "agent/design.h"
 #include "agent/kit.h"
+#include "agent/pipeline_run.h"
 #include "agent/readiness.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -14,10 +14,6 @@
 #define CONSULT_PARAMETERS                                                                         \
     "{\"type\": \"object\", \"properties\": {\"task\": {\"type\": \"string\", \"description\": "   \
     "\"What it should know beyond the brief and the blueprint.\"}}}"
-
-#define EACH_ROLE(role, pipeline)                                                                  \
-    for (const struct role *role = (pipeline)->roles;                                              \
-         role < (pipeline)->roles + (pipeline)->role_count; role++)
 
 static json_t *outline(const struct pipeline *pipeline, json_t *blueprint, json_t *arguments,
                        struct error *err)
@@ -42,8 +38,7 @@ static json_t *assemble(const struct pipeline *pipeline, json_t *blueprint, json
                          json_object_get(readiness, "stage"), "blockers",
                          json_object_get(readiness, "blockers"));
     json_auto_t *stages = json_object();
-    EACH_ROLE(role, pipeline)
-    {
+    foreach_role (role, pipeline) {
         if (!json_object_get(stages, role->stage->name))
             json_object_set_new(stages, role->stage->name, json_array());
         json_array_append(json_object_get(stages, role->stage->name),
@@ -71,7 +66,7 @@ static const struct view {
 
 static void offer(const struct agent *agent, json_t *tools)
 {
-    const struct pipeline *pipeline = &agent->agency->design->pipeline;
+    const struct pipeline *pipeline = &agent->agency->run->pipeline;
     json_array_append_new(
         tools, kit_describe(pipeline->start_tool,
                             "Start the blueprint, which makes the first stage's specialists "
@@ -81,10 +76,9 @@ static void offer(const struct agent *agent, json_t *tools)
         json_array_append_new(
             tools, kit_describe(views[i].name, views[i].description, views[i].parameters, false));
 
-    json_auto_t *blueprint = blueprint_get(&agent->agency->design->blueprint);
+    json_auto_t *blueprint = blueprint_get(&agent->agency->run->blueprint);
     const struct stage *stage = blueprint ? readiness_stage(pipeline, blueprint) : NULL;
-    EACH_ROLE(role, pipeline)
-    {
+    foreach_role (role, pipeline) {
         if (role->stage != stage)
             continue;
         json_auto_t *description = json_sprintf(
@@ -96,32 +90,32 @@ static void offer(const struct agent *agent, json_t *tools)
 
 static const struct role *role_called(const struct pipeline *pipeline, const char *name)
 {
-    EACH_ROLE(role, pipeline)
-    if (text_equal(role->tool, name))
-        return role;
+    foreach_role (role, pipeline)
+        if (text_equal(role->tool, name))
+            return role;
     return NULL;
 }
 
 static int explain(const struct agent *agent, const char *name, struct error *err)
 {
-    struct design *design = agent->agency->design;
-    const struct role *role = role_called(&design->pipeline, name);
-    json_auto_t *blueprint = blueprint_get(&design->blueprint);
+    struct pipeline_run *run = agent->agency->run;
+    const struct role *role = role_called(&run->pipeline, name);
+    json_auto_t *blueprint = blueprint_get(&run->blueprint);
     if (text_equal(name, "submit_section"))
         return error_set(err, ERROR_FORBIDDEN, "only a specialist can write a section: call one");
     if (role && !blueprint)
         return error_set(err, ERROR_FORBIDDEN, "there is no blueprint yet: call %s first",
-                         design->pipeline.start_tool);
+                         run->pipeline.start_tool);
     if (role)
         return error_set(err, ERROR_FORBIDDEN,
                          "the %s works in the stage \"%s\", and the blueprint is in \"%s\": see "
                          "compute_readiness",
                          role->name, role->stage->name,
-                         readiness_stage(&design->pipeline, blueprint)->name);
+                         readiness_stage(&run->pipeline, blueprint)->name);
     return 0;
 }
 
-static json_t *start(struct design *design, const json_t *arguments, struct error *err)
+static json_t *start(struct pipeline_run *run, const json_t *arguments, struct error *err)
 {
     bool restart = false;
     const char *brief = member_text(arguments, "brief");
@@ -131,15 +125,15 @@ static json_t *start(struct design *design, const json_t *arguments, struct erro
         error_fill(err, ERROR_INVALID, "\"brief\" must be text that says what is wanted");
         return NULL;
     }
-    json_auto_t *blueprint = blueprint_start(&design->blueprint, brief, restart, err);
+    json_auto_t *blueprint = blueprint_start(&run->blueprint, brief, restart, err);
     if (!blueprint)
         return NULL;
 
-    const struct stage *stage = readiness_stage(&design->pipeline, blueprint);
+    const struct stage *stage = readiness_stage(&run->pipeline, blueprint);
     json_t *next = json_array();
-    EACH_ROLE(role, &design->pipeline)
-    if (role->stage == stage)
-        json_array_append_new(next, json_string(role->tool));
+    foreach_role (role, &run->pipeline)
+        if (role->stage == stage)
+            json_array_append_new(next, json_string(role->tool));
     return json_pack("{sb ss ss ss so}", "started", true, "threadId",
                      member_text(blueprint, "threadId"), "brief", member_text(blueprint, "brief"),
                      "stage", stage->name, "nextSpecialists", next);
@@ -147,29 +141,31 @@ static json_t *start(struct design *design, const json_t *arguments, struct erro
 
 static json_t *call(struct agent *agent, const char *name, json_t *arguments, struct error *err)
 {
-    struct design *design = agent->agency->design;
-    const struct role *role = role_called(&design->pipeline, name);
+    struct pipeline_run *run = agent->agency->run;
+    const struct role *role = role_called(&run->pipeline, name);
     if (role) {
         const char *task = "";
         return member_str(arguments, "task", &task, err) < 0
                    ? NULL
                    : specialist_consult(agent, role, task, err);
     }
-    json_auto_t *blueprint = blueprint_get(&design->blueprint);
+    json_auto_t *blueprint = blueprint_get(&run->blueprint);
     for (const struct view *view = views; view < views + COUNT(views); view++)
         if (text_equal(view->name, name))
             return blueprint || view->give == assemble
-                       ? view->give(&design->pipeline, blueprint, arguments, err)
+                       ? view->give(&run->pipeline, blueprint, arguments, err)
                        : json_pack("{sb}", "started", false);
-    return start(design, arguments, err);
+    return start(run, arguments, err);
 }
 
-static bool goes_in_turn(const char *name)
+/* So no blueprint is restarted or assembled while a specialist is at work on it. */
+static enum pace pace_of(const char *name)
 {
-    return !text_after(name, "call_");
+    return text_after(name, "call_") ? PACE_SIDE_BY_SIDE : PACE_IN_TURN;
 }
 
-const struct kit conductor_kit = {offer, call, goes_in_turn, explain};
+const struct kit conductor_kit = {
+    .offer = offer, .call = call, .pace_of = pace_of, .explain = explain};
 
 void conductor_add_prompt(const struct pipeline *pipeline, struct buf *prompt)
 {
@@ -182,8 +178,7 @@ void conductor_add_prompt(const struct pipeline *pipeline, struct buf *prompt)
         "fails, see that its blockers are dealt with, and call it again. At the end call "
         "assemble_blueprint, and tell the user the outcome. The stages are:",
         *pipeline->name ? " called " : "", pipeline->name, pipeline->start_tool);
-    EACH_ROLE(role, pipeline)
-    {
+    foreach_role (role, pipeline) {
         if (role == pipeline->roles || role[-1].stage != role->stage)
             buf_printf(prompt, "\n- %s%s: %s", role->stage->name,
                        role->stage->is_gating ? " (a gate)" : "", role->name);

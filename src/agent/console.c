@@ -84,7 +84,10 @@ void console_speak(const struct voice *voice, const char *text)
     if (voice->name[0] || !*text)
         return;
     HOLD(&lock);
-    put_safely(stdout, text, "\n");
+    auto_buf struct buf plain = BUF(TEXT_MAX);
+    for (const char *at = text; *at; at++)
+        buf_add(&plain, at, *at != '\r');
+    put_safely(stdout, buf_str(&plain), "\n");
     fflush(stdout);
     is_mid_line = text[strlen(text) - 1] != '\n';
 }
@@ -156,7 +159,10 @@ void console_show_call(const struct voice *voice, const json_t *tool, json_t *ar
 void console_show_result(const struct voice *voice, const char *name, const char *result)
 {
     json_auto_t *parsed = json_loads(result, JSON_ALLOW_NUL, NULL);
-    const char *failure = member_text(parsed, "error"), *output = member_text(parsed, "output");
+    const char *failure = member_text(parsed, "error"), *output = "";
+    for (const char *const *name_of = (const char *[]){"verdict", "output", "stderr", NULL};
+         *name_of && !*output; name_of++)
+        output = member_text(parsed, *name_of);
     const json_t *success = json_object_get(parsed, "success");
     show_summary(voice, json_is_false(success) ? "! " : "< ", name,
                  *failure                ? failure
@@ -226,7 +232,9 @@ int console_approve(const struct voice *voice, const json_t *tool, json_t *argum
     auto_buf struct buf answer = BUF(64 * KIB);
     if (read_answer(voice, &answer, err) < 0)
         return -1;
-    const char *said = buf_str(&answer);
+    while (answer.len > 0 && answer.data[answer.len - 1] == ' ')
+        answer.data[--answer.len] = '\0';
+    const char *said = buf_str(&answer) + strspn(buf_str(&answer), " ");
     if (strcasecmp(said, "y") == 0 || strcasecmp(said, "yes") == 0)
         return 0;
     bool is_plain = !*said || strcasecmp(said, "n") == 0 || strcasecmp(said, "no") == 0;

@@ -15,12 +15,13 @@
 #define PIPELINE "pipeline.yaml"
 #define ENTRY_MAX (128 * MIB)
 #define RANDOM_LEN 6
+#define LINES_TO_TASK 8 /* settings may come before it */
 
 void conversation_close(struct conversation *conversation)
 {
     fd_close(&conversation->journal);
     fd_close(&conversation->dir);
-    json_decref(TAKE(conversation->start));
+    json_decref(TAKE(conversation->settings));
     json_decref(TAKE(conversation->past));
 }
 
@@ -28,7 +29,11 @@ void conversation_close(struct conversation *conversation)
 static int find_home(char *path, struct error *err)
 {
     const char *states = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    const struct passwd *account = home && *home == '/' ? NULL : getpwuid(geteuid());
+    struct stat status;
+    bool is_anothers =
+        home && stat(home, &status) == 0 && status.st_uid != geteuid(); /* as after sudo -E */
+    const struct passwd *account =
+        home && *home == '/' && !is_anothers ? NULL : getpwuid(geteuid());
     bool has_states = states && *states == '/';
     home = has_states ? states : account ? account->pw_dir : home;
     if (!home || *home != '/' ||
@@ -97,8 +102,8 @@ int conversation_create(struct conversation *conversation, const struct buf *pip
                         struct error *err)
 {
     auto_buf struct buf line = BUF(ENTRY_MAX);
-    json_object_set_new(conversation->start, "version", json_integer(VERSION));
-    if (make_line(json_incref(conversation->start), &line, err) < 0 ||
+    json_object_set_new(conversation->settings, "version", json_integer(VERSION));
+    if (make_line(json_incref(conversation->settings), &line, err) < 0 ||
         locate(conversation, err) < 0 || make_directories(conversation->path, err) < 0)
         return -1;
     int dir = conversation->dir = open(conversation->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -108,6 +113,9 @@ int conversation_create(struct conversation *conversation, const struct buf *pip
          file_replace(dir, PIPELINE, pipeline->data, pipeline->len, err) < 0) ||
         file_replace(dir, JOURNAL, line.data, line.len, err) < 0)
         return error_wrap(err, "in %s", conversation->path);
+    auto_fd int parent = openat(dir, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0 || fsync(parent) < 0)
+        return error_system(err, "syncing the directory that holds %s", conversation->path);
     return open_journal(conversation, err);
 }
 
@@ -152,12 +160,15 @@ int conversation_open(const char *id, struct conversation *conversation, struct 
     off_t len = read_journal(conversation->dir, JOURNAL, SIZE_MAX, conversation->past, err);
     if (len < 0)
         return error_wrap(err, "%s/" JOURNAL, conversation->path);
-    conversation->start = json_incref(json_array_get(conversation->past, 0));
+    conversation->settings = json_incref(json_array_get(conversation->past, 0));
     json_array_remove(conversation->past, 0);
-    if (json_integer_value(json_object_get(conversation->start, "version")) != VERSION)
+    if (json_integer_value(json_object_get(conversation->settings, "version")) != VERSION)
         return error_set(err, ERROR_UNSUPPORTED,
                          "%s/" JOURNAL " is damaged, or is from a later release",
                          conversation->path);
+    for (size_t i = 0; i < json_array_size(conversation->past); i++)
+        json_object_update(conversation->settings,
+                           json_object_get(json_array_get(conversation->past, i), "settings"));
     return ftruncate(conversation->journal, len) < 0
                ? error_system(err, "mending %s/" JOURNAL, conversation->path)
                : 0;
@@ -184,6 +195,16 @@ int conversation_add(struct conversation *conversation, json_t *entry, struct er
     return -1;
 }
 
+int conversation_set(struct conversation *conversation, json_t *changes, struct error *err)
+{
+    json_auto_t *owned = changes, *before = json_copy(conversation->settings);
+    if (json_object_update(conversation->settings, owned) < 0)
+        return error_no_memory(err);
+    if (conversation->journal < 0 || json_equal(before, conversation->settings))
+        return 0;
+    return conversation_add(conversation, json_pack("{sO}", "settings", owned), err);
+}
+
 /* NULL if it is not a conversation. */
 static json_t *describe(int home, const char *id)
 {
@@ -192,15 +213,16 @@ static json_t *describe(int home, const char *id)
     json_auto_t *entries = json_array();
     text_format(path, sizeof path, "%s/" JOURNAL, id);
     if (!conversation_could_be_id(id) || fstatat(home, path, &status, 0) < 0 ||
-        read_journal(home, path, 2, entries, &(struct error){0}) <= 0)
+        read_journal(home, path, LINES_TO_TASK, entries, &(struct error){0}) <= 0)
         return NULL;
-    const json_t *start = json_array_get(entries, 0);
+    const json_t *start = json_array_get(entries, 0), *task = NULL;
+    for (size_t i = 0; !task && i < json_array_size(entries); i++)
+        task = json_object_get(json_array_get(entries, i), "message");
     return json_pack(
-        "{ss ss ss ss ss ss}", "id", id, "updated",
+        "{ss ss ss ss ss}", "id", id, "updated",
         clock_format(status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000).text,
-        "directory", member_text(start, "directory"), "path", member_text(start, "path"), "model",
-        member_text(start, "model"), "task",
-        member_text(json_object_get(json_array_get(entries, 1), "message"), "content"));
+        "directory", member_text(start, "directory"), "path", member_text(start, "path"), "task",
+        member_text(task, "content"));
 }
 
 json_t *conversation_list(struct error *err)

@@ -13,9 +13,9 @@ struct conversation {
     char id[CONVERSATION_ID_SIZE];
     char path[PATH_MAX];
     int dir;
-    int journal;   /* locked, so that only one process goes on with it */
-    json_t *start; /* {version, directory, path, model, ...} */
-    json_t *past;  /* the other lines, as they were when it was opened */
+    int journal;      /* locked, so that only one process goes on with it */
+    json_t *settings; /* {directory, path, model, ...}, as last set */
+    json_t *past;     /* the other lines, as they were when it was opened */
 };
 
 #define CONVERSATION ((struct conversation){.dir = -1, .journal = -1})
@@ -27,7 +27,7 @@ bool conversation_could_be_id(const char *text);
 /* Chooses its id, and saves nothing yet. */
 void conversation_name(struct conversation *conversation);
 
-/* Saves it, once it has a name and a `start`. It has a copy of `pipeline`, unless that is empty. */
+/* Saves it, once it has a name and settings. It has a copy of `pipeline`, unless that is empty. */
 int conversation_create(struct conversation *conversation, const struct buf *pipeline,
                         struct error *err);
 
@@ -37,8 +37,11 @@ int conversation_open(const char *id, struct conversation *conversation, struct 
 int conversation_read_pipeline(const struct conversation *conversation, struct buf *text,
                                struct error *err);
 
+/* Takes settings that replace those of the same names, and saves any that differ. */
+int conversation_set(struct conversation *conversation, json_t *changes, struct error *err);
+
 /* Takes `entry`, which is on disk when this returns. */
 int conversation_add(struct conversation *conversation, json_t *entry, struct error *err);
 
-/* Returns {id, updated, directory, path, model, task} for each, the latest first. */
+/* Returns {id, updated, directory, path, task} for each, the latest first. */
 json_t *conversation_list(struct error *err);

@@ -1,5 +1,6 @@
 /* The tools of /mcp. */
 #include "agent/kit.h"
+#include "agent/pipeline.h"
 #include "base/text.h"
 #include "http/json.h"
 
@@ -13,14 +14,18 @@ static void offer(const struct agent *agent, json_t *tools)
     for (size_t i = 0; i < json_array_size(agent->agency->tools); i++) {
         json_t *tool = json_array_get(agent->agency->tools, i);
         const char *name = member_text(tool, "name");
-        if (kit_allows(agent, name) && !(agent->link.only_attaches && is_for_owners(name)))
+        if (strlen(name) <= TOOL_NAME_MAX && kit_allows(agent, name) &&
+            !(agent->link.only_attaches && is_for_owners(name)))
             json_array_append(tools, tool);
     }
 }
 
 static json_t *call(struct agent *agent, const char *name, json_t *arguments, struct error *err)
 {
-    json_t *result = link_call(&agent->link, &agent->voice, name, arguments, err);
+    agent->agency->has_used_sandbox = true;
+    struct link link = agent->link;
+    link.tools = agent->allowed;
+    json_t *result = link_call(&link, &agent->voice, name, arguments, err);
     if (!result && err->kind != ERROR_CANCELED)
         agent->has_lost_server = true;
     if (!result && err->kind == ERROR_CLOSED)
@@ -29,10 +34,11 @@ static json_t *call(struct agent *agent, const char *name, json_t *arguments, st
 }
 
 /* A model that writes a file and runs it in one breath means them in that order. */
-static bool goes_in_turn(const char *name)
+static enum pace pace_of(const char *name)
 {
-    return is_for_owners(name) || text_equal(name, "sandbox_write_file") ||
-           text_equal(name, "sandbox_edit_file") || text_equal(name, "load_skill");
+    bool goes_in_turn = is_for_owners(name) || text_equal(name, "sandbox_write_file") ||
+                        text_equal(name, "sandbox_edit_file") || text_equal(name, "load_skill");
+    return goes_in_turn ? PACE_IN_TURN : PACE_SIDE_BY_SIDE;
 }
 
-const struct kit hutch_kit = {offer, call, goes_in_turn, NULL};
+const struct kit hutch_kit = {.offer = offer, .call = call, .pace_of = pace_of};

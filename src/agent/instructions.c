@@ -2,7 +2,7 @@
  *
  * They are read in a sandbox that is made for just that. In the one where the work is done, a role
  * could have rewritten the instructions of the gate that is to judge it. */
-#include "agent/design.h"
+#include "agent/pipeline_run.h"
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/random.h"
@@ -48,16 +48,16 @@ static json_t *fetch(const struct agent *agent, struct error *err)
         if (text_equal(member_text(json_array_get(skills, i), "name"), name))
             skill = json_array_get(skills, i);
     if (!skill) {
-        error_fill(err, ERROR_NOT_FOUND, "%s",
-                   json_object_get(found, "warning") ? member_text(found, "warning")
-                                                     : "there is none");
+        const char *warning = member_text(found, "warning");
+        error_fill(err, *warning ? ERROR_UNAVAILABLE : ERROR_NOT_FOUND, "%s",
+                   *warning ? warning : "there is none");
         return NULL;
     }
 
     char key[37], path[128];
     random_uuid(key);
     text_format(path, sizeof path, "/mcp?key=skill-%s&persistent=false&net=none", key);
-    const struct link clean = {agent->link.dial, agent->link.context, path, false};
+    const struct link clean = {agent->link.dial, agent->link.context, .path = path};
     json_t *text = read_loaded(&clean, &agent->voice, member_text(skill, "cid"), err);
     json_decref(link_use(&clean, &agent->voice, "sandbox_kill", json_object(), &(struct error){0}));
     return text;
@@ -65,19 +65,19 @@ static json_t *fetch(const struct agent *agent, struct error *err)
 
 json_t *instructions_for(const struct agent *specialist)
 {
-    struct design *design = specialist->agency->design;
+    struct pipeline_run *run = specialist->agency->run;
     const struct role *role = specialist->role;
-    __auto_type kept = &design->instructions[role - design->pipeline.roles];
-    HOLD(&design->lock);
+    __auto_type kept = &run->instructions[role - run->pipeline.roles];
+    HOLD(&run->lock);
     if (role->skill[0] && clock_steady_ms() >= kept->expires_ms) {
         struct error reason;
         json_decref(kept->text);
         kept->text = fetch(specialist, &reason);
         if (!kept->text && reason.kind == ERROR_CANCELED)
             return NULL;
-        if (!kept->text)
-            console_note(&specialist->voice, "using the built-in prompt, and not the skill %s: %s",
-                         role->skill, reason.message);
+        if (!kept->text && (role->names_skill || reason.kind != ERROR_NOT_FOUND))
+            console_note(&specialist->voice, "the skill %s cannot be had: %s", role->skill,
+                         reason.message);
         kept->expires_ms = clock_steady_ms() + (kept->text ? SUCCESS_KEPT_MS : FAILURE_KEPT_MS);
     }
     return json_incref(kept->text);

@@ -28,11 +28,6 @@ json_t *kits_find(const struct agent *agent, const char *name, const struct kit 
     return NULL;
 }
 
-bool kit_always(const char *name)
-{
-    return true;
-}
-
 bool kit_allows(const struct agent *agent, const char *name)
 {
     return !agent->allowed || kit_lists(agent->allowed, name);

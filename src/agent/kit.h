@@ -3,6 +3,13 @@
 
 #include "agent/agent.h"
 
+/* How a call is fitted in among the others of its reply. */
+enum pace {
+    PACE_SIDE_BY_SIDE, /* on a thread of its own */
+    PACE_AT_ONCE,      /* on the agent's thread */
+    PACE_IN_TURN,      /* the same, once those before it have ended */
+};
+
 struct kit {
     /* Appends those that it has now, as MCP would list them. */
     void (*offer)(const struct agent *agent, json_t *tools);
@@ -10,8 +17,8 @@ struct kit {
     /* Returns the result: a string, or else a value to be given as JSON. */
     json_t *(*call)(struct agent *agent, const char *name, json_t *arguments, struct error *err);
 
-    /* Whether the call is made on the agent's own thread, and so ends before the next starts. */
-    bool (*goes_in_turn)(const char *name);
+    /* If this is NULL, all are made at once. */
+    enum pace (*pace_of)(const char *name);
 
     /* Fails with the reason, if `name` is one of its tools that is not on offer. May be NULL. */
     int (*explain)(const struct agent *agent, const char *name, struct error *err);
@@ -27,7 +34,6 @@ json_t *kits_find(const struct agent *agent, const char *name, const struct kit 
 
 /* For the kits themselves. */
 
-bool kit_always(const char *name);
 bool kit_allows(const struct agent *agent, const char *name);
 
 /* `parameters` is a JSON Schema's text. */

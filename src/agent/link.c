@@ -25,6 +25,10 @@ static void add_path(const struct link *link, struct buf *path)
     }
     if (link->only_attaches)
         buf_printf(path, "%ccreate=never", strchr(buf_str(path), '?') ? '&' : '?');
+    for (size_t i = 0; i < json_array_size(link->tools); i++) {
+        buf_add_str(path, i > 0 ? "," : strchr(buf_str(path), '?') ? "&tools=" : "?tools=");
+        text_percent_encode(path, json_string_value(json_array_get(link->tools, i)));
+    }
 }
 
 json_t *link_request(const struct link *link, const struct voice *voice, const char *method,

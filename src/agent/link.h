@@ -8,8 +8,9 @@ struct link {
     /* Is asked for each request, as the server may have restarted on another port. */
     struct client *(*dial)(const void *context, struct error *err);
     const void *context;
-    const char *path;   /* with the query that chooses the sandbox */
-    bool only_attaches; /* it can neither make that sandbox nor kill it */
+    const char *path;    /* with the query that chooses the sandbox */
+    bool only_attaches;  /* it can neither make that sandbox nor kill it */
+    const json_t *tools; /* the names of the only ones that its scripts may call, or NULL */
 };
 
 /* Sends a request, and returns its result. Takes `params`. */

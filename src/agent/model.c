@@ -13,6 +13,7 @@
 #define BEARER "Authorization: Bearer "
 #define PARALLEL_OPTION "parallel_tool_calls"
 #define KEY_MAX (8 * KIB)
+#define SHORTEST_SECRET 8 /* a shorter key is a dummy, and would turn up by chance */
 #define REQUEST_MAX (64 * MIB)
 #define LISTING_TIMEOUT_MS 10000
 #define SILENCE_S 900 /* a model on a CPU reads a long prompt for minutes */
@@ -72,16 +73,34 @@ static json_t *read_json(struct client *client, struct error *err)
     return text ? json_loadb(text, len, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
-/* NULL if the endpoint has no such list, as many have not. */
-static json_t *list_models(const struct model *model)
+/* What is likeliest to be wrong, for a status that says so. */
+static const char *hint_for(int status)
 {
-    struct error ignored;
+    return status == 401   ? " (check OPENAI_API_KEY)"
+           : status == 404 ? " (check --model, and whether OPENAI_BASE_URL should end in /v1)"
+                           : "";
+}
+
+static json_t *list_models(const struct model *model, struct error *err)
+{
     const struct client_request request = {"GET", "/models", .timeout_ms = LISTING_TIMEOUT_MS};
-    auto_client struct client *client = client_open_other(&model->endpoint, &ignored);
-    if (!client || begin(model, client, request, &ignored) != 200)
-        return NULL;
-    json_auto_t *listing = read_json(client, &ignored);
-    return json_incref(json_object_get(listing, "data"));
+    auto_client struct client *client = client_open_other(&model->endpoint, err);
+    int status = client ? begin(model, client, request, err) : -1;
+    json_auto_t *listing = status == 200 ? read_json(client, err) : NULL;
+    json_t *models = json_object_get(listing, "data");
+    if (status > 0 && json_array_size(models) == 0)
+        error_fill(err, ERROR_INVALID, "%s/models answered with %d and listed none%s",
+                   model->endpoint.url, status, hint_for(status));
+    return json_array_size(models) > 0 ? json_incref(models) : NULL;
+}
+
+static int ask_which(const json_t *models, struct error *err)
+{
+    auto_buf struct buf names = BUF(sizeof err->message);
+    for (size_t i = 0; i < json_array_size(models); i++)
+        buf_printf(&names, "%s%s", i > 0 ? ", " : "", member_text(json_array_get(models, i), "id"));
+    return error_set(err, ERROR_INVALID, "choose with --model among the endpoint's %zu: %s",
+                     json_array_size(models), buf_str(&names));
 }
 
 /* OpenAI's own list does not give it, and every other server has its own name for it. */
@@ -97,13 +116,13 @@ static int64_t window_of(const json_t *entry)
 
 int model_choose(struct model *model, const char *name, int64_t window, struct error *err)
 {
-    json_auto_t *models = name && window ? NULL : list_models(model);
-    if (!name && json_array_size(models) == 1)
+    json_auto_t *models = name && window ? NULL : list_models(model, err);
+    if (!name && !models)
+        return error_wrap(err, "no --model was given");
+    if (!name && json_array_size(models) > 1)
+        return ask_which(models, err);
+    if (!name)
         name = member_text(json_array_get(models, 0), "id");
-    if (!name || !*name)
-        return error_set(err, ERROR_INVALID, "say which model with --model: %s %s",
-                         model->endpoint.url,
-                         json_array_size(models) > 1 ? "has several" : "does not list one");
     if (!text_format(model->name, sizeof model->name, "%s", name))
         return error_set(err, ERROR_INVALID, "the model's name is too long");
 
@@ -128,15 +147,21 @@ static json_t *as_functions(const json_t *tools)
     return functions;
 }
 
+static const char *complaint_in(const json_t *body)
+{
+    const json_t *first = json_is_array(body) ? json_array_get(body, 0) : body;
+    const json_t *failure = json_object_get(first, "error");
+    return json_is_string(failure) ? json_string_value(failure)
+                                   : member_text(failure ? failure : first, "message");
+}
+
 /* The error may be passed on to a model, so it must not quote the key as some servers do. */
 static int complain(const struct model *model, const char *what, const json_t *body,
                     struct error *err)
 {
-    const json_t *first = json_is_array(body) ? json_array_get(body, 0) : body;
-    const json_t *failure = json_object_get(first, "error");
-    const char *said = json_is_string(failure) ? json_string_value(failure)
-                                               : member_text(failure ? failure : first, "message");
-    const char *key = text_after(buf_str(&model->authorization), BEARER);
+    const char *said = complaint_in(body);
+    bool is_secret = model->authorization.len >= strlen(BEARER) + SHORTEST_SECRET;
+    const char *key = is_secret ? model->authorization.data + strlen(BEARER) : NULL;
     auto_buf struct buf clean = BUF(REPLY_MAX);
     for (const char *at; key && (at = strstr(said, key)); said = at + strlen(key))
         buf_printf(&clean, "%.*s[key]", (int)(at - said), said);
@@ -145,12 +170,12 @@ static int complain(const struct model *model, const char *what, const json_t *b
                      clean.len ? ": " : "", buf_str(&clean));
 }
 
-static bool speaks_of_window(int status, const json_t *body, const char *message)
+static bool speaks_of_window(int status, const json_t *body)
 {
     static const char *const phrases[] = {"context length", "context size", "context window",
                                           "prompt is too long", "maximum number of tokens"};
     for (size_t i = 0; i < COUNT(phrases); i++)
-        if (strcasestr(message, phrases[i]))
+        if (strcasestr(complaint_in(body), phrases[i]))
             return true;
     return status == 413 || text_equal(member_text(json_object_get(body, "error"), "code"),
                                        "context_length_exceeded");
@@ -174,19 +199,16 @@ static int refused(struct model *model, struct client *client, int status, int64
                    struct error *err)
 {
     char what[128];
-    text_format(what, sizeof what, "answered with %d%s", status,
-                status == 401   ? " (check OPENAI_API_KEY)"
-                : status == 404 ? " (check --model, and whether OPENAI_BASE_URL should end in /v1)"
-                                : "");
+    text_format(what, sizeof what, "answered with %d%s", status, hint_for(status));
     json_auto_t *body = read_json(client, err);
     complain(model, what, body, err);
 
     bool is_unpaid =
         text_equal(member_text(json_object_get(body, "error"), "code"), "insufficient_quota");
     *pause_ms = PAUSE_NO_USE;
-    if (status != 429 && speaks_of_window(status, body, err->message))
+    if (status != 429 && speaks_of_window(status, body))
         err->kind = ERROR_TOO_LARGE;
-    else if (strstr(err->message, PARALLEL_OPTION) &&
+    else if (strstr(complaint_in(body), PARALLEL_OPTION) &&
              !atomic_exchange(&model->refuses_parallel_option, true))
         *pause_ms = 0;
     else if (!is_unpaid && (status == 408 || status == 429 || (status >= 500 && status != 501)))
@@ -203,7 +225,7 @@ static int take_chunk(const struct model *model, const json_t *chunk, struct rep
     const json_t *failure = json_object_get(chunk, "error");
     if (failure && !json_is_null(failure)) {
         complain(model, "failed as it answered", chunk, err);
-        if (speaks_of_window(200, chunk, err->message))
+        if (speaks_of_window(200, chunk))
             err->kind = ERROR_TOO_LARGE;
         return -1;
     }

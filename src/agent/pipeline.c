@@ -86,7 +86,7 @@ static int read_tools(struct reading *reading, const yaml_node_t *node, void *pl
 {
     json_t **names = place;
     json_decref(TAKE(*names));
-    if (text_equal(scalar_of(node), "all"))
+    if (strcasecmp(scalar_of(node), "all") == 0)
         return 0;
     if (node->type != YAML_SEQUENCE_NODE)
         return error_set(err, ERROR_INVALID,
@@ -106,18 +106,18 @@ static int read_tools(struct reading *reading, const yaml_node_t *node, void *pl
 static int note_value(struct field *fields, const char *key, const yaml_node_t *value,
                       struct error *err)
 {
-    struct field *nearest = fields;
-    for (struct field *field = fields; field->key; field++)
-        if (text_distance(key, field->key) < text_distance(key, nearest->key))
-            nearest = field;
-    if (!text_equal(key, nearest->key))
-        return error_set(err, ERROR_INVALID,
-                         "there is no key \"%.100s\" here: the nearest is \"%s\"", key,
-                         nearest->key);
-    if (nearest->value)
-        return error_set(err, ERROR_INVALID, "%s is set twice", key);
-    nearest->value = value;
-    return 0;
+    auto_buf struct buf known = BUF(KIB);
+    for (struct field *field = fields; field->key; field++) {
+        buf_printf(&known, "%s%s", field > fields ? ", " : "", field->key);
+        if (!text_equal(key, field->key))
+            continue;
+        if (field->value)
+            return error_set(err, ERROR_INVALID, "%s is set twice", key);
+        field->value = value;
+        return 0;
+    }
+    return error_set(err, ERROR_INVALID, "there is no key \"%.100s\" here, only %s", key,
+                     buf_str(&known));
 }
 
 /* In the table's order, and not the file's. */
@@ -168,8 +168,10 @@ static int derive_names(const struct reading *reading, struct role *role, const 
                 suffix && text_equal(suffix, "_agent") ? "" : "_agent");
     for (const struct role *other = reading->pipeline->roles; other < role; other++)
         if (text_equal(other->tool, role->tool))
-            return error_set(err, ERROR_INVALID, "there is a role %s already", other->name);
+            return error_set(err, ERROR_INVALID, "%s would have the same tool as the role %s",
+                             role->name, other->name);
 
+    role->names_skill = skill;
     if (!skill && !reading->skill_prefix)
         return 0;
     if (!text_format(role->skill, sizeof role->skill, "%s%s", skill ? "" : reading->skill_prefix,
@@ -184,7 +186,10 @@ static int read_role(struct reading *reading, const yaml_node_t *node, struct er
 {
     struct pipeline *pipeline = reading->pipeline;
     struct role *role = &pipeline->roles[pipeline->role_count++];
-    *role = (struct role){"", "", "", &pipeline->stages[pipeline->stage_count - 1],
+    *role = (struct role){.name = "",
+                          .description = "",
+                          .prompt = "",
+                          .stage = &pipeline->stages[pipeline->stage_count - 1],
                           .tools = json_array()};
     const char *skill = NULL;
     struct field fields[] = {

@@ -8,7 +8,7 @@
 
 #define PIPELINE_FILE_MAX MIB
 #define PIPELINE_ROLES_MAX 64
-#define TOOL_NAME_MAX 64
+#define TOOL_NAME_MAX 64 /* in the chat API */
 
 struct stage {
     const char *name;
@@ -20,6 +20,7 @@ struct role {
     const struct stage *stage;
     char tool[TOOL_NAME_MAX + 1];  /* with which the conductor calls it */
     char skill[TOOL_NAME_MAX + 1]; /* or empty */
+    bool names_skill;              /* rather than having it from the prefix */
     json_t *tools;                 /* their names, or NULL for all */
 };
 
@@ -31,6 +32,10 @@ struct pipeline {
     struct role roles[PIPELINE_ROLES_MAX]; /* stage by stage */
     yaml_document_t document;              /* which holds the strings */
 };
+
+#define foreach_role(role, pipeline)                                                               \
+    for (const struct role *role = (pipeline)->roles;                                              \
+         role < (pipeline)->roles + (pipeline)->role_count; role++)
 
 void pipeline_free(struct pipeline *pipeline);
 

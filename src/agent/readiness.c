@@ -43,8 +43,7 @@ json_t *readiness_of(const struct pipeline *pipeline, const json_t *blueprint)
     json_auto_t *completed = json_array(), *blockers = json_array();
     bool is_blocked[PIPELINE_ROLES_MAX] = {0};
     size_t satisfied = 0;
-    for (const struct role *role = pipeline->roles; role < pipeline->roles + pipeline->role_count;
-         role++) {
+    foreach_role (role, pipeline) {
         if (shortfall(blueprint, role)) {
             is_blocked[role->stage - pipeline->stages] = true;
             json_array_append_new(blockers, describe_blocker(blueprint, role));

@@ -25,6 +25,13 @@ static void add_string(struct buf *out, const json_t *string)
         buf_add_str(out, text + at);
 }
 
+static void add_content(struct buf *out, const json_t *content)
+{
+    add_string(out, content);
+    for (size_t i = 0; i < json_array_size(content); i++)
+        add_string(out, json_object_get(json_array_get(content, i), "text"));
+}
+
 /* Some servers give no index, or the same one to every call. A new id then tells a new call. */
 static struct reply_call *call_for(struct reply *reply, const json_t *piece)
 {
@@ -86,7 +93,7 @@ int reply_add(struct reply *reply, const json_t *chunk, struct error *err)
     if ((reply->size += json_dumpb(delta, NULL, 0, JSON_COMPACT)) > REPLY_MAX)
         return error_set(err, ERROR_INVALID, "the model's reply is larger than 16 MiB");
 
-    add_string(&reply->text, json_object_get(delta, "content"));
+    add_content(&reply->text, json_object_get(delta, "content"));
     add_string(&reply->text, json_object_get(delta, "refusal"));
     add_string(&reply->reasoning, json_object_get(delta, "reasoning_content"));
     const json_t *pieces = json_object_get(delta, "tool_calls");
@@ -95,8 +102,15 @@ int reply_add(struct reply *reply, const json_t *chunk, struct error *err)
             return -1;
 
     const char *reason = member_text(choice, "finish_reason");
+    if (text_equal(reason, "error"))
+        return error_set(err, ERROR_UNAVAILABLE, "the model failed as it answered");
+    if (text_equal(reason, "content_filter"))
+        return error_set(err, ERROR_FORBIDDEN, "the endpoint's content filter stopped the reply");
     reply->is_finished |= *reason || (whole && delta == whole);
     reply->is_cut |= text_equal(reason, "length");
+    if (reply->is_cut && reply->text.len == 0 && reply->call_count == 0)
+        return error_set(err, ERROR_LIMIT,
+                         "the model reached its limit on output before it said anything");
     return 0;
 }
 
@@ -126,8 +140,9 @@ json_t *reply_message(const struct reply *reply)
     for (size_t i = 0; i < reply->call_count; i++)
         if (json_array_append_new(calls, describe(&reply->calls[i], calls)) < 0)
             return NULL;
-    return json_pack(
-        "{ss ss? ss* sO*}", "role", "assistant", "content",
-        calls && reply->text.len == 0 ? NULL : buf_str(&reply->text), "reasoning_content",
-        calls && reply->reasoning.len ? reply->reasoning.data : NULL, "tool_calls", calls);
+    /* Some servers refuse a message that has nothing in it. */
+    const char *text = reply->text.len > 0 ? reply->text.data : calls ? NULL : "(no words)";
+    return json_pack("{ss ss? ss* sO*}", "role", "assistant", "content", text, "reasoning_content",
+                     calls && reply->reasoning.len ? reply->reasoning.data : NULL, "tool_calls",
+                     calls);
 }

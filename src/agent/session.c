@@ -4,6 +4,7 @@
 
 #include "agent/briefing.h"
 #include "agent/kit.h"
+#include "agent/readiness.h"
 #include "agent/workers.h"
 #include "base/text.h"
 #include "client/call.h"
@@ -19,10 +20,10 @@
 void session_free(struct session *session)
 {
     agent_free(&session->first);
-    for (size_t i = 0; i < COUNT(session->design.instructions); i++)
-        json_decref(session->design.instructions[i].text);
-    blueprint_close(&session->design.blueprint);
-    pipeline_free(&session->design.pipeline);
+    for (size_t i = 0; i < COUNT(session->run.instructions); i++)
+        json_decref(session->run.instructions[i].text);
+    blueprint_close(&session->run.blueprint);
+    pipeline_free(&session->run.pipeline);
     conversation_close(&session->conversation);
     json_decref(session->agency.tools);
     buf_free(&session->agency.briefing);
@@ -49,8 +50,10 @@ static int check_names(const struct agency *agency, const json_t *names, struct 
                 nearest = known;
         }
         if (!text_equal(name, nearest))
-            return error_set(err, ERROR_INVALID,
-                             "this key has no tool \"%.100s\": the nearest is %s", name, nearest);
+            return error_set(
+                err, ERROR_INVALID,
+                "\"%.100s\" is not among the tools that /mcp gives this key: the nearest is %s",
+                name, nearest);
     }
     return 0;
 }
@@ -70,7 +73,7 @@ static int restrict_to(const struct agency *agency, json_t **names, json_t *only
 
 static int settle_tools(struct session *session, json_t *only, struct error *err)
 {
-    struct pipeline *pipeline = &session->design.pipeline;
+    struct pipeline *pipeline = &session->run.pipeline;
     if (check_names(&session->agency, only, err) < 0)
         return error_wrap(err, "in --tools");
     for (struct role *role = pipeline->roles; role < pipeline->roles + pipeline->role_count; role++)
@@ -85,27 +88,34 @@ static int settle_tools(struct session *session, json_t *only, struct error *err
 int session_begin(struct session *session, const struct buf *pipeline, json_t *tools,
                   struct error *err)
 {
-    static const struct kit *const kits[] = {&conductor_kit, &hutch_kit, &worker_kit, NULL};
+    static const struct kit *const plain_kits[] = {&hutch_kit, &worker_kit, NULL};
+    static const struct kit *const conductors_kits[] = {&conductor_kit, &hutch_kit, &worker_kit,
+                                                        NULL};
     struct agency *agency = &session->agency;
     struct conversation *conversation = &session->conversation;
     struct agent *first = &session->first;
     agency->briefing = BUF(TEXT_MAX);
-    agency->design = pipeline->len > 0 ? &session->design : NULL;
-    *first = (struct agent){agency,
-                            {.stop = console_catch_interrupt(err)},
-                            agency->link,
-                            agency->design ? kits : kits + 1,
+    agency->run = pipeline->len > 0 ? &session->run : NULL;
+    *first = (struct agent){.agency = agency,
+                            .voice = {.stop = console_catch_interrupt(err)},
+                            .link = agency->link,
+                            .kits = agency->run ? conductors_kits : plain_kits,
                             .conversation = conversation};
     if (first->voice.stop < 0 || learn_rights(agency, err) < 0 ||
-        briefing_gather(agency, &first->voice, err) < 0 || settle_tools(session, tools, err) < 0 ||
+        briefing_gather(agency, conversation, &first->voice, err) < 0 ||
+        settle_tools(session, tools, err) < 0 ||
         (conversation->dir < 0 && conversation_create(conversation, pipeline, err) < 0) ||
-        (agency->design && blueprint_open(&agency->design->blueprint, conversation, err) < 0))
+        (agency->run && blueprint_open(&agency->run->blueprint, conversation, err) < 0))
         return -1;
     console_note(&first->voice, "conversation %s, with %s", conversation->id, agency->model.name);
 
+    if (!kit_named(agency->tools, "sandbox_run"))
+        console_note(&first->voice,
+                     "this key holds neither spawn nor manage, so it cannot use a sandbox");
+
     auto_buf struct buf prompt = BUF(TEXT_MAX);
-    if (agency->design)
-        conductor_add_prompt(&agency->design->pipeline, &prompt);
+    if (agency->run)
+        conductor_add_prompt(&agency->run->pipeline, &prompt);
     else
         buf_add_str(&prompt, PROMPT);
     return agent_begin(first, buf_str(&prompt), err) < 0 ? -1 : agent_recall(first, err);
@@ -115,12 +125,13 @@ int session_begin(struct session *session, const struct buf *pipeline, json_t *t
 static int take_turn(struct session *session, const char *task, struct error *err)
 {
     struct agent *first = &session->first;
+
     if (task && agent_tell(first, task, err) < 0)
         return -1;
     session->agency.workers_started = 0;
     int outcome = agent_owes_answer(first) ? agent_run(first, err) : AGENT_ANSWERED;
     if (outcome == AGENT_OUT_OF_STEPS) {
-        console_note(&first->voice, "stopped at the limit of %jd steps",
+        console_note(&first->voice, "stopped at the limit on steps, which is %jd",
                      (intmax_t)session->agency.max_steps);
         return EXIT_OUT_OF_STEPS;
     }
@@ -148,6 +159,39 @@ static int converse(struct session *session, int status, struct error *err)
     return status;
 }
 
+static void show_blueprint(const struct session *session)
+{
+    const struct voice *voice = &session->first.voice;
+    if (!session->run.blueprint.latest)
+        return;
+    json_auto_t *readiness = readiness_of(&session->run.pipeline, session->run.blueprint.latest);
+    const char *blocker =
+        json_string_value(json_array_get(json_object_get(readiness, "blockers"), 0));
+    console_note(voice, "the blueprint, in %s/" BLUEPRINT_FILE ", is %s%s",
+                 session->conversation.path, blocker ? "blocked by " : "complete",
+                 blocker ? blocker : "");
+}
+
+void session_leave_sandbox(struct session *session)
+{
+    struct error ignored;
+    const struct voice voice = {.stop = -1};
+    const char *id = call_text(session->conversation.settings, "sandbox");
+    if (!*id)
+        return;
+    if (session->agency.has_used_sandbox) {
+        console_note(
+            &voice,
+            "its files are in the sandbox %s: `hutch cp` copies them, and `hutch rm` removes it",
+            id);
+        return;
+    }
+    json_auto_t *killed =
+        link_use(&session->agency.link, &voice, "sandbox_kill", json_object(), &ignored);
+    if (killed)
+        conversation_set(&session->conversation, json_pack("{ss}", "sandbox", ""), &ignored);
+}
+
 int session_run(struct session *session, const char *task, bool is_interactive, struct error *err)
 {
     const struct voice *voice = &session->first.voice;
@@ -156,9 +200,8 @@ int session_run(struct session *session, const char *task, bool is_interactive, 
     if (is_interactive || !has_work)
         status = converse(session, status, err);
 
-    if (session->design.blueprint.latest)
-        console_note(voice, "the blueprint is %s/" BLUEPRINT_FILE, session->conversation.path);
-    if (status != 0)
+    show_blueprint(session);
+    if (status != 0 && agent_owes_answer(&session->first))
         console_note(voice, "to go on: hutch agent --resume %s", session->conversation.id);
     return status;
 }

@@ -1,6 +1,6 @@
 /* The agent that fills one role of a pipeline, and its two tools. */
-#include "agent/design.h"
 #include "agent/kit.h"
+#include "agent/pipeline_run.h"
 #include "agent/readiness.h"
 #include "base/text.h"
 #include "http/json.h"
@@ -18,7 +18,8 @@ static void offer(const struct agent *agent, json_t *tools)
         kit_describe("submit_section",
                      "Record your role's section of the blueprint, in place of any earlier one.",
                      "{\"type\": \"object\", \"required\": [\"content\"], \"properties\": {"
-                     "\"content\": {\"description\": \"The section: text, or any other JSON.\"},"
+                     "\"content\": {\"anyOf\": [{\"type\": \"string\"}, {\"type\": \"object\"}], "
+                     "\"description\": \"The section.\"},"
                      "\"verdict\": {\"type\": \"string\", \"enum\": [\"pass\", \"fail\"]},"
                      "\"blockers\": {\"type\": \"array\", \"items\": {\"type\": \"string\"}, "
                      "\"description\": \"With a fail: what must be put right.\"}}}",
@@ -43,20 +44,20 @@ static json_t *read_submission(const json_t *arguments, struct error *err)
 
 static json_t *call(struct agent *agent, const char *name, json_t *arguments, struct error *err)
 {
-    struct design *design = agent->agency->design;
+    struct pipeline_run *run = agent->agency->run;
     if (text_equal(name, "read_blueprint")) {
-        json_auto_t *blueprint = blueprint_get(&design->blueprint);
-        return readiness_outline(&design->pipeline, blueprint, arguments, err);
+        json_auto_t *blueprint = blueprint_get(&run->blueprint);
+        return readiness_outline(&run->pipeline, blueprint, arguments, err);
     }
     json_auto_t *submission = read_submission(arguments, err);
     json_auto_t *blueprint =
-        submission ? blueprint_submit(&design->blueprint, agent->role, submission, err) : NULL;
+        submission ? blueprint_submit(&run->blueprint, agent->role, submission, err) : NULL;
     return blueprint ? json_pack("{sb ss}", "submitted", true, "stage",
-                                 readiness_stage(&design->pipeline, blueprint)->name)
+                                 readiness_stage(&run->pipeline, blueprint)->name)
                      : NULL;
 }
 
-const struct kit specialist_kit = {offer, call, kit_always, NULL};
+const struct kit specialist_kit = {.offer = offer, .call = call};
 
 static int brief(struct agent *agent, const json_t *blueprint, const char *task, struct error *err)
 {
@@ -65,6 +66,11 @@ static int brief(struct agent *agent, const json_t *blueprint, const char *task,
     const char *opening = instructions    ? json_string_value(instructions)
                           : *role->prompt ? role->prompt
                                           : role->description;
+    if (!*opening && role->skill[0] && role->stage->is_gating)
+        return error_set(err, ERROR_NOT_FOUND,
+                         "the gate %s has no instructions: the user must add the skill %s",
+                         role->name, role->skill);
+
     auto_buf struct buf prompt = BUF(PROMPT_MAX), request = BUF(PROMPT_MAX);
     buf_printf(
         &prompt,
@@ -82,29 +88,48 @@ static int brief(struct agent *agent, const json_t *blueprint, const char *task,
                : agent_tell(agent, buf_str(&request), err);
 }
 
-json_t *specialist_consult(const struct agent *conductor, const struct role *role, const char *task,
-                           struct error *err)
+static json_t *consult(const struct agent *conductor, const struct role *role, const char *task,
+                       struct error *err)
 {
     static const struct kit *const kits[] = {&specialist_kit, &hutch_kit, &worker_kit, NULL};
-    struct design *design = conductor->agency->design;
-    auto_agent struct agent agent = {conductor->agency,        conductor->voice,
-                                     conductor->link,          kits,
-                                     json_incref(role->tools), .role = role};
+    struct pipeline_run *run = conductor->agency->run;
+    auto_agent struct agent agent = {.agency = conductor->agency,
+                                     .voice = conductor->voice,
+                                     .link = conductor->link,
+                                     .kits = kits,
+                                     .allowed = json_incref(role->tools),
+                                     .role = role};
     agent.link.only_attaches = true;
     text_format(agent.voice.name, sizeof agent.voice.name, "%s", role->name);
 
-    json_auto_t *before = blueprint_get(&design->blueprint);
+    json_auto_t *before = blueprint_get(&run->blueprint);
     if (brief(&agent, before, task, err) < 0)
         return NULL;
     json_t *report = agent_report(&agent, agent_run(&agent, err), err);
 
-    json_auto_t *after = blueprint_get(&design->blueprint);
+    json_auto_t *after = blueprint_get(&run->blueprint);
     const json_t *section = blueprint_section(after, role);
     json_object_update_new(report,
                            json_pack("{sb sO* sO* ss}", "submitted",
                                      section && section != blueprint_section(before, role),
                                      "verdict", json_object_get(section, "verdict"), "blockers",
                                      json_object_get(section, "blockers"), "stage",
-                                     readiness_stage(&design->pipeline, after)->name));
+                                     readiness_stage(&run->pipeline, after)->name));
+    return report;
+}
+
+/* Otherwise a gate could be called several times at once, for a pass to overwrite a fail. */
+json_t *specialist_consult(const struct agent *conductor, const struct role *role, const char *task,
+                           struct error *err)
+{
+    struct pipeline_run *run = conductor->agency->run;
+    atomic_bool *is_at_work = &run->is_at_work[role - run->pipeline.roles];
+    if (atomic_exchange(is_at_work, true)) {
+        error_fill(err, ERROR_EXISTS, "the %s is at work already: call each role once in a reply",
+                   role->name);
+        return NULL;
+    }
+    json_t *report = consult(conductor, role, task, err);
+    *is_at_work = false;
     return report;
 }

@@ -7,8 +7,8 @@
 #define BYTES_PER_TOKEN 3
 #define ANSWER_TOKENS_MAX 16000
 #define LEAST_KEPT 400
-#define DROPPED "[This output was dropped to save room. Make the call again if you need it.]"
-#define CUT "\n[The middle was cut to save room.]\n"
+#define DROPPED "[This output was dropped to save room.]"
+#define CUT " [The middle was cut to save room.] "
 
 struct trimming {
     json_t *messages;
@@ -28,6 +28,11 @@ size_t trim_size(const json_t *value)
 static bool is_from(const struct trimming *trimming, size_t at, const char *role)
 {
     return text_equal(member_text(json_array_get(trimming->messages, at), "role"), role);
+}
+
+static bool is_output(const struct trimming *trimming, size_t at)
+{
+    return is_from(trimming, at, "tool") || is_from(trimming, at, "worker");
 }
 
 /* Or 0 if there is none. */
@@ -53,7 +58,7 @@ static void drop_old_output(struct trimming *trimming, size_t goal)
 {
     size_t newest = last_from(trimming, "assistant");
     for (size_t at = 1; at < newest && trimming->size > goal; at++)
-        if (is_from(trimming, at, "tool"))
+        if (is_output(trimming, at))
             replace_content(trimming, at, json_string(DROPPED));
 }
 
@@ -68,7 +73,7 @@ static void drop_oldest(struct trimming *trimming, const char *role, bool last_t
         do {
             trimming->size -= trim_size(json_array_get(trimming->messages, at)) + strlen(",");
             json_array_remove(trimming->messages, at);
-        } while (is_from(trimming, at, "tool"));
+        } while (is_output(trimming, at));
     }
 }
 
@@ -79,14 +84,15 @@ static size_t start_of_character(const char *text, size_t at)
     return at;
 }
 
-static void cut_new_output(struct trimming *trimming, size_t goal)
+static void cut_new_output(struct trimming *trimming, size_t least_kept, size_t goal)
 {
     size_t newest = last_from(trimming, "assistant"), count = json_array_size(trimming->messages);
-    for (size_t kept = goal; kept >= LEAST_KEPT && trimming->size > goal; kept -= kept / 4) {
+    for (size_t kept = goal; kept >= MAX(least_kept, LEAST_KEPT) && trimming->size > goal;
+         kept -= kept / 4) {
         for (size_t at = newest; at < count; at++) {
             const char *text = member_text(json_array_get(trimming->messages, at), "content");
             size_t len = strlen(text);
-            if (is_from(trimming, at, "tool") && len > kept)
+            if (is_output(trimming, at) && len > kept)
                 replace_content(trimming, at,
                                 json_sprintf("%.*s" CUT "%s",
                                              (int)start_of_character(text, kept / 2), text,
@@ -103,12 +109,13 @@ bool trim_to_fit(json_t *messages, size_t room)
     struct trimming trimming = {messages, trim_size(messages)};
     if (trimming.size > room)
         drop_old_output(&trimming, room - slack);
+    cut_new_output(&trimming, room / 4, room);
 
     if (trimming.size > room)
         drop_oldest(&trimming, "assistant", false, room - slack);
-    cut_new_output(&trimming, room);
+    cut_new_output(&trimming, 0, room);
     drop_oldest(&trimming, "user", false, room);
-    /* A conversation must open with the user. */
-    drop_oldest(&trimming, "assistant", true, is_from(&trimming, 1, "assistant") ? 0 : room);
+    bool opens_without_user = is_from(&trimming, 1, "assistant");
+    drop_oldest(&trimming, "assistant", true, opens_without_user ? 0 : room);
     return trimming.size <= room;
 }

@@ -52,8 +52,8 @@ static void offer(const struct agent *agent, json_t *tools)
         kit_describe(
             WORKER_TOOL,
             "Start another agent on a task that can be done on its own. It works in your sandbox, "
-            "and "
-            "sees none of this conversation. This returns at once, and its answer comes later as a "
+            "and sees none of this conversation. This returns at once, and its answer comes later "
+            "as a "
             "message. To wait for that, reply with no tool call.",
             "{\"type\": \"object\", \"required\": [\"prompt\"], \"properties\": {"
             "\"prompt\": {\"type\": \"string\", \"description\": \"The whole task.\"},"
@@ -104,8 +104,11 @@ static int spawn(struct agent *parent, json_t *arguments, struct error *err)
     if (!worker)
         return error_no_memory(err);
     struct agent *agent = &worker->agent;
-    *agent = (struct agent){agency, .link = parent->link, .kits = kits,
-                            .allowed = json_incref(parent->allowed), .depth = parent->depth + 1};
+    *agent = (struct agent){.agency = agency,
+                            .link = parent->link,
+                            .kits = kits,
+                            .allowed = json_incref(parent->allowed),
+                            .depth = parent->depth + 1};
     agent->link.only_attaches = true;
     if (narrow(agent, names, err) < 0 || agent_begin(agent, PROMPT, err) < 0 ||
         agent_tell(agent, prompt, err) < 0)
@@ -133,20 +136,22 @@ static json_t *call(struct agent *parent, const char *name, json_t *arguments, s
                : json_pack("{sb ss}", "success", true, "worker", parent->workers->agent.voice.name);
 }
 
-const struct kit worker_kit = {offer, call, kit_always, explain};
+const struct kit worker_kit = {.offer = offer, .call = call, .explain = explain};
 
-static int pass_on(struct agent *parent, const char *name, const json_t *report, struct error *err)
+static int pass_on(struct agent *parent, const char *name, json_t *report, struct error *err)
 {
     bool has_answered = json_is_true(json_object_get(report, "success"));
     const char *said = member_text(report, has_answered ? "answer" : "error");
     console_note(&parent->voice, "%s has %s: %.200s", name, has_answered ? "answered" : "failed",
                  said);
-    return agent_record(parent,
-                        json_pack("{ss s{ss so}}", "ended", name, "message", "role", "user",
-                                  "content",
-                                  json_sprintf("[This is not from the user. %s has %s:]\n%s", name,
-                                               has_answered ? "answered" : "failed", said)),
-                        err);
+
+    json_auto_t *whole = json_pack("{ss}", "worker", name);
+    json_object_update(whole, report);
+    auto_free char *text = json_dumps(whole, JSON_COMPACT);
+    return agent_record(
+        parent,
+        json_pack("{ss s{ss ss}}", "ended", name, "message", "role", "worker", "content", text),
+        err);
 }
 
 static int retire(struct agent *parent, struct worker **place, struct error *err)

@@ -10,6 +10,7 @@
 #include "cli/dial.h"
 #include "cli/listing.h"
 #include "cli/notice.h"
+#include "cli/reach.h"
 #include "cli/selection.h"
 #include "cli/summon.h"
 #include "client/call.h"
@@ -18,6 +19,7 @@
 #define USUAL_STEPS 100
 #define USUAL_WORKERS 8
 #define USUAL_DEPTH 2
+#define SHORTEST_PART 6
 #define PATH_LEN_MAX (32 * KIB)
 
 static const struct column columns[] = {
@@ -76,21 +78,23 @@ static json_t *present_directory(void)
     return json_text(path ? path : "");
 }
 
-/* With neither a key nor a folder, it has a sandbox of its own. */
+static bool has_own_sandbox(const struct args *args)
+{
+    return !args_flag(args, "resume") && !args_text(args, "key") && !args_item(args, "mount", 0);
+}
+
 static int begin_anew(const struct args *args, struct buf *path, struct session *session,
                       struct buf *pipeline, struct error *err)
 {
     const char *file = args_text(args, "pipeline");
-    if (file && read_pipeline(file, pipeline, &session->design.pipeline, err) < 0)
+    if (file && read_pipeline(file, pipeline, &session->run.pipeline, err) < 0)
         return -1;
     conversation_name(&session->conversation);
-    if (!args_text(args, "key") && !args_item(args, "mount", 0))
+    if (has_own_sandbox(args))
         buf_printf(path, "%ckey=%s", strchr(path->data, '?') ? '&' : '?', session->conversation.id);
-    session->conversation.start =
-        call_pack(err, "{so ss so* so*}", "directory", present_directory(), "path", path->data,
-                  "approve", args_flag(args, "approve") ? json_true() : NULL, "tools",
-                  split_names(args_text(args, "tools")));
-    return session->conversation.start ? 0 : -1;
+    session->conversation.settings =
+        call_pack(err, "{so ss}", "directory", present_directory(), "path", path->data);
+    return session->conversation.settings ? 0 : -1;
 }
 
 /* Whether the options say nothing of the sandbox, or say what they said when it began. */
@@ -121,22 +125,21 @@ static int take_up(const struct args *args, const char *id, const char *path,
                    struct session *session, struct buf *pipeline, struct error *err)
 {
     struct conversation *conversation = &session->conversation;
-    if ((id ? conversation_open(id, conversation, err) : open_latest(path, conversation, err)) <
+    if ((*id ? conversation_open(id, conversation, err) : open_latest(path, conversation, err)) <
             0 ||
         conversation_read_pipeline(conversation, pipeline, err) < 0)
         return -1;
-    if (!agrees(path, call_text(conversation->start, "path"), conversation->id))
-        return error_set(err, ERROR_INVALID,
-                         "a conversation stays in its sandbox, which is %s: leave out the options "
-                         "that choose one",
-                         call_text(conversation->start, "path"));
+    if (!agrees(path, call_text(conversation->settings, "path"), conversation->id))
+        return error_set(
+            err, ERROR_INVALID,
+            "a conversation stays in its sandbox: leave out the options that choose one");
     if (args_text(args, "pipeline") && pipeline->len == 0)
         return error_set(err, ERROR_INVALID, "the conversation %s began with no pipeline",
                          conversation->id);
     if (args_text(args, "pipeline"))
         notice("--pipeline is not read: the conversation keeps its own copy, in %s",
                conversation->path);
-    if (pipeline->len > 0 && pipeline_read(pipeline, &session->design.pipeline, err) < 0)
+    if (pipeline->len > 0 && pipeline_read(pipeline, &session->run.pipeline, err) < 0)
         return error_wrap(err, "the pipeline in %s", conversation->path);
     return 0;
 }
@@ -151,54 +154,112 @@ static int set_limits(const struct args *args, struct agency *agency, struct err
                : 0;
 }
 
-/* What a conversation began with holds when it is resumed, unless the options say more. */
+/* The sandbox could rewrite the conversation, and with it what is approved or has passed. */
+static void warn_if_lent(const struct args *args, const struct conversation *conversation)
+{
+    json_auto_t *reach = reach_read(args, &(struct error){0});
+    auto_free char *kept_in = realpath(conversation->path, NULL);
+    const json_t *folders = json_object_get(reach, "hostMounts");
+    for (size_t i = 0; kept_in && i < json_array_size(folders); i++) {
+        const char *rest = text_after(kept_in, call_text(json_array_get(folders, i), "source"));
+        if (rest && *rest == '/')
+            notice("warning: a mounted folder holds the conversations: set XDG_STATE_HOME to a "
+                   "place outside it");
+    }
+}
+
+/* What a conversation was last given holds, unless the options say otherwise. */
 static int begin(const struct args *args, struct session *session, const struct buf *pipeline,
                  struct error *err)
 {
     struct agency *agency = &session->agency;
-    json_t *start = session->conversation.start, *saved_tools = NULL;
-    const char *model = args_text(args, "model");
-    agency->link = (struct link){dial_again, args, call_text(start, "path"), false};
-    agency->asks_approval =
-        args_flag(args, "approve") || json_is_true(json_object_get(start, "approve"));
-    if (member_strings(start, "tools", JSON_ARRAY, &saved_tools, err) < 0 ||
-        (!model && member_str(start, "model", &model, err) < 0) ||
-        model_choose(&agency->model, model, args_number(args, "context"), err) < 0)
+    json_auto_t *chosen =
+        call_pack(err, "{ss* so* so* so*}", "model", args_text(args, "model"), "approve",
+                  args_flag(args, "approve") ? json_true() : NULL, "tools",
+                  split_names(args_text(args, "tools")), "context",
+                  args_number(args, "context") ? json_integer(args_number(args, "context")) : NULL);
+    const char *model = NULL;
+    json_t *tools = NULL;
+    if (!chosen || json_object_update_missing(chosen, session->conversation.settings) < 0 ||
+        member_str(chosen, "model", &model, err) < 0 ||
+        member_strings(chosen, "tools", JSON_ARRAY, &tools, err) < 0 ||
+        model_choose(&agency->model, model, json_integer_value(json_object_get(chosen, "context")),
+                     err) < 0)
         return -1;
-    json_object_set_new(start, "model", json_text(agency->model.name));
+    agency->link =
+        (struct link){.dial = dial_again, .context = args, .path = call_text(chosen, "path")};
+    agency->asks_approval = json_is_true(json_object_get(chosen, "approve"));
 
-    json_auto_t *tools =
-        args_text(args, "tools") ? split_names(args_text(args, "tools")) : json_incref(saved_tools);
     auto_client struct client *ready = dial_or_summon(args, err);
-    return ready ? session_begin(session, pipeline, tools, err) : -1;
+    if (!ready || session_begin(session, pipeline, tools, err) < 0)
+        return -1;
+    warn_if_lent(args, &session->conversation);
+    return conversation_set(&session->conversation,
+                            json_pack("{so sO* sO* sO*}", "model", json_text(agency->model.name),
+                                      "approve", json_object_get(chosen, "approve"), "tools", tools,
+                                      "context", json_object_get(chosen, "context")),
+                            err);
+}
+
+/* Returns 1 if the word is an id, or is a good part of just one. */
+static int find_id(const char *word, char id[CONVERSATION_ID_SIZE], struct error *err)
+{
+    if (conversation_could_be_id(word))
+        return text_format(id, CONVERSATION_ID_SIZE, "%s", word);
+    json_auto_t *all = strlen(word) >= SHORTEST_PART ? conversation_list(err) : NULL;
+    int count = 0;
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (strstr(call_text(json_array_get(all, i), "id"), word))
+            count += text_format(id, CONVERSATION_ID_SIZE, "%s",
+                                 call_text(json_array_get(all, i), "id"));
+    return count > 1 ? error_set(err, ERROR_INVALID, "%d conversations have \"%s\" in their ids",
+                                 count, word)
+                     : count;
+}
+
+static int read_operands(const struct args *args, char id[CONVERSATION_ID_SIZE], const char **task,
+                         struct error *err)
+{
+    const char *const *words = args->operands;
+    int has_id = words[0] ? find_id(words[0], id, err) : 0;
+    if (has_id < 0)
+        return -1;
+    if (has_id && !args_flag(args, "resume"))
+        return error_set(err, ERROR_INVALID, "to go on with the conversation %s, add --resume", id);
+    *task = words[has_id];
+    if (*task && words[has_id + 1])
+        return error_set(err, ERROR_INVALID, "give the task as one argument, in quotes");
+    if (args_flag(args, "json") || args_flag(args, "quiet"))
+        return error_set(err, ERROR_INVALID, "--json and --quiet are for --list");
+    return *task && !**task ? error_set(err, ERROR_INVALID, "the task is empty") : 0;
 }
 
 static int agent(const struct args *args, struct error *err)
 {
     if (args_flag(args, "list"))
         return list(args, err);
-    const char *const *words = args->operands;
-    bool resumes = args_flag(args, "resume");
-    const char *id = resumes && words[0] && conversation_could_be_id(words[0]) ? *words++ : NULL;
-    if (words[0] && (words[1] || !*words[0]))
-        return error_set(err, ERROR_INVALID, "%s",
-                         words[1] ? "give the task as one argument, in quotes"
-                                  : "the task is empty");
+    char id[CONVERSATION_ID_SIZE] = "";
+    const char *task;
+    if (read_operands(args, id, &task, err) < 0)
+        return -1;
 
-    /* This starts libcurl before any thread does, and keeps it started. */
-    auto_session struct session session = {.conversation = CONVERSATION, .design = DESIGN};
+    auto_session struct session session = {.conversation = CONVERSATION, .run = PIPELINE_RUN};
     auto_buf struct buf path = BUF(PATH_LEN_MAX), pipeline = BUF(PIPELINE_FILE_MAX);
     if (model_from_environment(&session.agency.model, err) < 0)
         return -1;
+    /* This starts libcurl before any thread does, and keeps it started. */
     auto_client struct client *idle = client_open_other(&session.agency.model.endpoint, err);
     if (!idle || set_limits(args, &session.agency, err) < 0 ||
         selection_path(args, &path, err) < 0 ||
-        (resumes ? take_up(args, id, path.data, &session, &pipeline, err)
-                 : begin_anew(args, &path, &session, &pipeline, err)) < 0)
+        (args_flag(args, "resume") ? take_up(args, id, path.data, &session, &pipeline, err)
+                                   : begin_anew(args, &path, &session, &pipeline, err)) < 0)
         return -1;
-    if (begin(args, &session, &pipeline, err) < 0)
-        return err->kind == ERROR_CANCELED ? 128 + SIGINT : -1;
-    return session_run(&session, words[0], args_flag(args, "interactive"), err);
+    int status = begin(args, &session, &pipeline, err) < 0
+                     ? -1
+                     : session_run(&session, task, args_flag(args, "interactive"), err);
+    if (has_own_sandbox(args))
+        session_leave_sandbox(&session);
+    return status < 0 && err->kind == ERROR_CANCELED ? 128 + SIGINT : status;
 }
 
 static const struct cli_option options[] = {

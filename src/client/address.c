@@ -48,6 +48,10 @@ int address_parse(const char *url, struct address *address, struct error *err)
         !text_made_of(host, UNRESERVED ":[]", sizeof address->host - 1))
         return error_set(err, ERROR_INVALID, "not a URL like http://127.0.0.1:7749");
 
+    const char *authority = strstr(url, "//") + strlen("//");
+    if (authority[strcspn(authority, "/") - 1] == ':')
+        return error_set(err, ERROR_INVALID, "not a URL: its port is empty");
+
     size_t len = strlen(url);
     while (url[len - 1] == '/')
         len--;

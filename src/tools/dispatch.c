@@ -70,6 +70,34 @@ bool target_find(const struct caller *caller, const char *name, struct target *t
            (app ? store_has_app(caller->selection.tenant, app) : tools_have(caller, name));
 }
 
+bool dispatch_offers(const struct caller *caller, const char *name)
+{
+    const char *names = caller->selection.tools;
+    for (const char *at = names; at && *at; at += strcspn(at, ","), at += *at == ',')
+        if (strcspn(at, ",") == strlen(name) && text_after(at, name))
+            return true;
+    return !names;
+}
+
+/* An upstream tool's name in MCP need not be the one that its server gave it. */
+static bool is_offered(const struct caller *caller, const struct target *target)
+{
+    if (!caller->selection.tools || target->source == FROM_CALLER)
+        return true;
+    if (target->source != FROM_UPSTREAM) {
+        char name[sizeof APP_PREFIX + sizeof target->tool];
+        text_format(name, sizeof name, "%s%s", target->source == FROM_APP ? APP_PREFIX : "",
+                    target->tool);
+        return dispatch_offers(caller, name);
+    }
+    json_auto_t *tools =
+        upstream_names(caller->selection.tenant, target->server, dispatch_listing_wait(caller));
+    for (size_t i = 0; i < json_array_size(tools); i++)
+        if (text_equal(member_text(json_array_get(tools, i), "tool"), target->tool))
+            return dispatch_offers(caller, member_text(json_array_get(tools, i), "name"));
+    return false;
+}
+
 static json_t *with_details(json_t *failure, json_t *details)
 {
     json_object_set(json_object_get(failure, "error"), "details", details);
@@ -120,6 +148,9 @@ static json_t *make_call(const struct caller *caller, const struct target *targe
     if (target->source != FROM_HUTCH &&
         key_require(caller->selection.principal, TO_CALL_OTHERS, err) < 0)
         return dispatch_failure(tools_code(err), "%s", err->message);
+    if (!is_offered(caller, target))
+        return dispatch_failure("refused", "%s is not among the tools that you were given",
+                                target->tool);
     if (target->source == FROM_CALLER)
         return declared_call(caller, target, arguments, is_unknown, err);
 

@@ -24,6 +24,9 @@ struct target {
 /* Finds a tool by the name that it has in MCP. */
 bool target_find(const struct caller *caller, const char *name, struct target *target);
 
+/* Whether the caller's own list of tools, if it has given one, has that name. */
+bool dispatch_offers(const struct caller *caller, const char *name);
+
 /* Returns {ok: true, data}, or {ok: false, error: {code, message, details?}} where `details` is the
  * result of a tool that ran and failed. It fails itself only if it is cancelled, or for want of
  * memory. `arguments` may be NULL. */

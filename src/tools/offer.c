@@ -6,7 +6,7 @@
 #include "tools/upstream/upstream.h"
 
 /* Those who come with a UCAN all get one list, so they reach the others only from a script. */
-json_t *offer_list(const struct caller *caller)
+static json_t *list_all(const struct caller *caller)
 {
     json_t *list = tools_describe(caller);
     if (caller->root_did || !key_holds(caller->selection.principal, TO_CALL_OTHERS))
@@ -23,6 +23,15 @@ json_t *offer_list(const struct caller *caller)
         json_object_del(tool, "returns");
         json_array_append_new(list, tool);
     }
+    return list;
+}
+
+json_t *offer_list(const struct caller *caller)
+{
+    json_t *list = list_all(caller);
+    for (size_t i = json_array_size(list); i-- > 0;)
+        if (!dispatch_offers(caller, member_text(json_array_get(list, i), "name")))
+            json_array_remove(list, i);
     return list;
 }
 

@@ -54,7 +54,7 @@ def model():
     with Model() as endpoint:
         yield endpoint
         endpoint.shutdown()
-        endpoint.check()
+        endpoint.check_finished()
 
 
 @pytest.fixture

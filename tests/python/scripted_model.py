@@ -84,9 +84,15 @@ class Request:
     @property
     def results(self):
         """Of the last calls that were made, parsed."""
-        newest = itertools.dropwhile(lambda m: m["role"] == "user", reversed(self.messages))
+        newest = itertools.dropwhile(lambda m: m["role"] != "tool", reversed(self.messages))
         given = list(itertools.takewhile(lambda m: m["role"] == "tool", newest))
         return [json.loads(message["content"]) for message in reversed(given)]
+
+    @property
+    def reports(self):
+        """Those of workers in the last message, by name."""
+        found = map(json.loads, re.findall(r"^This line is a worker's.*?: (.*)$", self.said, re.M))
+        return {report["worker"]: report for report in found}
 
     @property
     def result(self):
@@ -102,7 +108,8 @@ class Request:
         roles = [message["role"] for message in self.messages]
         assert roles[:2] == ["system", "user"]
         assert roles[-1] in ("user", "tool")
-        assert ("user", "user") not in itertools.pairwise(roles)
+        assert not {("user", "user"), ("tool", "user")} & {*itertools.pairwise(roles)}
+        assert all(m["content"] or m.get("tool_calls") for m in self.messages)
         owed = []
         for message in self.messages:
             if message["role"] == "tool":
@@ -150,6 +157,7 @@ class Model(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.models = [{"id": "scripted"}]
+        self.optional = set()
         self.scripts, self.running, self.requests, self.failures = {}, {}, [], []
         self.env = {
             "OPENAI_BASE_URL": f"http://127.0.0.1:{self.server_port}/v1",
@@ -166,7 +174,9 @@ class Model(ThreadingHTTPServer):
         return lambda function: self.scripts.update({cue: function})
 
     def says(self, *replies, cue=""):
+        """Unlike a script, these need not all be asked for."""
         self.scripts[cue] = lambda _: (reply for reply in replies)
+        self.optional.add(cue)
 
     def answer(self, request):
         self.requests.append(request)
@@ -191,3 +201,8 @@ class Model(ThreadingHTTPServer):
     def check(self):
         if self.failures:
             raise self.failures.pop(0)
+
+    def check_finished(self):
+        """A script that is left half way has not made its later assertions."""
+        self.check()
+        assert self.running.keys() <= self.optional

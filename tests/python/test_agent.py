@@ -4,11 +4,13 @@ import json
 import os
 import signal
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from mcp_calls import Agent
 from scripted_model import KEY, Call, Raw, call, event, sh
+from server import children, name_of
 from skill_fixtures import capsule
 from volume_fixtures import GROUP, OWNER
 from waiting import PATIENCE_S, wait_for
@@ -66,6 +68,7 @@ def test_its_tools_are_those_of_mcp_and_its_skills_are_listed(agent, model):
     cid = agent.api.post("/v1/skills", body=capsule(description="Greets warmly")).expect(201)["cid"]
     model.says("ok")
     agent.do("hello")
+    assert agent.ids() == []
     (asked,) = model.requests
     assert asked.tools == [*agent.beside().tools(), "spawn_worker"]
     assert f"greet (cid {cid}): Greets warmly" in asked.system
@@ -74,14 +77,21 @@ def test_its_tools_are_those_of_mcp_and_its_skills_are_listed(agent, model):
 def test_only_the_tools_named_can_be_called(agent, model):
     @model.script()
     def _(asked):
-        assert asked.tools == ["sandbox_read_file"]
-        asked = yield sh("touch made")
-        assert "no tool" in asked.result["error"]
+        assert asked.tools == ["sandbox_list", "run_js"]
+        script = (
+            "return [await tools.sandbox_run({code: 'touch made'}), await tools.sandbox_list({})]"
+        )
+        asked = yield [sh("touch made"), call("run_js", code=script)]
+        assert "no tool" in asked.results[0]["error"]
+        ran, listed = asked.results[1]["result"]
+        assert (ran["error"]["code"], listed["ok"]) == ("refused", True)
         return "ok"
 
-    agent.do("try", "--tools", "sandbox_read_file")
+    agent.do("try", "--tools", "sandbox_list,run_js")
+    assert agent.beside().with_query(tools="run_js,other").tools() == ["run_js"]
     assert agent.beside().sh("ls") == "output"
     assert "the nearest is sandbox_run" in agent.fails("agent", "x", "--tools", "sandbox_rum")
+    assert len(agent.ids()) == 1
 
 
 @pytest.mark.concurrent
@@ -97,6 +107,16 @@ def test_calls_run_side_by_side_and_are_answered_in_order(agent, model):
         return "ok"
 
     agent.do("meet")
+
+
+def test_a_write_waits_for_the_calls_before_it(agent, model):
+    @model.script()
+    def _(_):
+        write = call("sandbox_write_file", path="f", content="second")
+        asked = yield [sh("sleep 0.3; echo first >f"), write, sh("sleep 0.4; cat f")]
+        return asked.results[2]["output"]
+
+    assert agent.do("in order")[0] == "second\n"
 
 
 def test_the_reply_is_shown_as_it_comes_and_cannot_drive_the_terminal(agent, model):
@@ -135,33 +155,41 @@ def test_a_malformed_call_goes_back_as_an_error(agent, model, bad, complaint):
     agent.do("slip")
 
 
-def test_the_models_key_never_reaches_the_sandbox_or_the_journal(agent, model):
+def test_the_models_key_reaches_neither_a_server_that_it_starts_nor_the_sandbox(
+    agent, model, make_server
+):
+    server = make_server(start=False)
+    (server.state / "hutch.yaml").write_text(json.dumps(server.settings))
+    environments = {}
+
     @model.script()
     def _(_):
-        assert KEY.encode() not in Path(f"/proc/{started()}/environ").read_bytes()
-        asked = yield sh("env; sudo cat /proc/[0-9]*/environ | tr '\\0' '\\n'")
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                if bytes(server.state) in path.read_bytes():
+                    environments[int(path.parent.name)] = (path.parent / "environ").read_bytes()
+        asked = yield sh("env")
         assert "HOME=" in asked.result["output"]
-        assert KEY not in asked.result["output"]
         return "ok"
 
-    processes = []
-
-    def started():
-        return wait_for(lambda: processes, "the process")[0].pid
-
-    processes.append(agent.start("agent", "look"))
-    agent.finish(processes[0])
+    del agent.env["HUTCH_URL"], agent.env["HUTCH_API_KEY"]
+    process = agent.start("agent", "look", "--state", server.state)
+    try:
+        agent.finish(process)
+    finally:
+        (gateway,) = environments.keys() - {process.pid}
+        os.kill(gateway, signal.SIGTERM)
+        wait_for(lambda: name_of(gateway) is None or not children(gateway), "the server to leave")
+    assert all(b"OPENAI_BASE_URL" in each for each in environments.values())
+    assert not any(KEY.encode() in each for each in environments.values())
     assert KEY not in (agent.conversation() / "journal.jsonl").read_text()
 
 
 def test_it_stops_at_the_limit_on_steps(agent, model):
-    @model.script()
-    def _(_):
-        while True:
-            yield sh("echo x >>steps")
+    model.says(*[sh("echo x >>steps")] * 9)
 
     _, err = agent.do("loop", "--max-steps", "3", status=1)
-    assert "stopped at the limit of 3 steps" in err
+    assert "stopped at the limit on steps, which is 3" in err
     assert agent.beside().sh("wc -l <steps") == "3"
 
 
@@ -197,10 +225,7 @@ def test_at_a_terminal_ctrl_c_ends_only_the_turn(agent, model):
 
 
 def test_each_line_of_the_input_is_a_task_in_one_conversation(agent, model):
-    @model.script()
-    def _(asked):
-        while True:
-            asked = yield f"{asked.said} is {len(asked.messages)}"
+    model.script()(lambda asked: f"{asked.said} is {len(asked.messages)}")
 
     out, _ = agent.do("-i", "zero", input=b"one\r\n\n  \ntwo")
     assert out == "zero is 2\none is 4\ntwo is 6\n"
@@ -252,6 +277,7 @@ def test_old_output_goes_first_when_the_window_is_small(agent, model):
         assert asked.size < 8000 * 3
         assert "middle was cut" in asked.said
         assert asked.messages[1]["content"] == "the task"
+        assert "step 0" in json.dumps(asked.messages)
         return "ok"
 
     agent.do("the task", "--tools", "sandbox_run")
@@ -273,6 +299,13 @@ def test_an_unknown_window_is_taken_for_100000_tokens(agent, model):
 
 def test_a_window_that_is_too_small_for_the_tools_is_said_to_be(agent):
     assert "--tools" in agent.do("x", "--context", "500", status=125)[1]
+
+
+def test_a_task_that_is_too_long_costs_the_conversation_nothing(agent, model):
+    model.script()(lambda asked: str(len(asked.messages)))
+    agent.do("first", "--context", "4000", "--tools", "sandbox_run")
+    assert "shorten the task" in agent.do("--resume", "x" * 20000, status=125)[1]
+    assert agent.do("--resume", "second")[0] == "4\n"
 
 
 def test_a_sandbox_that_cannot_be_made_is_reported_before_any_model_is_asked(agent, model):

@@ -26,7 +26,9 @@ def test_a_bad_environment_is_refused(agent, env, complaint):
 
 def test_a_model_must_be_named_unless_there_is_only_one(agent, model):
     model.models = [{"id": "a"}, {"id": "b"}]
-    assert "--model" in agent.fails("agent", "task")
+    assert "among the endpoint's 2: a, b" in agent.fails("agent", "task")
+    model.models = None
+    assert "answered with 404" in agent.fails("agent", "task")
     assert "in quotes" in agent.fails("agent", "fix", "it", "--model", "a")
 
 
@@ -53,6 +55,7 @@ def test_retry_after_is_honoured_as_seconds_and_as_a_date(agent, model):
         lambda: Raw(200, [event({"tool_calls": [{"function": {"name": "sandbox_kill"}}]})]),
         lambda: Raw(200, [b'data: {"error": {"message": "overloaded"}}\n\n']),
         lambda: Raw(200, [b"data: {broken\n\n"]),
+        lambda: Raw(200, [event({"reasoning_content": "hm"}, "error")]),
     ],
 )
 def test_a_reply_that_fails_is_asked_for_again_and_leaves_no_trace(agent, model, mishap):
@@ -74,16 +77,15 @@ def test_a_reply_that_fails_is_asked_for_again_and_leaves_no_trace(agent, model,
             1,
             "(check OPENAI_API_KEY): the key [key] is wrong",
         ),
+        (Raw(200, [event({}, "content_filter")]), 1, "content filter"),
+        (Raw(200, [event({"reasoning_content": "hm"}, "length")]), 1, "limit on output"),
         (refusal(429, "no credit", "insufficient_quota"), 1, "no credit"),
         (refusal(429, "tomorrow", Retry_After="86400"), 1, "told to wait 86400 s"),
         (refusal(500, "broken", Retry_After="0"), 7, "broken"),
     ],
 )
 def test_it_gives_up_with_the_reason(agent, model, reply, attempts, complaint):
-    @model.script()
-    def _(_):
-        while True:
-            yield reply
+    model.says(*[reply] * 9)
 
     _, err = agent.do("task", status=125)
     assert complaint in err.splitlines()[-1]
@@ -115,12 +117,12 @@ def test_the_budget_shrinks_when_the_endpoint_finds_it_too_large(agent, model):
     def _(_):
         yield sh("seq 5000")
         large = yield sh("seq 4000")
-        smaller = yield refusal(400, "too much", "context_length_exceeded")
+        smaller = yield refusal(400, "it exceeds the available context size")
         assert smaller.size < large.size - 20000
         assert smaller.said == large.said
         return "ok"
 
-    agent.do("task")
+    agent.do("task", env={"OPENAI_API_KEY": "x"})
 
 
 def test_a_reply_that_is_not_streamed_is_taken_too(agent, model):

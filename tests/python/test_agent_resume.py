@@ -3,7 +3,7 @@
 import json
 
 from agent_fixtures import conversation_id
-from scripted_model import call, sh
+from scripted_model import call, refusal, sh
 
 pytest_plugins = ["agent_fixtures"]
 
@@ -21,7 +21,7 @@ def test_a_killed_agent_resumes_in_the_same_sandbox(agent, model):
         assert asked.body["model"] == "chosen"
         assert asked.results[0]["output"] == "quick\n"
         assert all("outcome is unknown" in result["error"] for result in asked.results[1:])
-        assert "worker-1 has failed" in asked.said
+        assert "cut off" in asked.reports["worker-1"]["error"]
         asked = yield sh("cat /tmp/not-an-artifact")
         return asked.result["output"]
 
@@ -53,7 +53,9 @@ def test_resume_takes_an_id_or_the_latest_of_this_directory(agent, model, tmp_pa
     listed = json.loads(agent("agent", "--list", "--json"))
     assert [each["task"] for each in listed] == ["a", "b", "elsewhere"]
     assert first in agent("agent", "--list")
-    assert len(agent.ids()) == 3
+    assert agent.do("--resume", first[-6:], "too", cwd="/")[0] == "a again typed too\n"
+    assert "3 conversations" in agent.fails("agent", "--resume", first[:6])
+    assert "add --resume" in agent.fails("agent", first)
 
     assert "no conversation began in this directory" in agent.fails("agent", "--resume", cwd="/usr")
     assert "there is no conversation" in agent.fails("agent", "--resume", "20200101-000000-abcdef")
@@ -69,8 +71,27 @@ def test_what_restrained_a_conversation_holds_when_it_is_resumed(agent, model):
         assert "refused" in asked.result["error"]
         return "ok"
 
-    agent.do("begin", "--approve", "--tools", "sandbox_run", "--net", "none")
+    agent.do("begin", "--tools", "sandbox_run", "--net", "none")
+    agent.do("--resume", "--approve")
     assert "Allow it?" in agent.do("--resume", "go", "--net", "none")[1]
+
+
+def test_a_task_that_was_never_answered_is_kept_apart_from_the_next(agent, model):
+    model.says(refusal(400, "no"))
+    agent.do("delete it all", status=125)
+    model.running.clear()
+    model.script()(lambda asked: asked.said)
+    assert agent.do("--resume", "list it")[0] == "list it\n"
+
+
+def test_both_are_told_if_the_sandbox_has_been_replaced(agent, model):
+    model.script()(lambda asked: str("has been replaced" in asked.system))
+    agent.do("begin", "--key", "k")
+    assert agent.do("--resume", "more")[0] == "False\n"
+    agent("rm", *agent.ids())
+    out, err = agent.do("--resume", "more")
+    assert out == "True\n"
+    assert "this is not the sandbox" in err
 
 
 def test_a_journal_is_private_and_one_that_is_damaged_is_left_alone(agent, model):

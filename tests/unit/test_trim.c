@@ -23,6 +23,8 @@ static json_t *add_any_turns(json_t *messages)
             add(messages, "assistant", calls, 60);
             while (calls-- > 0)
                 add(messages, "tool", 0, 600);
+            if (any_below(4) == 0)
+                add(messages, "worker", 0, 600);
         }
     }
     return json_deep_copy(task);

@@ -24,15 +24,15 @@ static int index_of(const char *word, const char *const *words)
 
 static int check_names(const struct request *req, const char *const *others, struct error *err)
 {
-    static const char *const ours[] = {"key",    "template", "profile", "persistent",
-                                       "create", "mount",    "net",     NULL};
+    static const char *const ours[] = {"key",   "template", "profile", "persistent", "create",
+                                       "mount", "net",      "tools",   NULL};
     for (const struct query_pair *pair = req->query.pairs;
          pair < req->query.pairs + req->query.count; pair++) {
         json_auto_t *text = json_string(pair->value);
         if (index_of(pair->name, ours) < 0 && index_of(pair->name, others) < 0)
             return error_set(err, ERROR_INVALID,
                              "the query has \"%.100s\": it takes key, template, profile, "
-                             "persistent, create, mount and net",
+                             "persistent, create, mount, net and tools",
                              pair->name);
         if (index_of(pair->name, ours) >= 0 && (!text || !*pair->value))
             return error_set(err, ERROR_INVALID, "%s in the query is empty, or is not UTF-8",
@@ -144,7 +144,8 @@ int choice_read(const struct request *req, const char *const *others, struct cho
                                     .profile = request_query(req, "profile"),
                                     .is_persistent = truth % 2,
                                     .says_persistent = persistent != NULL,
-                                    .create = mode};
+                                    .create = mode,
+                                    .tools = request_query(req, "tools")};
     if ((selection->profile && permit_profile(&req->key, selection->profile, err) < 0) ||
         read_folders(req, selection, err) < 0 ||
         read_policy(request_query(req, "net"), selection, err) < 0)

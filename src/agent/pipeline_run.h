@@ -4,9 +4,10 @@
 #include "agent/agent.h"
 #include "agent/blueprint.h"
 
-struct design {
+struct pipeline_run {
     struct pipeline pipeline;
     struct blueprint_store blueprint;
+    atomic_bool is_at_work[PIPELINE_ROLES_MAX];
 
     pthread_mutex_t lock; /* for the rest */
     struct {
@@ -15,7 +16,7 @@ struct design {
     } instructions[PIPELINE_ROLES_MAX];
 };
 
-#define DESIGN ((struct design){.lock = PTHREAD_MUTEX_INITIALIZER})
+#define PIPELINE_RUN ((struct pipeline_run){.lock = PTHREAD_MUTEX_INITIALIZER})
 
 /* Appends what a conductor is told. */
 void conductor_add_prompt(const struct pipeline *pipeline, struct buf *prompt);
