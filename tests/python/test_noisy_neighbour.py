@@ -40,7 +40,7 @@ RAMPAGE = python_command("""
         while True:
             hoard.append(b"x" * (1 << 20))
 
-    for work in (spin, spin, write):
+    for work in (spin, spin, spin, write):
         spawn(work)
     said = set()
     while True:
@@ -55,7 +55,7 @@ RAMPAGE = python_command("""
             said.add("memory")
         said.add("processes")
 """)
-LIMITS = {"cpus": 1, "memory_mb": 128, "processes": 64, "disk_mb": 32}
+LIMITS = {"cpus": 2, "memory_mb": 128, "processes": 64, "disk_mb": 32}
 
 
 @pytest.mark.concurrent
