@@ -44,8 +44,8 @@ def steady_memory_kib() -> dict[str, int]:
         time.sleep(2)
         earlier, latest = latest, memory_kib()
         if abs(latest[TOTAL] - earlier[TOTAL]) < STEADY_KIB:
-            break
-    return latest
+            return latest
+    raise RuntimeError("the machine's memory is not steady: is something else running?")
 
 
 def machine_cpu_s() -> float:

@@ -95,7 +95,8 @@ static int match(const struct trace *trace, const void *context, struct error *e
         return 0;
 
     fd_close(&(int){trace->exit_fd});
-    log_info("removing sandbox %s, which was left half made or half removed", trace->id);
+    log_info("removing sandbox %s, which was a spare, or was left half made or half removed",
+             trace->id);
     return survey->profile->remove(trace->id, err);
 }
 

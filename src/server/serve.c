@@ -206,7 +206,9 @@ static void *await_signals(void *unused)
         else if (number != SIGCHLD)
             stop(NULL);
         else if (warden_has_exited())
-            stop(&(struct error){.message = "the warden has died; sandboxes keep running"});
+            stop(&(struct error){
+                .message =
+                    "the warden has died; sandboxes keep running, so start the server again"});
     }
     return NULL;
 }

@@ -17,6 +17,7 @@
 #define POOL_DRAFT "pool.img.new"
 #define DEFAULT_SIZE_MB 16384
 #define SMALLEST_SIZE_MB 1024
+#define METADATA_CHUNK_MB 256
 #define HOST_RESERVE_MB 256    /* for the database and the records */
 #define ENABLE_SIMPLE_QUOTAS 4 /* since Linux 6.7 */
 
@@ -234,16 +235,27 @@ int pool_open(struct warden *warden, int64_t size_mb, struct error *err)
     return result == 0 ? 0 : -1;
 }
 
-/* statvfs learns of a write only when btrfs next commits, which may be 30 s later. */
+static int64_t data_mb(const struct warden *warden, const char *counter)
+{
+    const char *path =
+        SHORT_PATH("/sys/fs/btrfs/%s/allocation/data/%s", warden->pool_uuid, counter);
+    return file_read_number(AT_FDCWD, path) / (int64_t)MIB;
+}
+
+/* statvfs learns of a write only when btrfs next commits, which may be 30 s later. And while the
+ * chunks that are set aside for metadata are empty, it often counts them as free. */
 static int64_t room_mb(const struct warden *warden)
 {
-    static const char *const pending[] = {"bytes_may_use", "bytes_reserved"};
-    int64_t left = free_mb("disks");
-    for (size_t i = 0; i < COUNT(pending) && warden->driver == STORAGE_BTRFS; i++)
-        left -= file_read_number(AT_FDCWD, SHORT_PATH("/sys/fs/btrfs/%s/allocation/data/%s",
-                                                      warden->pool_uuid, pending[i])) /
-                (int64_t)MIB;
-    return MAX(left, 0);
+    if (warden->driver != STORAGE_BTRFS)
+        return free_mb("disks");
+
+    /* In the order in which bytes pass through them, so that none slips between two readings. */
+    int64_t pending = data_mb(warden, "bytes_may_use");
+    pending += data_mb(warden, "bytes_reserved");
+    int64_t set_aside = MAX(warden->pool_mb / 16, MIN(warden->pool_mb / 5, METADATA_CHUNK_MB));
+    int64_t unused = warden->pool_mb - set_aside - data_mb(warden, "bytes_used"),
+            shown = free_mb("disks");
+    return MAX(MIN(unused, shown) - pending, 0);
 }
 
 int pool_check_room(const struct warden *warden, struct error *err)

@@ -214,3 +214,14 @@ def test_a_pool_that_sandboxes_have_filled_together_loses_nothing_and_recovers(m
     hogs[0].kill()
     wait_for(lambda: try_create(server.api).status == 201, "the space to come back")
     bystander.check()
+
+
+def test_the_room_that_a_pool_keeps_for_metadata_does_not_pass_for_free(make_server):
+    server = make_server(spares=3)
+    (_, first), (_, second) = create(server.api), create(server.api)
+    output(first, "fallocate -l 1400M fill")
+    assert "No space" in output(second, "dd if=/dev/zero of=fill bs=1M count=900 2>&1 || true")
+
+    # What btrfs has set aside and not used comes and goes, as it tidies up after each attempt.
+    for _ in range(10):
+        refusal(try_create(server.api), 507)

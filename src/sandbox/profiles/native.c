@@ -155,6 +155,10 @@ int native_list(struct channel *call, survey_visitor *visit, const void *context
         if (sandbox.type == FRAME_DONE)
             return 0;
         int exit_fd = native_open_guest(&sandbox);
+        if (exit_fd < 0 && errno == EMFILE)
+            return error_set(
+                err, ERROR_UNAVAILABLE,
+                "too many are running for this limit on open files: raise it to eight for each");
         if (exit_fd < 0 && errno != ESRCH) /* to take it for dead would be to delete its disk */
             return error_system(err, "watching a sandbox");
         const struct trace trace = {
