@@ -134,7 +134,8 @@ static bool append_shorter(struct buf *out, const char *bytes, size_t len)
     for (int digits = 15; digits < 17; digits++) {
         if (text_format(text, sizeof text, "%.*g", digits, number) &&
             strtod(text, NULL) == number) {
-            buf_add_str(out, text);
+            buf_printf(out, "%s%s", text,
+                       strpbrk(text, ".e") ? "" : ".0"); /* or it would be an integer */
             return true;
         }
     }
