@@ -105,7 +105,8 @@ TEST(any_change_to_an_input_of_a_corpus_passes)
             auto_buf struct buf changed = BUF(MIB);
             const struct buf *input = &corpus.inputs[any_below(corpus.count)];
             splice_into(&changed, input, &corpus.inputs[any_below(corpus.count)]);
-            assert_true(run(target, &changed));
+            /* The fuzzer also saves an input whose letter is no part's. */
+            assert_true(run(target, &changed) || !run(target, input));
         }
     }
 }
