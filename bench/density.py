@@ -125,8 +125,8 @@ def density(lab: Lab) -> Iterator[Result]:
     few, many = f"among {FEW}", f"among {MANY:,}"
     for title, samples in among_few.items():
         yield Result(title, "ms", {few: samples, many: among_many[title]}, few, Target(many, 1.5))
-    target = Target(WITH_KERNEL, 2, is_margin=True, baseline=WITH_NONE)
-    yield Result(f"CPU with {MANY:,} idle", "% of a core", cpu, WITH_KERNEL, target)
+    target = Target(WITH_KERNEL, 2, is_margin=True)
+    yield Result(f"CPU with {MANY:,} idle", "% of a core", cpu, WITH_NONE, target)
 
     # Second, since what a memory cgroup costs depends on the most file systems that the machine has
     # had at once, and crun's containers have more.

@@ -58,11 +58,13 @@ class Result:
         )
 
     def __str__(self) -> str:
-        rows = [[self.unit, *(f"p{percent}" for percent in PERCENTILES), "p50 ratio"]]
+        by_margin = any(target.is_margin for target in self.targets)  # its baseline may be near 0
+        comparison = "p50 margin" if by_margin else "p50 ratio"
+        rows = [[self.unit, *(f"p{percent}" for percent in PERCENTILES), comparison]]
         for name in self.samples:
             figures = [self.percentile(name, each) for each in PERCENTILES]
-            ratio = figures[0] / self.percentile(self.baseline, 50)
-            rows.append([name, *(f"{figure:.2f}" for figure in (*figures, ratio))])
+            figures.append(self.figure(Target(name, 0, is_margin=by_margin)))
+            rows.append([name, *(f"{figure:.2f}" for figure in figures)])
         parts = [f"### {self.title}", markdown_table(rows), *map(self.verdict, self.targets)]
         return "\n\n".join(parts)
 
