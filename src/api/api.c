@@ -7,7 +7,7 @@
 #include "api/destination.h"
 #include "api/router.h"
 #include "api/services.h"
-#include "base/lock.h"
+#include "api/traffic.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "template/interpreter.h"
@@ -69,9 +69,11 @@ static void dispatch(struct request *req)
 {
     struct error err;
     int result = destination_read(req, &err);
+    bool is_preview = req->sandbox_id && req->port != ENVD_PORT;
+    if (!is_preview) /* a sandbox's own server may give ids of its own */
+        http_add_header(req->http, "X-Request-Id", "%s", req->id);
     if (answer_preflight(req))
         return;
-    bool is_preview = req->sandbox_id && req->port != ENVD_PORT;
     if (result < 0 ||
         (!is_preview && router_read_target(req, req->http->request->target, &err) < 0)) {
         refuse_plainly(req, &err);
@@ -87,38 +89,17 @@ static void dispatch(struct request *req)
         service->refuse(req, &err);
 }
 
-static struct {
-    pthread_mutex_t lock;
-    int64_t open_requests;
-    int64_t last_ended_ms;
-    bool is_closed;
-} traffic = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static bool count_request(int change)
-{
-    HOLD(&traffic.lock);
-    traffic.open_requests += change;
-    traffic.last_ended_ms = clock_steady_ms();
-    return !traffic.is_closed;
-}
-
-bool api_close_if_quiet(int64_t since_ms)
-{
-    HOLD(&traffic.lock);
-    return traffic.is_closed = traffic.open_requests == 0 && traffic.last_ended_ms <= since_ms;
-}
-
 void api_handle(struct http_exchange *http)
 {
-    if (!count_request(1))
-        return;
     struct request req = {.http = http, .settings = settings};
+    if (!traffic_begin(&req))
+        return;
     dispatch(&req);
     tether_untie(&req.tether);
     pass_end_use(&req.pass);
     budget_release(&req);
+    traffic_end(&req);
     release_sandbox(&req.subject);
     release_sandbox(&req.box);
     json_decref(req.body);
-    count_request(-1);
 }

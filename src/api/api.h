@@ -11,6 +11,12 @@ struct ucan_settings {
     const char *proxy;     /* on the way to that: a URL, or empty */
 };
 
+enum logged_requests {
+    LOG_FAILED_REQUESTS,
+    LOG_ALL_REQUESTS,
+    LOG_NO_REQUESTS,
+};
+
 struct api_settings {
     struct sandbox_limits defaults;
     struct sandbox_limits caps;
@@ -24,6 +30,8 @@ struct api_settings {
     json_t *mcp_origins; /* an array, or NULL */
     char url[300];       /* that links start with */
     struct ucan_settings ucan;
+    int64_t logged_requests;
+    json_t *metrics_tenants; /* an array, or NULL */
 };
 
 /* `settings` must last for good. */

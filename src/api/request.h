@@ -44,6 +44,9 @@ struct request {
     size_t segment_count;
     struct query query;
     const struct route *route;
+    char id[48];
+    int64_t began_us;
+    char made[SANDBOX_ID_SIZE]; /* the sandbox that it created, for the log */
 
     /* Where it is going, if to a sandbox. */
     const char *sandbox_id;

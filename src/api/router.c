@@ -17,6 +17,7 @@ static const struct service *const services[] = {
     &v1_mcp_servers_service, &mcp_service,         &health_service,
     &identity_service,       &e2b_envd_service,    &e2b_process_service,
     &e2b_filesystem_service, &e2b_files_service,   &v1_grants_service,
+    &metrics_service,
 };
 
 /* Splits before decoding, so that %2F stays inside its segment. */

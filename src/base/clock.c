@@ -7,21 +7,26 @@
 
 #include "base/util.h"
 
-static int64_t read_clock(clockid_t clock)
+static int64_t read_clock_us(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 int64_t clock_now_ms(void)
 {
-    return read_clock(CLOCK_REALTIME);
+    return read_clock_us(CLOCK_REALTIME) / 1000;
 }
 
 int64_t clock_steady_ms(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return clock_steady_us() / 1000;
+}
+
+int64_t clock_steady_us(void)
+{
+    return read_clock_us(CLOCK_MONOTONIC);
 }
 
 int clock_poll_timeout(int64_t deadline)

@@ -15,6 +15,7 @@ int64_t clock_now_ms(void);
 
 /* Never steps: for the deadlines of waits. */
 int64_t clock_steady_ms(void);
+int64_t clock_steady_us(void);
 
 /* The timeout to give poll() so that it returns at a steady deadline, which may be NEVER. */
 int clock_poll_timeout(int64_t deadline);

@@ -15,8 +15,29 @@ struct log_site {
     _Atomic int64_t count;
 };
 
-/* With no `site`, there is no limit. */
-void log_line(struct log_site *site, const char *level, const char *format, ...) PRINTF(3, 4);
+enum log_format {
+    LOG_TEXT,
+    LOG_JSON,
+};
+
+/* Set it before there are threads. */
+extern enum log_format log_format;
+
+/* Of the request that this thread is handling, or NULL. Each of its lines has it. */
+extern _Thread_local const char *log_request_id;
+
+/* It has the text, unless that is NULL. One whose text is empty is left out. */
+struct log_field {
+    const char *name;
+    const char *text;
+    int64_t number;
+};
+
+/* With no `site`, there is no limit. A few `fields` may be given, up to one that has no name. */
+void log_fields(struct log_site *site, const char *level, const struct log_field *fields,
+                const char *format, ...) PRINTF(4, 5);
+
+#define log_line(site, level, ...) log_fields(site, level, NULL, __VA_ARGS__)
 
 #define log_sparingly(...)                                                                         \
     do {                                                                                           \

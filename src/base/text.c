@@ -240,3 +240,13 @@ void text_add_utf8(struct buf *out, const char *text)
         }
     }
 }
+
+void text_mend_utf8(char *text)
+{
+    while (*text) {
+        size_t len = utf8_length((const uint8_t *)text);
+        if (len == 0)
+            *text = '?';
+        text += len;
+    }
+}

@@ -56,3 +56,6 @@ bool text_percent_decode(char *text, bool plus_is_space);
 
 /* Appends `text`, with U+FFFD for each byte that is not part of valid UTF-8. */
 void text_add_utf8(struct buf *out, const char *text);
+
+/* Replaces each such byte with '?', in place. */
+void text_mend_utf8(char *text);

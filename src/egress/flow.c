@@ -1,5 +1,6 @@
 #include "egress/flow.h"
 
+#include "base/meter.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "egress/inspect.h"
@@ -14,6 +15,8 @@
 #define HANDSHAKE_TIMEOUT_MS 3000
 #define GLANCE_MS 10
 #define STARVED_MS 200
+
+METER(opened, "hutch_egress_connections_total", "Connections that sandboxes made to the outside.");
 
 struct flow {
     struct uplink *link;
@@ -171,6 +174,7 @@ static int reach_server(struct flow *flow, struct error *err)
     if (server < 0)
         return -1;
     reset_on_close(server, true);
+    meter_count(&opened, "");
 
     HOLD(&flow->link->lock);
     flow->to = to;

@@ -1,6 +1,7 @@
 #include "egress/link.h"
 
 #include "base/io.h"
+#include "base/meter.h"
 
 #include <stdarg.h>
 
@@ -55,6 +56,9 @@ struct wait link_wait(const struct uplink *link, int64_t ms)
     return (struct wait){clock_steady_ms() + ms, link->capture.sockets[CAPTURE_TAP]};
 }
 
+METER(troubles, "hutch_egress_failures_total",
+      "Sandboxes' lookups, connections and requests that were refused or failed.");
+
 void link_report(struct uplink *link, const char *format, ...)
 {
     char line[512];
@@ -62,6 +66,7 @@ void link_report(struct uplink *link, const char *format, ...)
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
+    meter_count(&troubles, "");
 
     HOLD(&link->lock);
     if (clock_steady_ms() - link->reports_ms >= REPORT_RUN_MS) {

@@ -134,6 +134,7 @@ void http_begin(struct http_exchange *http, int status, const char *type, int64_
 {
     bool never_has_body = status < 200 || status == 204 || status == 304;
     http->begun = true;
+    http->status = status;
     http->bodiless = never_has_body || text_equal(http->method, "HEAD");
     http->chunked = length < 0 && !http->bodiless && http->request->parser.http_minor > 0;
 

@@ -18,6 +18,7 @@ struct http_exchange {
     struct buf headers;
     struct buf head; /* what is to be sent ahead of `out` */
     bool begun;
+    int status; /* once it is */
     bool chunked;
     bool bodiless;
     bool ended; /* if a handler returns without this, the connection is dropped */

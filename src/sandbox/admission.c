@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/meter.h"
 #include "sandbox/profile.h"
 
 static struct ration places[NEED_COUNT] = {
@@ -32,6 +33,13 @@ static struct ration sizes[NEED_COUNT] = {
 };
 
 static int64_t free_memory_mb;
+
+static int64_t most_running(void)
+{
+    return places[NEED_PROCESSES].for_all;
+}
+
+METER(cap, "hutch_sandboxes_max", "How many may be running or frozen.", .read = most_running);
 
 void admission_prepare(const struct admission_caps *caps)
 {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/meter.h"
 #include "sandbox/monitor.h"
 #include "sandbox/network.h"
 #include "sandbox/persist.h"
@@ -15,6 +16,9 @@
 #include "store/tenants.h"
 
 #define RETRY_REMOVAL_MS 1000
+
+METER(created, "hutch_sandboxes_created_total", "Sandboxes made for tenants, forks included.");
+METER(ended, "hutch_sandboxes_ended_total", "Tenants' sandboxes that have ended.", "reason");
 
 int lifecycle_check_running(const struct sandbox *box, struct error *err)
 {
@@ -104,6 +108,8 @@ static int launch(struct sandbox *box, const struct sandbox_spec *spec, struct b
     if (persist_add(box, running, err) < 0)
         return -1;
     lifecycle_set_status(box, running);
+    if (spec->role == ROLE_TENANT)
+        meter_count(&created, "");
     journal_note(box, "created from the template %s", spec->template_name);
     if (box->profile->lacks_isolation)
         journal_warn(box, "it has no isolation: its commands run on the host, as the user %s",
@@ -188,6 +194,9 @@ int lifecycle_end(struct sandbox *box, enum ending_reason reason, struct error *
         return sandbox_not_running(err);
     if (reason != ENDED_KILLED && reason != ENDED_EXPIRED && reason != ENDED_IDLE)
         log_info("sandbox %s has ended: %s", box->info.id, ending_sentence(reason));
+
+    if (box->info.spec.role == ROLE_TENANT)
+        meter_count(&ended, ending_name(reason));
 
     /* A full disk must not keep a sandbox alive. A row without one is dropped at the next start. */
     if (box->info.spec.role == ROLE_TENANT &&

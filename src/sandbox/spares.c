@@ -6,6 +6,7 @@
 
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/meter.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "sandbox/persist.h"
@@ -42,6 +43,15 @@ static struct shelf ordered = {.list = TAILQ_HEAD_INITIALIZER(ordered.list)};
 static struct shelf ready = {.list = TAILQ_HEAD_INITIALIZER(ready.list)};
 static struct shelf doomed = {.list = TAILQ_HEAD_INITIALIZER(doomed.list)};
 static int64_t most_kept, lull_ms;
+
+static int64_t count_ready(void)
+{
+    HOLD(&lock);
+    return ready.count;
+}
+
+METER(stock, "hutch_spares", "Sandboxes that are made and waiting.", .read = count_ready);
+METER(taken, "hutch_spares_taken_total", "Creates that were given a spare.");
 
 void boot_close(struct boot *boot)
 {
@@ -101,6 +111,7 @@ void spares_take(const struct profile *profile, const struct sandbox_spec *spec,
         if (!io_ready(spare->boot.exit_fd, POLLIN)) {
             text_format(id, SANDBOX_ID_SIZE, "%s", spare->id);
             *boot = spare->boot;
+            meter_count(&taken, "");
             free(spare);
             return;
         }

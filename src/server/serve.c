@@ -69,6 +69,7 @@ static int read_arguments(int argc, char **argv, struct error *err)
     if ((is_on_demand && on_demand_detach(state ? state : home_state_directory(), err) < 0) ||
         options_load_settings(config, state, &settings, err) < 0)
         return -1;
+    log_format = (enum log_format)settings.log_format;
     if (is_on_demand && !listen && text_equal(settings.listen, DEFAULT_LISTEN))
         listen = ANY_LOCAL_PORT;
     return options_override(settings.listen, sizeof settings.listen, listen, err);

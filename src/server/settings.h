@@ -20,6 +20,7 @@ struct settings {
     char user[64]; /* empty if it is not set */
     char tls_chain[PATH_MAX];
     char tls_key[PATH_MAX];
+    int64_t log_format;
     int64_t storage_driver;
     int64_t pool_gb; /* 0 leaves the choice to the warden */
     int64_t reserve_mb;

@@ -1,6 +1,7 @@
 #include "tools/dispatch.h"
 
 #include "base/log.h"
+#include "base/meter.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "http/json.h"
@@ -180,6 +181,8 @@ static const char *judge(const json_t *answer, bool is_unknown)
     return has_failed ? "failed" : "ok";
 }
 
+METER(calls, "hutch_tool_calls_total", "Tool calls that have ended.", "outcome");
+
 /* A log that cannot be written holds up no call. */
 json_t *dispatch(const struct caller *caller, const struct target *target, json_t *arguments,
                  struct error *err)
@@ -210,6 +213,7 @@ json_t *dispatch(const struct caller *caller, const struct target *target, json_
         json_object_set_new(json_object_get(answer, "error"), "outcome", json_string("unknown"));
 
     action.outcome = judge(answer, is_unknown);
+    meter_count(&calls, action.outcome);
     action.duration_ms = clock_steady_ms() - began_ms;
     (void)store_end_action(&action, &unlogged);
     return answer;

@@ -38,6 +38,7 @@ static const struct {
     {WARDEN_REMOVE, sandbox_remove},
     {WARDEN_LIST, sandbox_list},
     {WARDEN_MEASURE, usage_measure},
+    {WARDEN_MEASURE_POOL, usage_measure_pool},
     {WARDEN_SKILLS, skills_protect},
     {WARDEN_LOCAL, local_handle},
     {WARDEN_DESCRIBE_FOLDER, folder_describe},

@@ -244,7 +244,7 @@ static int64_t data_mb(const struct warden *warden, const char *counter)
 
 /* statvfs learns of a write only when btrfs next commits, which may be 30 s later. And while the
  * chunks that are set aside for metadata are empty, it often counts them as free. */
-static int64_t room_mb(const struct warden *warden)
+int64_t pool_room_mb(const struct warden *warden)
 {
     if (warden->driver != STORAGE_BTRFS)
         return free_mb("disks");
@@ -260,7 +260,7 @@ static int64_t room_mb(const struct warden *warden)
 
 int pool_check_room(const struct warden *warden, struct error *err)
 {
-    int64_t left = room_mb(warden);
+    int64_t left = pool_room_mb(warden);
     if (left < warden->reserve_mb)
         return error_set(
             err, ERROR_NO_SPACE,
@@ -281,7 +281,7 @@ void pool_reclaim(const struct warden *warden)
     auto_fd int root = open("disks", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* A sync wakes the thread that drops deleted subvolumes; a later one releases what it freed. */
     for (int round = 0; round < 5 && warden->driver == STORAGE_BTRFS; round++) {
-        if (room_mb(warden) >= 2 * warden->reserve_mb || ioctl(root, BTRFS_IOC_SYNC) < 0)
+        if (pool_room_mb(warden) >= 2 * warden->reserve_mb || ioctl(root, BTRFS_IOC_SYNC) < 0)
             return;
         clock_sleep_ms(200);
     }

@@ -7,6 +7,8 @@
  * of 0 keeps the present size, or picks one for a new pool. */
 int pool_open(struct warden *warden, int64_t size_mb, struct error *err);
 
+int64_t pool_room_mb(const struct warden *warden);
+
 /* Fails with ERROR_NO_SPACE if the pool or the host's file system is down to its reserve. */
 int pool_check_room(const struct warden *warden, struct error *err);
 

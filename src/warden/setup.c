@@ -153,6 +153,7 @@ int setup(struct warden *warden, const struct frame *request, struct error *err)
         return error_set(err, ERROR_INTERNAL, "the warden's first request must be its settings");
     warden->driver = (enum storage_driver)frame_int(request, WARDEN_DRIVER, STORAGE_AUTO);
     warden->reserve_mb = frame_int(request, WARDEN_RESERVE_MB, 0);
+    log_format = (enum log_format)frame_int(request, WARDEN_LOG_FORMAT, LOG_TEXT);
 
     text_format(warden->tls_chain, PATH_MAX, "%s", frame_str(request, WARDEN_CHAIN));
     text_format(warden->tls_key, PATH_MAX, "%s", frame_str(request, WARDEN_KEY));

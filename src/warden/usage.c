@@ -4,6 +4,7 @@
 #include "warden/census.h"
 #include "warden/cgroup.h"
 #include "warden/disk.h"
+#include "warden/pool.h"
 #include "warden/record.h"
 
 struct counter {
@@ -80,5 +81,13 @@ int usage_measure(const struct warden *warden, const struct frame *request, stru
             usage, counters[i].tag,
             read_counter(&record, counters[i].controller,
                          record.cgroups.unified ? &counters[i].unified : &counters[i].legacy));
+    return 0;
+}
+
+int usage_measure_pool(const struct warden *warden, const struct frame *request,
+                       struct channel *gateway, struct error *err)
+{
+    frame_put_int(frame_begin(&gateway->out, WARDEN_USAGE), WARDEN_DISK_BYTES,
+                  pool_room_mb(warden) * (int64_t)MIB);
     return 0;
 }

@@ -24,25 +24,26 @@
 enum warden_frame {
     /* Only as the first connection, which the gateway makes while it is still root. */
     WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB, paths CHAIN and KEY, NETWORK,
-                          HAS_ROOTS, ROOT*, GATEWAY_UID, LOCAL_USER -> READY */
+                          HAS_ROOTS, ROOT*, GATEWAY_UID, LOCAL_USER, LOG_FORMAT -> READY */
 
     /* In place of that, with any directory on the state's file system. The warden then exits. */
     WARDEN_EXAMINE, /* DRIVER, NETWORK -> FINDING*, READY */
 
     /* An ID names a disk, and the sandbox that runs on it if one does. */
-    WARDEN_START,       /* ID, LAYER, IMAGE, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK, MOUNT*,
-                           NETWORK, TRANSIENT -> with NETWORK, the sockets of a capture; then SANDBOX */
-    WARDEN_CHECK_ROOM,  /* fails if START would, for want of storage */
-    WARDEN_RECAPTURE,   /* ID -> those sockets */
-    WARDEN_MAKE_VOLUME, /* ID */
-    WARDEN_FREEZE,      /* ID; its files are on disk at the end */
-    WARDEN_THAW,        /* ID */
-    WARDEN_STOP,        /* ID; only its files are left, and they are on disk */
-    WARDEN_COPY,        /* ID, TARGET, DURABLY */
-    WARDEN_REMOVE,      /* ID -> KILLED at once; the end follows when nothing of it is left */
-    WARDEN_LIST,        /* -> SANDBOX*, for all that have left any trace */
-    WARDEN_MEASURE,     /* ID -> USAGE */
-    WARDEN_SKILLS,      /* ID, READ_ONLY */
+    WARDEN_START,        /* ID, LAYER, IMAGE, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK, MOUNT*,
+                            NETWORK, TRANSIENT -> with NETWORK, the sockets of a capture; then SANDBOX */
+    WARDEN_CHECK_ROOM,   /* fails if START would, for want of storage */
+    WARDEN_RECAPTURE,    /* ID -> those sockets */
+    WARDEN_MAKE_VOLUME,  /* ID */
+    WARDEN_FREEZE,       /* ID; its files are on disk at the end */
+    WARDEN_THAW,         /* ID */
+    WARDEN_STOP,         /* ID; only its files are left, and they are on disk */
+    WARDEN_COPY,         /* ID, TARGET, DURABLY */
+    WARDEN_REMOVE,       /* ID -> KILLED at once; the end follows when nothing of it is left */
+    WARDEN_LIST,         /* -> SANDBOX*, for all that have left any trace */
+    WARDEN_MEASURE,      /* ID -> USAGE */
+    WARDEN_MEASURE_POOL, /* -> USAGE, whose DISK_BYTES are those that are free */
+    WARDEN_SKILLS,       /* ID, READ_ONLY */
 
     WARDEN_LOCAL, /* ACTION, which is START with ID and FOLDER, STOP, REMOVE or LIST -> as for that,
                      but with no capture and no KILLED */
@@ -66,6 +67,7 @@ enum warden_field {
     WARDEN_DRIVER,
     WARDEN_POOL_MB, /* 0 leaves the choice to the warden */
     WARDEN_RESERVE_MB,
+    WARDEN_LOG_FORMAT,
     WARDEN_CHAIN,
     WARDEN_KEY,
     WARDEN_ID,

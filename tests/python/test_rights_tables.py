@@ -10,7 +10,7 @@ from helpers import create
 from js_fixtures import publish, result_of, tool
 from mcp_calls import Agent
 from rights_fixtures import HOUR, Team, grant
-from server import ROOT
+from routes import route_table, sources
 from upstream_fixtures import Caller
 
 pytest_plugins = ["upstream_fixtures"]
@@ -78,6 +78,7 @@ ROUTES = {
 }
 
 OPERATORS = {
+    "GET /metrics": 200,
     "GET /v1/keys": 200,
     "POST /v1/keys": 400,
     "DELETE /v1/keys/{key}": 404,
@@ -167,10 +168,6 @@ TOOLS = {
 UCAN_TOOLS = [f"oracle_{name}" for name in ("list", "get", "health", "stop", "restart", "get_logs")]
 
 
-def sources(folder):
-    return "\n".join(path.read_text() for path in (ROOT / "src" / folder).rglob("*.c"))
-
-
 def send(api, route, body=None, **names):
     method, pattern = route.split()
     path = re.sub(r"{(\w+)}", lambda match: names.get(match[1], "none"), pattern)
@@ -190,11 +187,7 @@ def cast(hub):
 
 
 def test_every_route_and_tool_is_in_a_table():
-    row = r'\{"([A-Z]+|\*)",\s*(UPLOADS_PATH )?"([^"]+)",\s*(?:NEEDS_|OPEN_TO_ALL)'
-    found = re.findall(row, sources("api"))
-    assert len(found) == len(re.findall(r",\s*(?:TO_[A-Z]+|BY_ACCESS),\s*\w+\}", sources("api")))
-    routes = {f"{method} {'/v1/uploads/' * bool(prefix)}{path}" for method, prefix, path in found}
-    assert routes == {*ROUTES, *OPERATORS, *SANDBOX_ROUTES, *INSIDE, *KEYLESS, PORTS}
+    assert route_table() == {*ROUTES, *OPERATORS, *SANDBOX_ROUTES, *INSIDE, *KEYLESS, PORTS}
 
     tables = re.findall(r"^const struct tool \w+\[\] = \{$.*?^\};", sources("tools"), re.M | re.S)
     assert set(re.findall(r'^    \{"(\w+)"', "".join(tables), re.M)) == {*TOOLS, *UCAN_TOOLS}

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
+#include "base/text.h"
+#include "http/json.h"
 
 static char logged[64 * KIB];
 
@@ -56,4 +58,26 @@ TEST(it_is_heard_again_after_a_minute)
 {
     capture(complain_now_and_later);
     assert_int_equal(count("later"), 1);
+}
+
+static void say_the_worst(void)
+{
+    char quotes[2 * KIB] = {0};
+    memset(quotes, '"', sizeof quotes - 1);
+    log_format = LOG_JSON;
+    log_request_id = "id";
+    log_fields(NULL, "info",
+               (struct log_field[]){{"long", .text = quotes}, {"n", .number = -1}, {0}},
+               "\\ \n \xff \xc3\xa9 %s", quotes);
+    log_request_id = NULL;
+    log_format = LOG_TEXT;
+}
+
+TEST(a_line_of_json_is_whole_whatever_it_quotes)
+{
+    capture(say_the_worst);
+    json_auto_t *line = json_loads(logged, 0, NULL);
+    assert_non_null(text_after(member_text(line, "message"), "\\ ? ? \xc3\xa9 \"\""));
+    assert_int_equal(json_integer_value(json_object_get(line, "n")), -1);
+    assert_string_equal(member_text(line, "request_id"), "id");
 }

@@ -48,9 +48,11 @@ static int make(struct request *req, struct error *err)
     }
 
     auto_sandbox struct sandbox *box = sandbox_create(&order.spec, err);
+
     if (!box)
         return snapshot->id[0] && err->kind == ERROR_INTERNAL ? blame_snapshot(req, snapshot, err)
                                                               : -1;
+    text_format(req->made, sizeof req->made, "%s", sandbox_info(box)->id);
     if (order.origin.template.id[0])
         store_note_spawn(order.origin.template.id);
     json_append(&req->http->out, describe_for_connecting(box));

@@ -2,10 +2,12 @@
 
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 #include <sys/un.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/meter.h"
 #include "sandbox/mount.h"
 
 #define LIST_TIMEOUT_MS 120000
@@ -129,6 +131,25 @@ static int check_room(struct error *err)
 {
     return ask(WARDEN_CHECK_ROOM, NULL, FRAME_DONE, err);
 }
+
+static int64_t pool_room(void)
+{
+    struct frame usage;
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_begin(&call.out, WARDEN_MEASURE_POOL);
+    return warden_call(&call, WARDEN_USAGE, &usage, &(struct error){0}) < 0
+               ? -1
+               : frame_int(&usage, WARDEN_DISK_BYTES, -1);
+}
+
+static int64_t host_room(void)
+{
+    struct statvfs status;
+    return fstatvfs(sockets, &status) < 0 ? -1 : (int64_t)(status.f_bavail * status.f_frsize);
+}
+
+METER(pool, "hutch_storage_free_bytes", "Room for sandboxes' disks.", .read = pool_room);
+METER(host, "hutch_state_free_bytes", "Room in the state directory.", .read = host_room);
 
 int native_connect(const char *id, struct error *err)
 {

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/log.h"
 
 #define CALL_TIMEOUT_MS 1800000 /* it may be copying or syncing many gigabytes */
 
@@ -123,6 +124,7 @@ int warden_launch(const struct warden_settings *settings, struct warden_means *m
     frame_put_int(request, WARDEN_DRIVER, settings->driver);
     frame_put_int(request, WARDEN_POOL_MB, settings->pool_mb);
     frame_put_int(request, WARDEN_RESERVE_MB, settings->reserve_mb);
+    frame_put_int(request, WARDEN_LOG_FORMAT, log_format);
     frame_put_str(request, WARDEN_CHAIN, settings->tls_chain);
     frame_put_str(request, WARDEN_KEY, settings->tls_key);
     frame_put_int(request, WARDEN_NETWORK, settings->network);
