@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import IO
 
 from client import FRAME, STREAM
+from file_server import open_nginx
 from lab import Lab
 from latency import Contender, timed
-from nginx import open_nginx
 from result import Result, Target
 from server import children
 

@@ -3,15 +3,12 @@
 import os
 import signal
 import socket
-import ssl
 import subprocess
-import sys
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from certificates import DOMAIN, SDK_CLIENTS, SecureClient, make_chains, run_sdk_client
 from helpers import (
     MIB,
     OCTET_STREAM,
@@ -24,54 +21,19 @@ from helpers import (
     wait_for_footprint,
 )
 from previews import PORT, noise, read_exactly, sha256, start_site, upgrade
-from private_network import private_network, resolving_there
-from raw import Client, read_reply, read_response
-from server import HUTCH, ROOT, Server
+from private_network import private_network
+from raw import read_reply, read_response
+from server import HUTCH, Server
 from waiting import PATIENCE_S, wait_for
-
-DOMAIN = "sandboxes.test"
-
-
-def issue(directory, name, issuer=None, extensions=()):
-    """Makes a certificate and a key, in a directory that only root can enter."""
-    made = SimpleNamespace(certificate=directory / f"{name}.crt", key=directory / f"{name}.key")
-    command = ["openssl", "req", "-x509", "-nodes", "-days", "2"]
-    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-    command += ["-subj", f"/CN={name}", "-out", made.certificate, "-keyout", made.key]
-    command += ["-CA", issuer.certificate, "-CAkey", issuer.key] if issuer else []
-    command += [word for extension in extensions for word in ("-addext", extension)]
-    subprocess.run(command, check=True, capture_output=True)
-    return made
 
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
-    """A root, and two chains that lead to it through an intermediate, as real ones do."""
-    directory = tmp_path_factory.mktemp("certificates")
-    signs = ["keyUsage=critical,keyCertSign"]
-    serves = [f"subjectAltName=DNS:*.{DOMAIN}", "basicConstraints=CA:FALSE"]
-    root = issue(directory, "root", None, signs)
-    intermediate = issue(directory, "intermediate", root, signs)
-    chains = {name: issue(directory, name, intermediate, serves) for name in ("first", "second")}
-    for chain in chains.values():
-        with chain.certificate.open("a") as file:
-            file.write(intermediate.certificate.read_text())
-    return SimpleNamespace(root=root.certificate, **chains)
+    return make_chains(tmp_path_factory.mktemp("certificates"))
 
 
 def settings_for(chain):
     return {"domain": DOMAIN, "tls": {name: str(path) for name, path in vars(chain).items()}}
-
-
-@dataclass(frozen=True)
-class SecureClient(Client):
-    """It checks the certificate against the name in its Host header."""
-
-    authority: Path | None = None
-
-    def socket(self):
-        context = ssl.create_default_context(cafile=self.authority)
-        return context.wrap_socket(super().socket(), server_hostname=self.headers["Host"])
 
 
 def secure(server, certificates, label="api"):
@@ -105,56 +67,14 @@ def tls(running):
     wait_for_footprint(running.server, level)
 
 
-PYTHON_CLIENT = """
-from urllib.request import urlopen
-from e2b import Sandbox
-with Sandbox.create() as box:
-    box.files.write("note", "kept")
-    print(box.commands.run("cat note").stdout)
-    print(urlopen(box.download_url("note")).read().decode())
-    box.commands.run("python3 -m http.server 8000", background=True)
-    box.commands.run("until : </dev/tcp/127.0.0.1/8000; do sleep 0.05; done")
-    print(urlopen(f"https://{box.get_host(8000)}/note").read().decode())
-"""
-JAVASCRIPT_CLIENT = """
-import { Sandbox } from "e2b";
-const box = await Sandbox.create();
-await box.files.write("note", "kept");
-console.log((await box.commands.run("cat note")).stdout);
-console.log(await (await fetch(await box.downloadUrl("note"))).text());
-await (await box.commands.run("python3 -m http.server 8000", { background: true })).disconnect();
-await box.commands.run("until : </dev/tcp/127.0.0.1/8000; do sleep 0.05; done");
-console.log(await (await fetch(`https://${box.getHost(8000)}/note`)).text());
-await box.kill();
-"""
-CLIENTS = {
-    "Python": [sys.executable, "-c", PYTHON_CLIENT],
-    "JavaScript": ["node", "--input-type=module", "-e", JAVASCRIPT_CLIENT],
-}
-
-
 @pytest.mark.usefixtures("running")  # It builds the base layer, which takes a network.
-@pytest.mark.parametrize("client", CLIENTS.values(), ids=CLIENTS)
+@pytest.mark.parametrize("client", SDK_CLIENTS.values(), ids=SDK_CLIENTS)
 def test_an_sdk_needs_only_the_domain_and_a_key(certificates, tmp_path, client):
     server = Server(**settings_for(certificates.first))
     server.listen = "127.0.0.1:443"
     with private_network(), server:
         assert (server.state / "data/domain").read_text() == DOMAIN + "\n"
-        trust = dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(certificates.root))
-        result = subprocess.run(
-            resolving_there(tmp_path) + client,
-            env={
-                "E2B_DOMAIN": DOMAIN,
-                "E2B_API_KEY": server.key,
-                "PATH": os.environ["PATH"],
-                **trust,
-            },
-            cwd=ROOT / "tests/js",
-            capture_output=True,
-            text=True,
-            timeout=2 * PATIENCE_S,
-        )
-    assert (result.returncode, result.stdout) == (0, "kept\n" * 3), result.stderr
+        run_sdk_client(client, server.key, certificates.root, tmp_path)
 
 
 def test_the_domain_is_announced_with_a_port_that_is_not_443(tls):
