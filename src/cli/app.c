@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/operator.h"
+#include "cli/dial.h"
+#include "cli/listing.h"
 #include "cli/script.h"
 #include "client/call.h"
 #include "http/json.h"
@@ -91,12 +92,14 @@ static const struct column columns[] = {
 
 static int list(const struct args *args, struct error *err)
 {
-    return operator_list(args, "/v1/apps", columns, err);
+    return listing_fetch(args, "/v1/apps", columns, err);
 }
 
 static int remove_app(const struct args *args, struct error *err)
 {
-    return operator_act(args, "DELETE", "/v1/apps/", "", err);
+    const struct named_route route = {"DELETE", "/v1/apps/", args->operands[0], ""};
+    auto_client struct client *client = dial(args, err);
+    return client ? call_named(client, route, NULL, err) : -1;
 }
 
 static const struct cli_option publish_options[] = {

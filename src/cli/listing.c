@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/dial.h"
 #include "cli/quantity.h"
 #include "client/call.h"
 
@@ -131,4 +132,12 @@ int listing_print(const struct args *args, const struct column *columns, const j
         print_table(columns, items, &cell);
     }
     return 0;
+}
+
+int listing_fetch(const struct args *args, const char *path, const struct column *columns,
+                  struct error *err)
+{
+    auto_client struct client *client = dial(args, err);
+    json_auto_t *items = client ? call_list(client, path, err) : NULL;
+    return items ? listing_print(args, columns, items, err) : -1;
 }

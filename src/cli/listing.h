@@ -18,6 +18,10 @@ extern const struct cli_option listing_options[];
 int listing_print(const struct args *args, const struct column *columns, const json_t *items,
                   struct error *err);
 
+/* The same for all the pages that the server has at `path`. */
+int listing_fetch(const struct args *args, const char *path, const struct column *columns,
+                  struct error *err);
+
 /* Formats. */
 void listing_plain(struct buf *cell, json_t *value);
 void listing_summary(struct buf *cell, json_t *value); /* the start of its first line */

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
-#include "cli/operator.h"
+#include "cli/listing.h"
 #include "cli/pack.h"
 #include "client/call.h"
 
@@ -69,12 +69,14 @@ static const struct column columns[] = {
 
 static int list(const struct args *args, struct error *err)
 {
-    return operator_list(args, "/v1/skills", columns, err);
+    return listing_fetch(args, "/v1/skills", columns, err);
 }
 
 static int remove_skill(const struct args *args, struct error *err)
 {
-    return operator_act(args, "DELETE", "/v1/skills/", "", err);
+    const struct named_route route = {"DELETE", "/v1/skills/", args->operands[0], ""};
+    auto_client struct client *client = dial(args, err);
+    return client ? call_named(client, route, NULL, err) : -1;
 }
 
 const struct command skill_add_command = {

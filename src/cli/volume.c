@@ -38,9 +38,7 @@ static const struct column columns[] = {
 
 static int ls(const struct args *args, struct error *err)
 {
-    auto_client struct client *client = dial(args, err);
-    json_auto_t *volumes = client ? call_list(client, "/volumes", err) : NULL;
-    return volumes ? listing_print(args, columns, volumes, err) : -1;
+    return listing_fetch(args, "/volumes", columns, err);
 }
 
 const struct command volume_ls_command = {

@@ -7,6 +7,7 @@ import re
 from contextlib import contextmanager
 
 import pytest
+from helpers import new_key
 
 pytest_plugins = ["cli_fixtures"]
 
@@ -89,6 +90,14 @@ def test_a_tenant_that_cannot_be_blocked_is_explained(operator, name, message):
 @pytest.mark.parametrize("line", ["pair create x", "pair ls", "tenant ls", "tenant erase x"])
 def test_an_ordinary_key_is_told_whose_is_needed(cli, line):
     assert "only the operator's key" in cli.fails(*line.split())
+
+
+@pytest.mark.parametrize("group", ["skill", "app"])
+def test_a_key_that_only_lacks_a_right_is_not_sent_to_the_operator(hutch, server, group):
+    hutch.env |= server.env(new_key(server, f"cli-{group}-reader", holds=[])["key"])
+    refusal = hutch.fails(group, "rm", "x")
+    assert "manage" in refusal
+    assert "only the operator's key" not in refusal
 
 
 def test_a_template_that_is_built_is_ready_at_once(cli):
