@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lock.h"
-#include "http/json.h"
 
 #define BLUEPRINT_MAX (64 * MIB)
 

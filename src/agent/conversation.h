@@ -19,7 +19,6 @@ struct conversation {
 };
 
 #define CONVERSATION ((struct conversation){.dir = -1, .journal = -1})
-#define auto_conversation AUTO(conversation_close)
 void conversation_close(struct conversation *conversation);
 
 bool conversation_could_be_id(const char *text);

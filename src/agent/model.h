@@ -16,7 +16,6 @@ struct model {
     atomic_bool refuses_parallel_option;
 };
 
-#define auto_model AUTO(model_free)
 void model_free(struct model *model);
 
 /* Reads OPENAI_BASE_URL, and takes OPENAI_API_KEY out of the environment, so that nothing started

@@ -74,10 +74,7 @@ static void show_bindings(struct buf *cell, json_t *bindings)
     json_t *bound;
     json_object_foreach (bindings, role, bound) {
         buf_printf(cell, "%s%s=%s", cell->len ? " " : "", role, call_text(bindings, role));
-        for (size_t i = 0; i < json_array_size(bound); i++) {
-            buf_add_str(cell, i ? "," : "");
-            listing_plain(cell, json_array_get(bound, i));
-        }
+        listing_words(cell, bound);
     }
 }
 

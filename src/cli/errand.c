@@ -3,9 +3,9 @@
 #include <sys/eventfd.h>
 
 #include "base/lock.h"
-#include "base/text.h"
 #include "cli/notice.h"
 #include "cli/summon.h"
+#include "http/json.h"
 
 #define OUTPUT_MAX (128 * MIB)
 
@@ -76,11 +76,9 @@ static int emit_error(struct errand *errand, json_t *error, struct error *err)
 
 int errand_refuse(struct errand *errand, const struct error *reason, struct error *err)
 {
-    auto_buf struct buf text = BUF(4 * sizeof reason->message);
-    text_add_utf8(&text, reason->message);
     json_auto_t *error =
-        call_pack(err, "{si ss}", "code", errand->message ? RPC_INTERNAL_ERROR : RPC_PARSE_ERROR,
-                  "message", buf_str(&text));
+        call_pack(err, "{si so}", "code", errand->message ? RPC_INTERNAL_ERROR : RPC_PARSE_ERROR,
+                  "message", json_text(reason->message));
     return error ? emit_error(errand, error, err) : -1;
 }
 

@@ -6,10 +6,7 @@
 
 static void show_names(struct buf *cell, json_t *names)
 {
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        buf_add_str(cell, i ? "," : "");
-        listing_plain(cell, json_array_get(names, i));
-    }
+    listing_words(cell, names);
     buf_add_str(cell, json_array_size(names) ? "" : "none");
 }
 

@@ -60,6 +60,14 @@ void listing_time(struct buf *cell, json_t *value)
     buf_add_str(cell, ahead_ms > 0 ? "" : " ago");
 }
 
+void listing_words(struct buf *cell, json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        buf_add_str(cell, i ? "," : "");
+        listing_plain(cell, json_array_get(value, i));
+    }
+}
+
 void listing_pairs(struct buf *cell, json_t *value)
 {
     const char *name;

@@ -27,4 +27,5 @@ void listing_plain(struct buf *cell, json_t *value);
 void listing_summary(struct buf *cell, json_t *value); /* the start of its first line */
 void listing_mib(struct buf *cell, json_t *value);
 void listing_time(struct buf *cell, json_t *value);  /* as "3m ago" or "in 2h" */
+void listing_words(struct buf *cell, json_t *value); /* an array, as "a,b" */
 void listing_pairs(struct buf *cell, json_t *value); /* as "a=1,b=2" */

@@ -6,7 +6,7 @@
 #include <fts.h>
 #include <limits.h>
 
-#include "base/text.h"
+#include "base/buf.h"
 #include "cli/notice.h"
 
 #define CHUNK (64 * KIB)

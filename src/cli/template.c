@@ -89,14 +89,6 @@ const struct command template_build_command = {
     .run = build,
 };
 
-static void format_words(struct buf *cell, json_t *words)
-{
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        buf_add_str(cell, i ? "," : "");
-        listing_plain(cell, json_array_get(words, i));
-    }
-}
-
 static void format_status(struct buf *cell, json_t *template)
 {
     bool built_in = json_is_true(json_object_get(template, "builtIn"));
@@ -104,9 +96,9 @@ static void format_status(struct buf *cell, json_t *template)
 }
 
 static const struct column columns[] = {
-    {"NAME", "names", format_words},
+    {"NAME", "names", listing_words},
     {"STATUS", NULL, format_status},
-    {"TAGS", "tags", format_words},
+    {"TAGS", "tags", listing_words},
     {"CPUS", "cpuCount", listing_plain},
     {"MEMORY", "memoryMB", listing_mib},
     {"BUILT", "finishedAt", listing_time},

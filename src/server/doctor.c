@@ -46,9 +46,7 @@ struct examination {
 
 static json_t *string_of(const char *text)
 {
-    auto_buf struct buf valid = BUF(16 * KIB);
-    text_add_utf8(&valid, text ? text : "");
-    return text ? json_string(buf_str(&valid)) : json_null();
+    return text ? json_text(text) : json_null();
 }
 
 static void report(struct examination *exam, const char *check, enum outcome outcome,
@@ -188,8 +186,7 @@ static void print_text(const struct examination *exam, const json_t *weaknesses)
     size_t i;
     json_t *each;
     json_array_foreach (exam->checks, i, each) {
-        print_line(json_string_value(json_object_get(each, "status")),
-                   json_string_value(json_object_get(each, "name")),
+        print_line(member_text(each, "status"), member_text(each, "name"),
                    json_object_get(each, "detail"));
         print_line("", "  remedy:", json_object_get(each, "remedy"));
     }

@@ -1,6 +1,5 @@
 /* E2B's routes for building a template, in the order in which a client calls them. */
 #include "api/services.h"
-#include "base/text.h"
 #include "template/allowed.h"
 #include "template/build.h"
 

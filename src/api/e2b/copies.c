@@ -1,10 +1,7 @@
 /* Forks and snapshots. Both copy a sandbox's files, and not its memory. */
-#include <inttypes.h>
-
 #include "api/e2b/describe.h"
 #include "api/page.h"
 #include "api/services.h"
-#include "base/text.h"
 #include "sandbox/fork.h"
 #include "template/allowed.h"
 
