@@ -112,8 +112,7 @@ static int check_room(const struct agent *agent, const char *task, struct error 
     return error_set(
         err, ERROR_TOO_LARGE,
         "the prompt, the tools and the task take %zu bytes, and a window of %jd tokens has room "
-        "for %zu: "
-        "shorten the task, offer fewer --tools, or say with --context that it is larger",
+        "for %zu: shorten the task, offer fewer --tools, or say with --context that it is larger",
         size, (intmax_t)agent->agency->model.window, agent->budget);
 }
 

@@ -55,8 +55,7 @@ void agent_free(struct agent *agent);
 /* Completes one that has what comes before `messages`. It is told `prompt`, and the briefing. */
 int agent_begin(struct agent *agent, const char *prompt, struct error *err);
 
-/* Takes up what its conversation has saved. What was under way then is said to have been cut off.
- */
+/* Takes up its saved conversation. What was under way then is said to have been cut off. */
 int agent_recall(struct agent *agent, struct error *err);
 
 /* Takes a message, adds it and saves it. Its role is one of the chat API's, or "worker". */

@@ -27,8 +27,7 @@ static int add_instructions(struct agency *agency, const struct voice *voice, st
     return 0;
 }
 
-/* The first use of the sandbox: what keeps it from being made is better said now than by a model.
- */
+/* The sandbox's first use: what keeps it from being made is better said now than by a model. */
 static json_t *read_project(const struct agency *agency, const struct voice *voice,
                             struct error *err)
 {

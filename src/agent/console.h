@@ -30,8 +30,7 @@ void console_note(const struct voice *voice, const char *format, ...) PRINTF(2, 
 void console_show_call(const struct voice *voice, const json_t *tool, json_t *arguments);
 void console_show_result(const struct voice *voice, const char *name, const char *result);
 
-/* Shows all of a call, and asks. If the user refuses, fails with ERROR_FORBIDDEN and their words.
- */
+/* Shows all of a call, and asks. A refusal is ERROR_FORBIDDEN, with the user's words. */
 int console_approve(const struct voice *voice, const json_t *tool, json_t *arguments,
                     struct error *err);
 

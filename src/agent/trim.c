@@ -103,8 +103,7 @@ static void cut_new_output(struct trimming *trimming, size_t least_kept, size_t 
 
 bool trim_to_fit(json_t *messages, size_t room)
 {
-    /* Each change to what is old empties the server's cache of the prompt, so some slack is made.
-     */
+    /* Each change to what is old empties the server's cache of the prompt, hence the slack. */
     size_t slack = room / 4;
     struct trimming trimming = {messages, trim_size(messages)};
     if (trimming.size > room)

@@ -53,8 +53,7 @@ static void offer(const struct agent *agent, json_t *tools)
             WORKER_TOOL,
             "Start another agent on a task that can be done on its own. It works in your sandbox, "
             "and sees none of this conversation. This returns at once, and its answer comes later "
-            "as a "
-            "message. To wait for that, reply with no tool call.",
+            "as a message. To wait for that, reply with no tool call.",
             "{\"type\": \"object\", \"required\": [\"prompt\"], \"properties\": {"
             "\"prompt\": {\"type\": \"string\", \"description\": \"The whole task.\"},"
             "\"tools\": {\"type\": \"array\", \"items\": {\"type\": \"string\"}, \"description\": "

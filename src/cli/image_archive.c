@@ -43,8 +43,7 @@ static int blame(const struct image_archive *archive, struct error *err)
                      reason ? reason : "it ends early");
 }
 
-/* The last piece of a layer that has changed is withheld, or it would be kept under a false hash.
- */
+/* A changed layer's last piece is withheld, or the layer would be kept under a false hash. */
 static int read_entry(struct source *source, struct span *piece, struct error *err)
 {
     struct image_archive *archive = (struct image_archive *)source;

@@ -22,8 +22,8 @@ static void print_entry(const json_t *entry, bool as_json)
     puts(line);
 }
 
-/* Neither a count nor a time marks the place: old entries are dropped, and a
- * clock can step back. */
+/* Neither a count nor a time marks the place: old entries are dropped, and a clock can step
+ * back. */
 static size_t index_after(const json_t *entries, const json_t *last_shown)
 {
     size_t index = json_array_size(entries);

@@ -214,8 +214,8 @@ json_t *remote_log(struct client *client, const struct remote *box, struct error
     return NULL;
 }
 
-/* These wait for the sandbox's files to be written or copied, however many
- * there are. Takes `body`. */
+/* These wait for the sandbox's files to be written or copied, however many there are. Takes
+ * `body`. */
 static int post_patiently(struct client *client, const struct remote *box, const char *action,
                           json_t *body, json_t **reply, struct error *err)
 {

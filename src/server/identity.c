@@ -43,8 +43,7 @@ int identity_find(const struct settings *settings, struct passwd *user, struct e
     return 0;
 }
 
-/* Leaving root also closes its memory to other processes of the user's. Without root it must ask.
- */
+/* Leaving root also closes its memory to the user's other processes. Without root it must ask. */
 int identity_assume(const struct passwd *user, struct state *state, struct error *err)
 {
     gid_t groups[1];

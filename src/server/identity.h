@@ -4,8 +4,7 @@
 #include "server/settings.h"
 #include "server/state.h"
 
-/* Fills in the name and the ids. Without root, it refuses the settings that only root can honour.
- */
+/* Fills in the name and the ids. Without root, it refuses settings that only root can honour. */
 int identity_find(const struct settings *settings, struct passwd *user, struct error *err);
 
 /* Gives up root, and any way of gaining it, and enters data/. */

@@ -12,15 +12,15 @@ struct setting {
         SETTING_TEXT,   /* a char array of `max` bytes */
         SETTING_NUMBER, /* an int64_t */
         SETTING_CHOICE, /* an int64_t, the index in `choices` */
-        SETTING_LIST,   /* a json_t *, an array. Each value in it is a string, an array or an object
-                         */
+        SETTING_LIST,   /* a json_t *, an array of strings, arrays or objects */
     } type;
     void *value;
     int64_t min;
     int64_t max;
     const char *const *choices; /* to the first NULL */
-    int (*take)(json_t *item,
-                struct error *err); /* is given each item of a list, to check or use */
+
+    /* Is given each item of a list, to check or use. */
+    int (*take)(json_t *item, struct error *err);
 };
 
 /* A setting that is absent or has no value is left as it was. Errors name the file and the line. */

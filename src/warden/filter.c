@@ -34,8 +34,7 @@ static const char allowed[] =
     /* waiting */
     "epoll_create epoll_create1 epoll_ctl epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 "
     "futex futex_waitv get_robust_list inotify_add_watch inotify_init inotify_init1 "
-    "inotify_rm_watch pause "
-    "poll ppoll pselect6 select set_robust_list "
+    "inotify_rm_watch pause poll ppoll pselect6 select set_robust_list "
     /* memory */
     "brk get_mempolicy madvise mbind membarrier memfd_create mincore mlock mlock2 mlockall mmap "
     "mprotect mremap msync munlock munlockall munmap pkey_alloc pkey_free pkey_mprotect "
@@ -105,8 +104,8 @@ static const struct sock_filter prelude[] = {
     IF_EQUAL(BTRFS_IOCTL_MAGIC << _IOC_TYPESHIFT, 0, 1),
     RETURN(REFUSE(ENOTTY)),
 
-    /* The limit on core dumps stays at 1 (see init.c). Changing it seems to
-     * work, as sudo expects. */
+    /* The limit on core dumps stays at 1 (see init.c). Changing it seems to work, as sudo
+     * expects. */
     LOAD(nr),
     IF_EQUAL(SYS_setrlimit, 0, 3),
     LOAD(args[0]),
@@ -146,8 +145,7 @@ static const struct sock_filter prelude[] = {
 
 /* Simple quotas charge shared data to the volume that first held it, even once that is deleted, so
  * clones would fill another without limit. One volume is enough for this to apply, since a socket
- * in it can bring a descriptor of another. Programs take these errors as a cue to copy the bytes.
- */
+ * in it can bring a descriptor of another. Programs take these errors as a cue to copy. */
 static struct sock_filter no_clones[] = {
     LOAD(nr),
     IF_EQUAL(SYS_copy_file_range, 0, 1),
@@ -211,8 +209,7 @@ static int add_rules(scmp_filter_ctx filter, bool is_unified)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SYS_personality, 1,
                                   SCMP_A0(SCMP_CMP_EQ, personalities[i]));
 
-    /* The guest needs this to start children in a v2 cgroup, and takes it away from each of them.
-     */
+    /* The guest needs this to start children in a v2 cgroup, and takes it away from each. */
     if (result == 0 && is_unified)
         result = add_names(filter, SCMP_ACT_ALLOW, "clone3");
 

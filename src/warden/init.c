@@ -40,8 +40,8 @@ static int reset_process(struct error *err)
     for (int number = 1; number < NSIG; number++)
         syscall(SYS_rt_sigaction, number, (uint64_t[4]){0}, NULL, NSIG / 8); /* libc skips two */
 
-    /* A limit of exactly 1 also stops the kernel from piping a core dump to
-     * the host's collector. */
+    /* A limit of exactly 1 also stops the kernel from piping a core dump to the host's
+     * collector. */
     (void)setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
 
     /* The guest must get a turn among a thousand busy siblings. Its children start at 0 again. */
@@ -73,8 +73,8 @@ static int open_up_network(int sysctl, uid_t first_id, struct error *err)
                     first_id + RANGE_SIZE - 1);
 }
 
-/* Like /dev/shm, System V segments are memory that no killing frees. This too
- * is the sandbox's own. */
+/* Like /dev/shm, System V segments are memory that no killing frees. This too is the sandbox's
+ * own. */
 static int cap_shared_memory(int sysctl, const struct limits *limits, struct error *err)
 {
     return file_set(sysctl, "kernel/shmall", err, "%" PRId64,

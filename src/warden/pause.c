@@ -34,8 +34,8 @@ int pause_thaw(const struct warden *warden, const struct frame *request, struct 
     return open_running(warden, request, &record, err) < 0 ? -1 : freezer_thaw(&record, err);
 }
 
-/* A snapshot takes what has been flushed, so only a source that is still gives
- * one moment's files. */
+/* A snapshot takes what has been flushed, so only a source that is still gives one moment's
+ * files. */
 int pause_and_copy(const struct warden *warden, const struct frame *request,
                    struct channel *gateway, struct error *err)
 {

@@ -1,8 +1,8 @@
 /* The limits on disks in the pool, which are btrfs quota groups.
  *
  * Full quotas count all that a disk holds. Simple ones charge data only to the disk that wrote it,
- * so a copy notes in its file `inherited` how much it started with, and its
- * quota is less by that. */
+ * so a copy notes in its file `inherited` how much it started with, and its quota is less by
+ * that. */
 #pragma once
 
 #include "warden/warden.h"

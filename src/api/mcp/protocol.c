@@ -77,27 +77,23 @@ static json_t *instructions(const struct selection *selection)
     if (profile_lacks_isolation(selection->profile))
         return json_sprintf(
             "These tools have no isolation: although they speak of a sandbox, commands run "
-            "directly on the "
-            "user's machine, and whatever they change, anywhere, is real and cannot be undone. "
-            "Keep to the "
-            "working directory, and ask before you install or delete anything. %sThe working "
-            "directory is %s.",
+            "directly on the user's machine, and whatever they change, anywhere, is real and "
+            "cannot be undone. Keep to the working directory, and ask before you install or "
+            "delete anything. %sThe working directory is %s.",
             selection->create == CREATE_EXPLICIT ? "Call sandbox_create first. " : "",
             has_folder ? folder.path : "missing: the user must add mount=DIR to this server's URL");
     return json_sprintf(
         "These tools give you a throwaway Linux sandbox. It suits running and testing code, "
-        "analysing data, and "
-        "quick pages and demos. It does not suit production, or anything that must stay up: that "
-        "takes real, "
-        "billed infrastructure. When it is unclear which the user wants, ask them, and say what "
-        "the real thing "
-        "would cost. %sThe working directory is %s, %s",
+        "analysing data, and quick pages and demos. It does not suit production, or anything that "
+        "must stay up: that takes real, billed infrastructure. When it is unclear which the user "
+        "wants, ask them, and say what the real thing would cost. %sThe working directory is %s, "
+        "%s",
         selection->create == CREATE_EXPLICIT ? "Call sandbox_create first. " : "",
         has_folder ? folder.path : WORKSPACE_DATA,
         has_folder ? "which is the user's own folder: changes there are real."
                    : "whose files are kept as artifacts, but for directories such as node_modules "
-                     "and venv. "
-                     "All else goes with the sandbox, and processes end once it is idle.");
+                     "and venv. All else goes with the sandbox, and processes end once it is "
+                     "idle.");
 }
 
 /* The session's id only tells one client's request ids from another's. */
