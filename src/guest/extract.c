@@ -3,18 +3,10 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <archive_entry.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #define NOBODY 65534
-
-int extract_blame(struct archive *archive, struct error *err)
-{
-    const char *reason = archive_error_string(archive);
-    return error_set(err, ERROR_INVALID, "the archive is damaged, or is not a tar: %s",
-                     reason ? reason : "it ends early");
-}
 
 /* A sandbox has ids up to 65535. */
 static id_t fit(int64_t id)
@@ -33,7 +25,7 @@ static int write_contents(struct archive *archive, struct archive_entry *entry, 
         if (lseek(fd, offset, SEEK_SET) < 0 || file_write_all(fd, bytes, len) < 0)
             return error_path(err, "writing %s", path->text);
     if (result != ARCHIVE_EOF)
-        return extract_blame(archive, err);
+        return tar_blame(archive, err);
     if (archive_entry_sparse_count(entry) > 0 && ftruncate(fd, archive_entry_size(entry)) < 0)
         return error_path(err, "writing %s", path->text);
     return 0;

@@ -78,6 +78,12 @@ int path_open(int dir, const char *path, int flags)
     return fd < 0 && errno == ENOSYS ? openat(dir, path, flags | O_CLOEXEC, 0644) : fd;
 }
 
+bool path_is_directory(const struct path *path)
+{
+    auto_fd int dir = path_open(AT_FDCWD, path->text, O_PATH | O_DIRECTORY);
+    return dir >= 0;
+}
+
 int path_open_directory(const struct path *path, struct error *err)
 {
     int dir = path_open(AT_FDCWD, path->text, O_PATH | O_DIRECTORY);

@@ -28,6 +28,8 @@ bool path_is_kernels(const struct path *path);
 /* Fails with errno. */
 int path_open(int dir, const char *path, int flags);
 
+bool path_is_directory(const struct path *path);
+
 /* Opens a directory, with the errors that a client expects if it is missing or is not one. */
 int path_open_directory(const struct path *path, struct error *err);
 

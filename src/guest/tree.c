@@ -18,8 +18,7 @@ int tree_make_dir(struct job *job, struct error *err)
     if (errno != EEXIST)
         return error_path(err, "making the directory %s", job->path.text);
 
-    auto_fd int existing = path_open(AT_FDCWD, job->path.text, O_PATH | O_DIRECTORY);
-    if (existing < 0)
+    if (!path_is_directory(&job->path))
         return error_set(err, ERROR_INVALID, "%s already exists and is not a directory",
                          job->path.text);
     return error_set(err, ERROR_EXISTS, "the directory %s already exists", job->path.text);
