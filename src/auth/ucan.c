@@ -3,14 +3,14 @@
 #include "auth/ucan.h"
 
 #include "auth/car.h"
-#include "auth/grant.h"
+#include "auth/delegation.h"
 #include "base/text.h"
 
 struct search {
     const struct ucan_policy *policy;
     const struct car *car;
-    const char *ability;                /* that the invocation claims */
-    struct grant chain[UCAN_MAX_CHAIN]; /* from the invocation towards the root */
+    const char *ability;                     /* that the invocation claims */
+    struct delegation chain[UCAN_MAX_CHAIN]; /* from the invocation towards the root */
     int steps;
     bool lookup_failed; /* which ends the search, as each further chain could wait as long */
 };
@@ -23,16 +23,17 @@ static bool is_trusted(const struct ucan_policy *policy, const struct did *did)
     return false;
 }
 
-static int check_signature(struct search *search, const struct grant *grant, struct error *err)
+static int check_signature(struct search *search, const struct delegation *delegation,
+                           struct error *err)
 {
     const struct ucan_policy *policy = search->policy;
-    const char *issuer = grant->issuer.text;
+    const char *issuer = delegation->issuer.text;
     struct did_keys keys;
     int found = text_after(issuer, "did:key:")
                     ? did_read_key(issuer, &keys, err)
                     : policy->resolve(issuer, &keys, policy->context, err);
     if (found == 0)
-        return grant_check_signature(grant, &keys, err);
+        return delegation_check_signature(delegation, &keys, err);
     search->lookup_failed = true;
     return error_wrap(err, "finding the keys of %s", issuer);
 }
@@ -54,20 +55,20 @@ static int check_signatures(struct search *search, size_t root, struct error *er
     return 0;
 }
 
-/* Reads the proof that `link` names into the chain, after the grant that it is to support. */
+/* Reads the proof that `link` names into the chain, after the delegation that it is to support. */
 static int add_proof(struct search *search, size_t at, const json_t *link, struct error *err)
 {
-    struct grant *proof = &search->chain[at];
+    struct delegation *proof = &search->chain[at];
     const char *holder = search->chain[at - 1].issuer.text, *resource = search->policy->resource;
-    if (grant_read(car_follow(search->car, link), proof, err) < 0)
+    if (delegation_read(car_follow(search->car, link), proof, err) < 0)
         return -1;
     if (!text_equal(proof->audience.text, holder))
         return error_set(err, ERROR_UNAUTHENTICATED, "%s offers a proof that was given to %s",
                          holder, proof->audience.text);
-    if (!grant_covers(proof, search->ability, resource))
+    if (!delegation_covers(proof, search->ability, resource))
         return error_set(err, ERROR_UNAUTHENTICATED, "%s has not granted %s on %s without caveats",
                          proof->issuer.text, search->ability, resource);
-    return grant_check_time(proof, search->policy->now_s, err);
+    return delegation_check_time(proof, search->policy->now_s, err);
 }
 
 /* Completes a chain that is good as far as `last`. Returns the place of its root, or fails as the
@@ -94,11 +95,11 @@ static int find_root(struct search *search, size_t last, struct error *err)
 static int read_invocation(struct search *search, struct error *err)
 {
     const struct ucan_policy *policy = search->policy;
-    struct grant *invocation = &search->chain[0];
+    struct delegation *invocation = &search->chain[0];
     const json_t *link = json_object_get(car_root(search->car), "ucan@" UCAN_VERSION);
     if (!link)
         return error_set(err, ERROR_INVALID, "it is no archive of a UCAN of version " UCAN_VERSION);
-    if (grant_read(car_follow(search->car, link), invocation, err) < 0)
+    if (delegation_read(car_follow(search->car, link), invocation, err) < 0)
         return -1;
     if (!text_equal(invocation->audience.text, policy->audience))
         return error_set(err, ERROR_UNAUTHENTICATED, "it is addressed to %s, and this server is %s",
@@ -106,11 +107,11 @@ static int read_invocation(struct search *search, struct error *err)
 
     /* To claim everything will do too, but then everything must be proven. */
     search->ability =
-        grant_claims(invocation, policy->ability, policy->resource) ? policy->ability : "*";
-    if (!grant_claims(invocation, search->ability, policy->resource))
+        delegation_claims(invocation, policy->ability, policy->resource) ? policy->ability : "*";
+    if (!delegation_claims(invocation, search->ability, policy->resource))
         return error_set(err, ERROR_UNAUTHENTICATED, "it must invoke %s on %s", policy->ability,
                          policy->resource);
-    return grant_check_time(invocation, policy->now_s, err);
+    return delegation_check_time(invocation, policy->now_s, err);
 }
 
 static int read_archive(const char *token, struct car *car, struct error *err)

@@ -1,4 +1,4 @@
-#include "auth/grant.h"
+#include "auth/delegation.h"
 
 #include "base/text.h"
 
@@ -22,46 +22,46 @@ static bool read_signature(const json_t *value, uint8_t *signature)
     return true;
 }
 
-static bool has_proper_types(const struct grant *grant)
+static bool has_proper_types(const struct delegation *delegation)
 {
-    return json_is_array(grant->capabilities) && json_is_array(grant->proofs) &&
-           (json_is_null(grant->expiry) || json_is_integer(grant->expiry)) &&
-           (!grant->not_before || json_is_integer(grant->not_before)) &&
-           (!grant->facts || json_is_array(grant->facts)) &&
-           (!grant->nonce || json_is_string(grant->nonce));
+    return json_is_array(delegation->capabilities) && json_is_array(delegation->proofs) &&
+           (json_is_null(delegation->expiry) || json_is_integer(delegation->expiry)) &&
+           (!delegation->not_before || json_is_integer(delegation->not_before)) &&
+           (!delegation->facts || json_is_array(delegation->facts)) &&
+           (!delegation->nonce || json_is_string(delegation->nonce));
 }
 
-int grant_read(json_t *block, struct grant *grant, struct error *err)
+int delegation_read(json_t *block, struct delegation *delegation, struct error *err)
 {
     if (!block)
         return error_set(err, ERROR_INVALID, "it links to a UCAN that it does not include");
 
     const char *version;
     json_t *issuer, *audience, *signature;
-    *grant = (struct grant){0};
+    *delegation = (struct delegation){0};
     if (json_unpack(block, "{ss so so so so so so s?o s?o s?o !}", "v", &version, "iss", &issuer,
-                    "aud", &audience, "s", &signature, "att", &grant->capabilities, "prf",
-                    &grant->proofs, "exp", &grant->expiry, "nbf", &grant->not_before, "fct",
-                    &grant->facts, "nnc", &grant->nonce) < 0 ||
-        !text_equal(version, UCAN_VERSION) || !has_proper_types(grant))
+                    "aud", &audience, "s", &signature, "att", &delegation->capabilities, "prf",
+                    &delegation->proofs, "exp", &delegation->expiry, "nbf", &delegation->not_before,
+                    "fct", &delegation->facts, "nnc", &delegation->nonce) < 0 ||
+        !text_equal(version, UCAN_VERSION) || !has_proper_types(delegation))
         return error_set(err, ERROR_INVALID, "a block is not a UCAN of version " UCAN_VERSION);
-    if (!read_did(issuer, &grant->issuer) || !read_did(audience, &grant->audience))
+    if (!read_did(issuer, &delegation->issuer) || !read_did(audience, &delegation->audience))
         return error_set(err, ERROR_INVALID,
                          "an issuer or an audience is neither an Ed25519 key nor a DID");
-    if (!read_signature(signature, grant->signature))
+    if (!read_signature(signature, delegation->signature))
         return error_set(err, ERROR_INVALID, "the signature of %s is not Ed25519",
-                         grant->issuer.text);
+                         delegation->issuer.text);
     return 0;
 }
 
-int grant_check_time(const struct grant *grant, int64_t now_s, struct error *err)
+int delegation_check_time(const struct delegation *delegation, int64_t now_s, struct error *err)
 {
-    if (json_is_integer(grant->expiry) && json_integer_value(grant->expiry) <= now_s)
+    if (json_is_integer(delegation->expiry) && json_integer_value(delegation->expiry) <= now_s)
         return error_set(err, ERROR_UNAUTHENTICATED, "what %s signed has expired",
-                         grant->issuer.text);
-    if (json_integer_value(grant->not_before) >= now_s)
+                         delegation->issuer.text);
+    if (json_integer_value(delegation->not_before) >= now_s)
         return error_set(err, ERROR_UNAUTHENTICATED, "what %s signed is not valid yet",
-                         grant->issuer.text);
+                         delegation->issuer.text);
     return 0;
 }
 
@@ -71,19 +71,21 @@ struct capability {
     json_t *caveats;
 };
 
-static bool read_capability(const struct grant *grant, size_t index, struct capability *capability)
+static bool read_capability(const struct delegation *delegation, size_t index,
+                            struct capability *capability)
 {
     capability->caveats = NULL;
-    return json_unpack(json_array_get(grant->capabilities, index), "{ss ss s?o}", "can",
+    return json_unpack(json_array_get(delegation->capabilities, index), "{ss ss s?o}", "can",
                        &capability->ability, "with", &capability->resource, "nb",
                        &capability->caveats) == 0;
 }
 
-bool grant_claims(const struct grant *grant, const char *ability, const char *resource)
+bool delegation_claims(const struct delegation *delegation, const char *ability,
+                       const char *resource)
 {
     struct capability listed;
-    for (size_t i = 0; i < json_array_size(grant->capabilities); i++)
-        if (read_capability(grant, i, &listed) && text_equal(listed.ability, ability) &&
+    for (size_t i = 0; i < json_array_size(delegation->capabilities); i++)
+        if (read_capability(delegation, i, &listed) && text_equal(listed.ability, ability) &&
             text_equal(listed.resource, resource))
             return true;
     return false;
@@ -103,11 +105,12 @@ static bool has_caveats(const struct capability *capability)
     return caveats && (!json_is_object(caveats) || json_object_size(caveats) > 0);
 }
 
-bool grant_covers(const struct grant *grant, const char *ability, const char *resource)
+bool delegation_covers(const struct delegation *delegation, const char *ability,
+                       const char *resource)
 {
     struct capability listed;
-    for (size_t i = 0; i < json_array_size(grant->capabilities); i++)
-        if (read_capability(grant, i, &listed) && ability_covers(listed.ability, ability) &&
+    for (size_t i = 0; i < json_array_size(delegation->capabilities); i++)
+        if (read_capability(delegation, i, &listed) && ability_covers(listed.ability, ability) &&
             (text_equal(listed.resource, resource) || text_equal(listed.resource, "ucan:*")) &&
             !has_caveats(&listed))
             return true;
@@ -124,25 +127,26 @@ static void add_base64url(struct buf *out, const char *bytes, size_t len)
 }
 
 /* The optional members are left out when they are empty or zero. */
-static json_t *payload_of(const struct grant *grant)
+static json_t *payload_of(const struct delegation *delegation)
 {
     json_auto_t *proofs = json_array();
-    for (size_t i = 0; i < json_array_size(grant->proofs); i++)
-        if (json_array_append(proofs, json_object_get(json_array_get(grant->proofs, i), "/")) < 0)
+    for (size_t i = 0; i < json_array_size(delegation->proofs); i++)
+        if (json_array_append(proofs, json_object_get(json_array_get(delegation->proofs, i), "/")) <
+            0)
             return NULL;
-    return json_pack("{ss ss sO sO sO sO* sO* sO*}", "iss", grant->issuer.text, "aud",
-                     grant->audience.text, "att", grant->capabilities, "prf", proofs, "exp",
-                     grant->expiry, "nbf",
-                     json_integer_value(grant->not_before) ? grant->not_before : NULL, "fct",
-                     json_array_size(grant->facts) ? grant->facts : NULL, "nnc",
-                     json_string_length(grant->nonce) ? grant->nonce : NULL);
+    return json_pack("{ss ss sO sO sO sO* sO* sO*}", "iss", delegation->issuer.text, "aud",
+                     delegation->audience.text, "att", delegation->capabilities, "prf", proofs,
+                     "exp", delegation->expiry, "nbf",
+                     json_integer_value(delegation->not_before) ? delegation->not_before : NULL,
+                     "fct", json_array_size(delegation->facts) ? delegation->facts : NULL, "nnc",
+                     json_string_length(delegation->nonce) ? delegation->nonce : NULL);
 }
 
 /* The signature is not of the block, but of the JWT that would say the same. */
-int grant_check_signature(const struct grant *grant, const struct did_keys *issuers_keys,
-                          struct error *err)
+int delegation_check_signature(const struct delegation *delegation,
+                               const struct did_keys *issuers_keys, struct error *err)
 {
-    json_auto_t *payload = payload_of(grant);
+    json_auto_t *payload = payload_of(delegation);
     auto_buf struct buf json = BUF(MIB), jwt = BUF(MIB);
     dag_write_json(&json, payload);
     add_base64url(&jwt, JWT_HEADER, strlen(JWT_HEADER));
@@ -150,8 +154,8 @@ int grant_check_signature(const struct grant *grant, const struct did_keys *issu
     add_base64url(&jwt, json.data, json.len);
 
     if (json.failed || jwt.failed ||
-        !did_keys_signed(issuers_keys, (struct span){jwt.data, jwt.len}, grant->signature))
+        !did_keys_signed(issuers_keys, (struct span){jwt.data, jwt.len}, delegation->signature))
         return error_set(err, ERROR_UNAUTHENTICATED, "a signature is not that of %s",
-                         grant->issuer.text);
+                         delegation->issuer.text);
     return 0;
 }
