@@ -1,5 +1,4 @@
-/* Content-addressed archives (CARv1) of DAG-CBOR blocks, in which a UCAN travels with its proofs.
- */
+/* Content-addressed archives (CARv1) of DAG-CBOR blocks, which carry a UCAN and its proofs. */
 #pragma once
 
 #include "auth/dag.h"

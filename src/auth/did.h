@@ -1,5 +1,4 @@
-/* Decentralised identifiers, and the Ed25519 keys that speak for them. Nothing here looks one up.
- */
+/* Decentralised identifiers, and the Ed25519 keys that speak for them. None is looked up here. */
 #pragma once
 
 #include <jansson.h>

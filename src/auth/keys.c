@@ -106,7 +106,7 @@ static struct key_file file_of(const char *name)
     return file;
 }
 
-/* The file goes first: if we stop between the two, the next start finds it
+/* The file is written first: if we stop before the key is stored, the next start finds the file
  * wrong and tries again. */
 static int replace_built_in(const char *name, struct error *err)
 {

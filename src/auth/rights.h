@@ -35,7 +35,7 @@ int key_require_template(const struct key *key, const char *name, struct error *
 
 int rights_check_kind(const char *kind, struct error *err);
 
-/* From and to the members kind, holds, profiles and templates. One that is absent limits nothing.
- */
+/* From and to the members kind, holds, profiles and templates. One that is absent puts no limit on
+ * the key. */
 int rights_read(const json_t *object, struct rights *rights, struct error *err);
 json_t *rights_describe(const struct rights *rights);

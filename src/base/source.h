@@ -1,5 +1,5 @@
-/* A stream of bytes that is pulled a piece at a time. Decoders are sources
- * that read from another. */
+/* A stream of bytes that is pulled a piece at a time. A decoder is a source that reads from another
+ * source. */
 #pragma once
 
 #include "base/buf.h"

@@ -1,6 +1,5 @@
 #include "egress/lookup.h"
 
-#include "base/text.h"
 #include "base/thread.h"
 #include "egress/dial.h"
 #include "egress/dns.h"

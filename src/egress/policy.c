@@ -89,8 +89,8 @@ static int read_list(const json_t *network, const char *name, const char *python
     return 0;
 }
 
-/* It may go into a URL for the operator's proxy, where "x@10.0.0.5" would be an address unchecked.
- */
+/* It may go into a URL for the operator's proxy, where "x@10.0.0.5" would lead to an address that
+ * nobody had checked. */
 static bool is_host(const char *text)
 {
     char name[DOMAIN_SIZE];

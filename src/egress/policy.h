@@ -28,8 +28,8 @@ enum verdict {
     VERDICT_ALLOWED,
 };
 
-/* Either may be NULL, if it is unknown. A name that is denied with no address is never looked up.
- */
+/* The name or the address may be NULL, if it is unknown. A name that is denied with no address is
+ * never looked up. */
 enum verdict policy_judge(const struct policy *policy, const char *name,
                           const struct address *address);
 

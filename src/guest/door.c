@@ -2,15 +2,15 @@
  * processes. Anything in the sandbox can reach its port, so only the token lets a caller in. */
 #include "guest/door.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
-#include "base/file.h"
 #include "base/io.h"
-#include "base/text.h"
 #include "wire/door.h"
 
 #define HANDSHAKE_S 20

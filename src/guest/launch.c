@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
-#include "base/text.h"
 #include "guest/path.h"
 #include "guest/workload.h"
 
@@ -54,8 +53,7 @@ static int take_streams(const int fds[CHILD_FD_COUNT], bool terminal, const stru
     return 0;
 }
 
-/* Returns only if the command cannot start. Like a shell, it counts a missing
- * program as started. */
+/* Returns only if the command cannot start. As in a shell, a missing program counts as started. */
 static int become_command(const struct frame *request, const int fds[CHILD_FD_COUNT], bool terminal,
                           struct error *err)
 {

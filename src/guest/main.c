@@ -4,7 +4,10 @@
  * With --plain it needs no cgroup and no capability, and need not be pid 1: whatever started it has
  * done all the isolating that there is to be. SIGTERM then ends it and all its descendants.
  * With --on-host too, relative paths start from the directory that it was started in, and it
- * connects only to ports of its own descendants. */
+ * connects only to ports of its own descendants.
+ *
+ * Where no listener can be passed to it, it makes its own: in a container with --porch, and in
+ * another service's sandbox with --door. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>

@@ -64,8 +64,8 @@ static FILE *open_maps(const char *pid)
     return maps;
 }
 
-/* A write through a shared mapping raises no event, and only the first to a page moves the stamp.
- */
+/* A write through a shared mapping raises no event, and only the first write to each page moves the
+ * stamp. */
 static void mark_mapped_by(const char *pid)
 {
     char line[PATH_MAX + 128];

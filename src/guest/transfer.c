@@ -135,8 +135,7 @@ int transfer_receive(struct job *job, int fd, struct error *err)
     return -1;
 }
 
-/* Returns a file with no name that holds the whole upload. Overlays have
- * O_TMPFILE only since 6.10. */
+/* Returns a nameless file that holds the whole upload. Overlays have O_TMPFILE only since 6.10. */
 static int receive_aside(struct job *job, struct error *err)
 {
     char name[] = "/.upload-XXXXXX";

@@ -1,5 +1,4 @@
-/* The two ways for a client to watch: as a stream, or by asking now and then
- * for what has queued. */
+/* The two ways for a client to watch: as a stream, or by asking now and then what has queued. */
 #pragma once
 
 #include "guest/control.h"

@@ -11,7 +11,6 @@
 
 #include "base/file.h"
 #include "base/io.h"
-#include "base/text.h"
 #include "guest/descendants.h"
 #include "guest/modes.h"
 

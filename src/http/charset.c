@@ -1,8 +1,7 @@
 #include "http/charset.h"
 
-#include "base/text.h"
-
 #include <iconv.h>
+#include <stdint.h>
 #include <strings.h>
 
 /* A stranger chooses among these, and not among all of libc's seldom used decoders. */

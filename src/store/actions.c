@@ -4,12 +4,12 @@
 
 int store_begin_action(struct action *action, struct error *err)
 {
-    auto_rows struct rows rows =
-        sql_query("INSERT INTO actions (tenant, number, id, parent, tool, at_ms, outcome, "
-                  "duration_ms) VALUES "
-                  "(?1, (SELECT coalesce(max(number), 0) + 1 FROM actions WHERE tenant = ?1), ?2, "
-                  "?3, ?4, ?5, 'running', -1) RETURNING number",
-                  "ittti", action->tenant, action->id, action->parent, action->tool, action->at_ms);
+    auto_rows struct rows rows = sql_query(
+        "INSERT INTO actions "
+        "  (tenant, number, id, parent, tool, at_ms, outcome, duration_ms) "
+        "VALUES (?1, (SELECT coalesce(max(number), 0) + 1 FROM actions WHERE tenant = ?1), "
+        "  ?2, ?3, ?4, ?5, 'running', -1) RETURNING number",
+        "ittti", action->tenant, action->id, action->parent, action->tool, action->at_ms);
     if (sql_step(&rows, err) < 0)
         return -1;
     action->number = sql_int(&rows, 0);
@@ -19,8 +19,8 @@ int store_begin_action(struct action *action, struct error *err)
 int store_end_action(const struct action *action, struct error *err)
 {
     return sql_run(err,
-                   "UPDATE actions SET outcome = ?, duration_ms = ? WHERE tenant = ? AND number = "
-                   "? AND id = ?",
+                   "UPDATE actions SET outcome = ?, duration_ms = ? "
+                   "WHERE tenant = ? AND number = ? AND id = ?",
                    "tiiit", action->outcome, action->duration_ms, action->tenant, action->number,
                    action->id);
 }

@@ -21,8 +21,8 @@ static int put(void *argument, struct error *err)
         err,
         "INSERT OR REPLACE INTO apps (tenant, name, size, footprint, app, source) "
         "SELECT ?1, ?2, ?3, ?4, ?5, ?6 FROM (SELECT count(*) < ?7 AND total(size) + ?3 <= ?8 "
-        "AND total(footprint) + ?4 <= ?9 AS fits FROM apps WHERE tenant = ?1 AND name != ?2) WHERE "
-        "fits",
+        "  AND total(footprint) + ?4 <= ?9 AS fits FROM apps WHERE tenant = ?1 AND name != ?2) "
+        "WHERE fits",
         "itiittiii", change->tenant, change->name, (int64_t)strlen(change->source),
         (int64_t)json_footprint(change->app, strlen(change->app)), change->app, change->source,
         (int64_t)APPS_MAX, SOURCES_MAX, FOOTPRINTS_MAX);

@@ -22,8 +22,7 @@ int store_begin_attempt(int64_t tenant, const char *key, const char *request_has
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, name_server_run);
 
-    /* This holds the connection from here on, so nobody comes between the
-     * looking and the noting. */
+    /* This holds the connection, so nobody comes between the looking and the noting. */
     auto_rows struct rows rows =
         sql_query("SELECT request_hash, reply IS NOT NULL, reply, server_run FROM attempts "
                   "WHERE tenant = ? AND key = ?",

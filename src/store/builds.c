@@ -45,9 +45,8 @@ int store_each_build(const struct build_query *query, build_visitor *visit, void
     auto_rows struct rows rows = sql_query(
         "SELECT number, id, status, created_ms, updated_ms, settings, image, "
         "  (SELECT json_group_array(tag) FROM tags WHERE build = b.id) "
-        "FROM builds b WHERE template = ?1 AND (?3 = 0 OR number < ?3) "
-        "  AND (?2 IS NULL OR id = coalesce((SELECT build FROM tags WHERE template = ?1 AND tag = "
-        "?2), ?2)) "
+        "FROM builds b WHERE template = ?1 AND (?3 = 0 OR number < ?3) AND (?2 IS NULL OR "
+        "  id = coalesce((SELECT build FROM tags WHERE template = ?1 AND tag = ?2), ?2)) "
         "ORDER BY number DESC LIMIT ?4",
         "ttii", query->template_id, query->which, query->before, query->limit ? query->limit : -1);
     int result;
@@ -78,8 +77,8 @@ int store_note_build_image(const char *id, const char *image, struct error *err)
     if (noted <= 0)
         return noted ? -1 : error_set(err, ERROR_NOT_FOUND, "the template has been deleted");
     return sql_run(err,
-                   "UPDATE images SET template = (SELECT template FROM builds WHERE id = ?) WHERE "
-                   "id = ?",
+                   "UPDATE images SET template = (SELECT template FROM builds WHERE id = ?) "
+                   "WHERE id = ?",
                    "tt", id, image) < 0
                ? -1
                : 0;

@@ -37,8 +37,8 @@ static int add_grant(void *argument, struct error *err)
     int added =
         sql_run(err,
                 "INSERT INTO grants (id, sandbox, grantor, grantee, kind, created_ms, expires_ms) "
-                "SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE (SELECT count(*) FROM grants WHERE "
-                "sandbox = ?2) < ?8",
+                "SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 "
+                "WHERE (SELECT count(*) FROM grants WHERE sandbox = ?2) < ?8",
                 "tttttiii", row->id, row->sandbox, row->grantor, row->grantee, row->kind,
                 row->created_ms, row->expires_ms, (int64_t)GRANTS_PER_SANDBOX);
     if (added < 0 && err->kind == ERROR_EXISTS)

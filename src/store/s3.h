@@ -23,8 +23,8 @@ int s3_prepare(const struct s3_settings *settings, struct error *err);
 /* Stores the first `size` bytes of a file. The signature covers their digest. */
 int s3_put(const char *name, int fd, int64_t size, const char *sha256_hex, struct error *err);
 
-/* Writes an object into an empty file, leaving its offset alone. ERROR_NOT_FOUND if there is none.
- */
+/* Writes an object into an empty file, leaving its offset alone. Fails with ERROR_NOT_FOUND if
+ * there is none. */
 int s3_get(const char *name, int fd, struct error *err);
 
 /* A missing object is no error. */

@@ -24,8 +24,8 @@ static int update(void *argument, struct error *err)
 {
     const struct sandbox_row *row = argument;
     return sql_run(err,
-                   "UPDATE sandboxes SET state = ?, deadline_ms = ?, paused_ms = ?, retention_s = "
-                   "? WHERE id = ?",
+                   "UPDATE sandboxes SET state = ?, deadline_ms = ?, paused_ms = ?, "
+                   "  retention_s = ? WHERE id = ?",
                    "tiiit", row->state, row->deadline_ms, row->paused_ms, row->retention_s,
                    row->id);
 }

@@ -2,8 +2,8 @@
  *
  * A sandbox has only a loopback interface, on which every IPv4 address is local. The warden hands
  * the gateway three sockets in that network namespace, and steers to them whatever is addressed to
- * anywhere but the sandbox itself. Running sandboxes outlive upgrades, so the numbers never change.
- */
+ * anywhere but the sandbox itself. Running sandboxes outlive upgrades, so none of the numbers here
+ * ever changes. */
 #pragma once
 
 #include "base/io.h"
