@@ -49,7 +49,7 @@ static int read_destination(CURLU *url, struct destination *to, struct error *er
     if (!scheme || !host || !port || (!text_equal(scheme, "http") && !text_equal(scheme, "https")))
         return error_set(err, ERROR_INVALID, "only http and https URLs can be fetched");
 
-    struct range literal;
+    struct range literal = {0};
     host[strcspn(host, "]")] = '\0';
     *to = (struct destination){.tenant = to->tenant, .port = (int)strtol(port, NULL, 10)};
     to->has_address = range_parse(host + (host[0] == '['), &literal);
