@@ -140,7 +140,7 @@ static int load(struct call *call, struct error *err)
         return -1;
     if (!path || !artifact_is_directory(turn->tenant, turn->key, stored))
         return load_file(call, err);
-    return restore_tree(turn, stored, false, call->caller->socket, err) < 0
+    return restore_tree(turn, call->visit.box, stored, false, call->caller->socket, err) < 0
                ? -1
                : call_answer(call, json_pack("{so}", "path", path_in_sandbox(stored)), err);
 }

@@ -160,11 +160,11 @@ static int each_present(const struct workspace *workspace, const char *under,
     return 0;
 }
 
-int restore_tree(struct workspace *workspace, const char *under, bool replaces, int caller,
-                 struct error *err)
+int restore_tree(const struct workspace *workspace, struct sandbox *box, const char *under,
+                 bool replaces, int caller, struct error *err)
 {
     auto_shipment struct shipment shipment;
-    return begin(&shipment, workspace->box, replaces, caller, err) < 0 ||
+    return begin(&shipment, box, replaces, caller, err) < 0 ||
                    each_present(workspace, under, add, &shipment, err) < 0
                ? -1
                : end(&shipment, err);

@@ -6,9 +6,10 @@
 #include "tools/roster.h"
 
 /* These two need the workspace's turn. Each restores all that it can, and then fails if that was
- * not all. The first takes those beneath a stored path. */
-int restore_tree(struct workspace *workspace, const char *under, bool replaces, int caller,
-                 struct error *err);
+ * not all. The first takes those beneath a stored path. It is given the caller's own sandbox,
+ * since between two turns the workspace may have lost that one, or got another. */
+int restore_tree(const struct workspace *workspace, struct sandbox *box, const char *under,
+                 bool replaces, int caller, struct error *err);
 
 /* After the host has gone down: those that have gone, been emptied or gone back to an earlier
  * state, which it takes out of `changes`. */

@@ -83,7 +83,7 @@ static int make_ready(struct visit *visit, struct error *err)
         return -1;
 
     bool gets_files = !ready && json_is_true(roster_label(info, "restored"));
-    if (gets_files && restore_tree(workspace, "", true, visit->caller, err) < 0) {
+    if (gets_files && restore_tree(workspace, box, "", true, visit->caller, err) < 0) {
         if (restore_may_yet_work(err))
             return error_wrap(
                 err, "bringing back the workspace's files, which the next call will try again");

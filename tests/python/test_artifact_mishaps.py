@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import MIB, listed_ids, pause, tenant, wait_for_state
+from helpers import MIB, at_once, listed_ids, pause, tenant, wait_for_state
 from mcp_calls import Agent
 from waiting import wait_for
 from workspace_fixtures import (
@@ -78,6 +78,27 @@ def test_a_load_spares_a_file_that_could_not_be_stored(hasty):
     assert "move it" in hasty.refused("load_artifact", "conflict", path="report")
     assert hasty.call("load_artifact", path="other", cid=cid_of(b"first"))["success"]
     assert hasty.sh("stat -c%s report; rm report; cat other") == f"{3 * MIB}\nfirst"
+
+
+@pytest.mark.concurrent
+def test_a_load_that_a_kill_overtakes_is_told_so(agent):
+    agent = agent.with_query(create="explicit")
+    upload(agent, "/file", b"kept").expect(200)
+
+    def load_until_refused():
+        while (result := agent.call("load_artifact", path="/"))["success"]:
+            pass
+        return result["code"]
+
+    def load_then_kill():
+        agent.ok("load_artifact", path="/")
+        agent.ok("sandbox_kill")
+
+    for _ in range(20):
+        agent.ok("sandbox_create")
+        _, *codes = at_once([load_then_kill, *[load_until_refused] * 12])
+        assert set(codes) <= {"no_sandbox", "interrupted"}
+    assert kept(agent) == cids({"/file": b"kept"})
 
 
 @pytest.mark.parametrize("kind", ["full", "filesystem"])
