@@ -87,11 +87,14 @@ static void log_start(const struct operation *op, const struct process_spec *spe
     journal_note(op->box, "command %" PRId64 " started: %s", op->started_pid, buf_str(&words));
 }
 
+static const char *cause_of(const struct process_end *end)
+{
+    return end->timed_out ? ", at its timeout" : end->out_of_memory ? ", out of memory" : "";
+}
+
 static void log_end(const struct operation *op, const struct process_end *end)
 {
-    const char *cause = end->timed_out       ? ", at its timeout"
-                        : end->out_of_memory ? ", out of memory"
-                                             : "";
+    const char *cause = cause_of(end);
     journal_add(op->box, *cause, "command %" PRId64 " %s %d%s", op->started_pid,
                 end->signal_number ? "was killed by signal" : "exited with status",
                 end->signal_number ? end->signal_number : end->exit_code, cause);
@@ -175,11 +178,16 @@ int process_finish(struct operation *op, const struct process_listener *listener
     return result;
 }
 
+int process_run(struct operation *op, const struct process_spec *spec,
+                const struct process_listener *listener, struct process_end *end, struct error *err)
+{
+    int64_t pid;
+    return process_start(op, spec, &pid, err) < 0 ? -1 : process_finish(op, listener, end, err);
+}
+
 int process_check_end(const struct process_end *end, struct error *err)
 {
-    const char *cause = end->timed_out       ? ", at its timeout"
-                        : end->out_of_memory ? ", out of memory"
-                                             : "";
+    const char *cause = cause_of(end);
     if (end->signal_number)
         return error_set(err, ERROR_INVALID, "killed by signal %d%s", end->signal_number, cause);
     return end->exit_code ? error_set(err, ERROR_INVALID, "exit status %d%s", end->exit_code, cause)

@@ -63,6 +63,11 @@ struct process_listener {
 int process_finish(struct operation *op, const struct process_listener *listener,
                    struct process_end *end, struct error *err);
 
+/* process_start, and then that. */
+int process_run(struct operation *op, const struct process_spec *spec,
+                const struct process_listener *listener, struct process_end *end,
+                struct error *err);
+
 /* Fails with ERROR_INVALID, saying how it ended, unless it succeeded. */
 int process_check_end(const struct process_end *end, struct error *err);
 

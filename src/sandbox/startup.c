@@ -31,7 +31,6 @@ static int watch_start(struct operation *start, int64_t ms, const struct process
 static int try_ready(struct sandbox *box, int64_t deadline, const struct process_listener *listener,
                      struct error *err)
 {
-    int64_t pid;
     struct process_end end;
     json_auto_t *args = process_shell_args(sandbox_info(box)->spec.ready_command);
     const struct process_spec spec = {.program = PROCESS_SHELL,
@@ -40,7 +39,7 @@ static int try_ready(struct sandbox *box, int64_t deadline, const struct process
                                       .is_quiet = true};
     auto_operation struct operation op =
         OPERATION(box, NULL, WAIT_MS(spec.timeout_ms + STEP_TIMEOUT_MS));
-    if (process_start(&op, &spec, &pid, err) < 0 || process_finish(&op, listener, &end, err) < 0)
+    if (process_run(&op, &spec, listener, &end, err) < 0)
         return error_wrap(err, "running the ready command");
     return process_check_end(&end, err) == 0;
 }

@@ -174,17 +174,13 @@ static void hear_script(const struct process_output *output, void *context)
 int builder_run_script(struct builder *builder, const char *script, const char *argument,
                        struct buf *said, struct error *err)
 {
-    int64_t pid;
     struct process_end end;
     struct script_run run = {builder, said, BUF(300)};
     json_auto_t *args = json_pack("[ssss]", "-c", script, "hutch", argument);
     const struct process_spec spec = {.program = "/bin/sh", .args = args, .cwd = "/"};
     auto_operation struct operation op = builder_operation(builder, "root");
 
-    int result =
-        process_start(&op, &spec, &pid, err) < 0
-            ? -1
-            : process_finish(&op, &(struct process_listener){hear_script, &run}, &end, err);
+    int result = process_run(&op, &spec, &(struct process_listener){hear_script, &run}, &end, err);
     if (result == 0 && (result = process_check_end(&end, err)) < 0 && run.complaint.len > 0)
         error_fill(err, ERROR_INVALID, "%.*s", (int)strcspn(run.complaint.data, "\n"),
                    run.complaint.data);

@@ -13,22 +13,22 @@
 
 EMBED(archive, "interpreter.zip");
 
+static void keep_start(const struct process_output *output, void *context)
+{
+    struct buf *said = context;
+    buf_add(said, output->bytes.bytes, MIN(output->bytes.len, said->limit - said->len));
+}
+
 /* It exits with 0 once the port is being listened on, by its own child or by a rival starter's. */
 static int run_starter(struct operation *op, const char *path, struct error *err)
 {
-    int64_t pid;
     json_auto_t *args = json_pack("[s]", path);
     const struct process_spec starter = {
         .program = "/usr/bin/python3", .args = args, .timeout_ms = START_TIMEOUT_MS};
-    if (process_start(op, &starter, &pid, err) < 0)
-        return -1;
-
-    struct process_output output;
     struct process_end end;
     auto_buf struct buf said = BUF(300);
-    int result;
-    while ((result = process_follow(op, &output, &end, err)) > 0)
-        buf_add(&said, output.bytes.bytes, MIN(output.bytes.len, said.limit - said.len));
+    int result =
+        process_run(op, &starter, &(struct process_listener){keep_start, &said}, &end, err);
     if (result == 0 && (end.exit_code || end.signal_number))
         return error_set(
             err, ERROR_INTERNAL,

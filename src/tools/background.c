@@ -188,7 +188,6 @@ int background_start(struct call *call, const char *code, const char *cid, int64
 static int run_script(const struct call *call, const char *user, const char *script,
                       json_t *argument, struct error *err)
 {
-    int64_t pid;
     struct process_end end;
     json_auto_t *args =
         json_pack("[ssoo]", "-c", script, argument, json_sprintf("%d", TERM_PATIENCE_MS / 100));
@@ -196,9 +195,7 @@ static int run_script(const struct call *call, const char *user, const char *scr
         .program = "/bin/sh", .args = args, .cwd = "/", .is_quiet = true};
     auto_operation struct operation op =
         OPERATION(call->visit.box, user, call_operation(call).wait);
-    return process_start(&op, &shell, &pid, err) < 0 || process_finish(&op, NULL, &end, err) < 0
-               ? -1
-               : 0;
+    return process_run(&op, &shell, NULL, &end, err);
 }
 
 /* A guest signals a command's group only while the command itself runs, and its children may

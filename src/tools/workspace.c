@@ -45,15 +45,13 @@ int workspace_furnish(struct sandbox *box, struct error *err)
     if (mounts_have_folder(spec->mounts))
         return 0;
 
-    int64_t pid;
     struct process_end end;
     json_auto_t *args = json_pack(
         "[sso]", "-c", script, json_sprintf("%jd:%jd", (intmax_t)spec->uid, (intmax_t)spec->gid));
     const struct process_spec shell = {
         .program = "/bin/sh", .args = args, .cwd = "/", .is_quiet = true};
     auto_operation struct operation op = OPERATION(box, "root", WAIT_MS(FURNISH_TIMEOUT_MS));
-    if (process_start(&op, &shell, &pid, err) < 0 || process_finish(&op, NULL, &end, err) < 0 ||
-        process_check_end(&end, err) < 0)
+    if (process_run(&op, &shell, NULL, &end, err) < 0 || process_check_end(&end, err) < 0)
         return error_wrap(err, "making " WORKSPACE_DATA);
     return 0;
 }
