@@ -5,13 +5,6 @@
 
 #define PATIENCE_MS 60000
 
-static struct frame_writer begin_at(struct operation *op, enum guest_frame type, const char *path)
-{
-    struct frame_writer request = operation_begin(op, type);
-    frame_put_str(request, GUEST_PATH, path);
-    return request;
-}
-
 /* A sandbox that keeps sending is never waited for, so the wait alone would not see the end. */
 static int next_frame(struct operation *op, int64_t deadline, struct frame *frame,
                       struct error *err)
@@ -32,7 +25,7 @@ static struct finding read_finding(const struct frame *frame)
 void bulk_begin_changes(struct operation *op, const char *root, const char *const *skipped,
                         bool afresh)
 {
-    struct frame_writer request = begin_at(op, GUEST_CHANGES, root);
+    struct frame_writer request = operation_begin_at(op, GUEST_CHANGES, root);
     frame_put_int(request, GUEST_FORCE, afresh);
     while (*skipped)
         frame_put_str(request, GUEST_NAME, *skipped++);
@@ -74,7 +67,7 @@ static int read_contents(struct source *source, struct span *piece, struct error
 struct bulk_reading bulk_begin_reading(struct operation *op, const char *root)
 {
     return (struct bulk_reading){
-        {read_contents}, op, begin_at(op, GUEST_READ_MANY, root), -1, op->wait.deadline};
+        {read_contents}, op, operation_begin_at(op, GUEST_READ_MANY, root), -1, op->wait.deadline};
 }
 
 void bulk_add_name(struct bulk_reading *reading, const char *name)
@@ -98,7 +91,7 @@ int bulk_next_file(struct bulk_reading *reading, struct finding *finding, struct
 
 void bulk_begin_file(struct operation *op, const char *path)
 {
-    begin_at(op, GUEST_WRITE, path);
+    operation_begin_at(op, GUEST_WRITE, path);
 }
 
 void bulk_begin_restore(struct operation *op, const char *directory, bool replaces)
@@ -106,7 +99,7 @@ void bulk_begin_restore(struct operation *op, const char *directory, bool replac
     char name[9], aside[PATH_MAX];
     random_text(name, sizeof name - 1, TEXT_LOWER);
     text_format(aside, sizeof aside, "%s.part-%s", directory, name);
-    struct frame_writer request = begin_at(op, GUEST_UNPACK_COPY, directory);
+    struct frame_writer request = operation_begin_at(op, GUEST_UNPACK_COPY, directory);
     frame_put_str(request, GUEST_TARGET, aside);
     frame_put_int(request, GUEST_FORCE, replaces);
 }

@@ -8,13 +8,6 @@
 #define TRANSFER_PATIENCE_MS 60000
 #define A_PIECE "a piece of the file"
 
-static struct frame_writer begin_at(struct operation *op, enum guest_frame type, const char *path)
-{
-    struct frame_writer request = operation_begin(op, type);
-    frame_put_str(request, GUEST_PATH, path);
-    return request;
-}
-
 static bool read_entry(const struct frame *frame, struct file_entry *entry)
 {
     *entry = (struct file_entry){
@@ -61,14 +54,14 @@ static int expect_entry(struct operation *op, struct file_entry *entry, struct e
 
 int files_stat(struct operation *op, const char *path, struct file_entry *entry, struct error *err)
 {
-    begin_at(op, GUEST_STAT, path);
+    operation_begin_at(op, GUEST_STAT, path);
     return expect_entry(op, entry, err);
 }
 
 int files_resolve(struct operation *op, const char *path, char *real, struct error *err)
 {
     struct frame found;
-    begin_at(op, GUEST_RESOLVE, path);
+    operation_begin_at(op, GUEST_RESOLVE, path);
     if (operation_expect(op, GUEST_FOUND, &found, err) < 0)
         return -1;
     const char *name = frame_str(&found, GUEST_NAME);
@@ -78,26 +71,26 @@ int files_resolve(struct operation *op, const char *path, char *real, struct err
 int files_make_dir(struct operation *op, const char *path, struct file_entry *entry,
                    struct error *err)
 {
-    begin_at(op, GUEST_MAKE_DIR, path);
+    operation_begin_at(op, GUEST_MAKE_DIR, path);
     return expect_entry(op, entry, err);
 }
 
 int files_move(struct operation *op, const char *from, const char *to, struct file_entry *entry,
                struct error *err)
 {
-    frame_put_str(begin_at(op, GUEST_MOVE, from), GUEST_TARGET, to);
+    frame_put_str(operation_begin_at(op, GUEST_MOVE, from), GUEST_TARGET, to);
     return expect_entry(op, entry, err);
 }
 
 int files_remove(struct operation *op, const char *path, struct error *err)
 {
-    begin_at(op, GUEST_REMOVE, path);
+    operation_begin_at(op, GUEST_REMOVE, path);
     return operation_complete(op, err);
 }
 
 void files_begin_list(struct operation *op, const char *path, int64_t depth)
 {
-    frame_put_int(begin_at(op, GUEST_LIST_DIR, path), GUEST_DEPTH, depth);
+    frame_put_int(operation_begin_at(op, GUEST_LIST_DIR, path), GUEST_DEPTH, depth);
 }
 
 static void renew_patience(struct operation *op)
@@ -126,7 +119,7 @@ static int read_contents(struct source *source, struct span *piece, struct error
 int files_read(struct operation *op, const char *path, struct file_range range,
                struct download *download, struct error *err)
 {
-    struct frame_writer request = begin_at(op, GUEST_READ, path);
+    struct frame_writer request = operation_begin_at(op, GUEST_READ, path);
     frame_put_int(request, GUEST_OFFSET, range.offset);
     frame_put_int(request, GUEST_LENGTH, range.length);
 
@@ -204,7 +197,7 @@ static int send_contents(struct operation *op, struct frame_writer request, stru
 int files_write(struct operation *op, const char *path, json_t *metadata, struct source *contents,
                 struct file_entry *entry, struct error *err)
 {
-    struct frame_writer request = begin_at(op, GUEST_WRITE, path);
+    struct frame_writer request = operation_begin_at(op, GUEST_WRITE, path);
     put_metadata(request, metadata);
     return send_contents(op, request, contents, err) < 0 ? -1 : expect_entry(op, entry, err);
 }
@@ -212,7 +205,7 @@ int files_write(struct operation *op, const char *path, json_t *metadata, struct
 static struct frame_writer begin_with(struct operation *op, enum guest_frame type, const char *path,
                                       const struct file_attributes *wanted)
 {
-    struct frame_writer request = begin_at(op, type, path);
+    struct frame_writer request = operation_begin_at(op, type, path);
     const int64_t numbers[][2] = {{GUEST_UID, wanted->uid},
                                   {GUEST_GID, wanted->gid},
                                   {GUEST_MODE, wanted->mode},
@@ -247,13 +240,13 @@ int files_change(struct operation *op, const char *path, const struct file_attri
 
 int files_erase(struct operation *op, const char *path, struct error *err)
 {
-    begin_at(op, GUEST_ERASE, path);
+    operation_begin_at(op, GUEST_ERASE, path);
     return operation_complete(op, err);
 }
 
 int files_unpack_layer(struct operation *op, struct source *archive, struct error *err)
 {
-    return send_contents(op, begin_at(op, GUEST_UNPACK_LAYER, "/"), archive, err) < 0
+    return send_contents(op, operation_begin_at(op, GUEST_UNPACK_LAYER, "/"), archive, err) < 0
                ? -1
                : operation_complete(op, err);
 }
@@ -261,7 +254,7 @@ int files_unpack_layer(struct operation *op, struct source *archive, struct erro
 int files_unpack_copy(struct operation *op, const struct file_copy *copy, struct source *archive,
                       struct error *err)
 {
-    struct frame_writer request = begin_at(op, GUEST_UNPACK_COPY, copy->destination);
+    struct frame_writer request = operation_begin_at(op, GUEST_UNPACK_COPY, copy->destination);
     frame_put_str(request, GUEST_NAME, copy->source);
     frame_put_str(request, GUEST_OWNER, copy->owner);
     frame_put_int(request, GUEST_MODE, copy->mode);
@@ -271,7 +264,7 @@ int files_unpack_copy(struct operation *op, const struct file_copy *copy, struct
 static struct frame_writer begin_watch(struct operation *op, enum guest_frame type,
                                        const struct watch_spec *spec)
 {
-    struct frame_writer request = begin_at(op, type, spec->path);
+    struct frame_writer request = operation_begin_at(op, type, spec->path);
     frame_put_int(request, GUEST_RECURSIVE, spec->recursive);
     frame_put_int(request, GUEST_WITH_ENTRY, spec->with_entry);
     frame_put_int(request, GUEST_REMOTE_OK, spec->remote_ok);

@@ -34,6 +34,14 @@ struct frame_writer operation_begin(struct operation *op, enum guest_frame type)
     return request;
 }
 
+struct frame_writer operation_begin_at(struct operation *op, enum guest_frame type,
+                                       const char *path)
+{
+    struct frame_writer request = operation_begin(op, type);
+    frame_put_str(request, GUEST_PATH, path);
+    return request;
+}
+
 static int copy_exit_fd(const struct sandbox *box)
 {
     HOLD(&registry_lock);

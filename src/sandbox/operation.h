@@ -30,6 +30,10 @@ int operation_check_user(const struct operation *op, struct error *err);
 /* Drops any earlier request, and begins another. */
 struct frame_writer operation_begin(struct operation *op, enum guest_frame type);
 
+/* The same, for a request about a path. */
+struct frame_writer operation_begin_at(struct operation *op, enum guest_frame type,
+                                       const char *path);
+
 /* Sends what has been written, connecting first if need be. */
 int operation_send(struct operation *op, struct error *err);
 

@@ -1,14 +1,13 @@
 #include "sandbox/profiles/native.h"
 
 #include <sys/pidfd.h>
-#include <sys/socket.h>
 #include <sys/statvfs.h>
-#include <sys/un.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/meter.h"
 #include "sandbox/mount.h"
+#include "sandbox/profiles/socket.h"
 
 #define LIST_TIMEOUT_MS 120000
 
@@ -153,18 +152,9 @@ METER(host, "hutch_state_free_bytes", "Room in the state directory.", .read = ho
 
 int native_connect(const char *id, struct error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    text_format(address.sun_path, sizeof address.sun_path, "%s.sock",
-                file_fd_path(sockets, id).text);
-    auto_fd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        return fd_take(&fd);
-    if (errno == EAGAIN)
-        return error_set(err, ERROR_LIMIT, "the sandbox has too many requests waiting");
-    error_fill_errno(err,
-                     errno == ENOENT || errno == ECONNREFUSED ? ERROR_CLOSED : ERROR_UNAVAILABLE,
-                     "reaching the sandbox");
-    return -1;
+    char path[PATH_MAX];
+    text_format(path, sizeof path, "%s.sock", file_fd_path(sockets, id).text);
+    return guest_socket_connect(path, err);
 }
 
 int native_list(struct channel *call, survey_visitor *visit, const void *context, struct error *err)

@@ -112,12 +112,7 @@ void secrets_gather(json_t *spec, json_t *secrets)
 /* Returns false, leaving `clean` alone, if there is nothing to mask. */
 static bool mask(const json_t *secrets, const char *text, size_t len, struct buf *clean)
 {
-    bool has_one = false;
-    for (size_t i = 0; i < json_array_size(secrets) && !has_one; i++) {
-        const json_t *secret = json_array_get(secrets, i);
-        has_one = memmem(text, len, json_string_value(secret), json_string_length(secret));
-    }
-    if (!has_one)
+    if (!mask_would_change(secrets, (struct span){text, len}))
         return false;
     auto_buf struct buf pending = BUF(len);
     buf_add(&pending, text, len);

@@ -1,14 +1,13 @@
 #include "sandbox/profiles/docker/home.h"
 
-#include <sys/socket.h>
 #include <sys/sysinfo.h>
-#include <sys/un.h>
 #include <time.h>
 
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "sandbox/profiles/docker/engine.h"
+#include "sandbox/profiles/socket.h"
 #include "wire/porch.h"
 
 #define HOME "docker"
@@ -121,17 +120,7 @@ int docker_porch_make(const char *id, struct error *err)
 
 int docker_porch_connect(const char *id, struct error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    text_format(address.sun_path, sizeof address.sun_path, "%s", path_in("sockets", id, "").text);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        return fd;
-    fd_close(&fd);
-    bool is_gone = errno == ENOENT || errno == ECONNREFUSED;
-    if (errno == EAGAIN)
-        return error_set(err, ERROR_LIMIT, "the sandbox has too many requests waiting");
-    error_fill_errno(err, is_gone ? ERROR_CLOSED : ERROR_UNAVAILABLE, "reaching the sandbox");
-    return -1;
+    return guest_socket_connect(path_in("sockets", id, "").text, err);
 }
 
 /* It is examined only once the container cannot reach it. ERROR_CLOSED if it is not there yet. */

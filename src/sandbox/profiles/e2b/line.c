@@ -1,11 +1,10 @@
 #include "sandbox/profiles/e2b/line.h"
 
-#include <openssl/crypto.h>
 #include <openssl/sha.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "base/lock.h"
+#include "auth/digest.h"
 #include "base/random.h"
 #include "base/ration.h"
 #include "base/text.h"
@@ -62,10 +61,7 @@ static struct remote_mark proof_of(const struct remote *remote)
 
 static int check_proof(const struct remote *remote, struct trip *trip, struct error *err)
 {
-    const struct remote_mark proof = proof_of(remote);
-    const char *given = http_find_header(&trip->reply, DOOR_PROOF_HEADER);
-    if (given && strlen(given) == strlen(proof.hex) &&
-        CRYPTO_memcmp(given, proof.hex, strlen(given)) == 0)
+    if (secret_equal(http_find_header(&trip->reply, DOOR_PROOF_HEADER), proof_of(remote).hex))
         return 0;
     trip->status = 0;
     return error_set(err, ERROR_UNAVAILABLE,
