@@ -54,6 +54,37 @@ int mounts_add(json_t *mounts, const struct mount *mount, struct error *err)
     return json_array_append_new(mounts, entry) < 0 ? error_no_memory(err) : 0;
 }
 
+int mounts_add_written(json_t *mounts, const char *text, struct error *err)
+{
+    auto_free char *folder = strdup(text);
+    if (!folder)
+        return error_no_memory(err);
+    char *colon = strrchr(folder, ':');
+    struct mount mount = {
+        .path = MOUNT_USUAL_PATH, .folder = folder, .read_only = colon && text_equal(colon, ":ro")};
+    if (mount.read_only || (colon && text_equal(colon, ":rw")))
+        *colon = '\0';
+    if ((colon = strrchr(folder, ':')) && colon[1] == '/') {
+        *colon = '\0';
+        mount.path = colon + 1;
+    }
+    return mounts_add(mounts, &mount, err);
+}
+
+int mounts_lend(struct sandbox_spec *spec, const json_t *folders, struct error *err)
+{
+    struct mount folder;
+    for (size_t i = 0; mounts_get(folders, i, &folder); i++) {
+        folder.user = spec->uid;
+        folder.group = spec->gid;
+        if (i == 0)
+            spec->workdir = folder.path;
+        if (mounts_add(spec->mounts, &folder, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int mounts_leave_in_place(json_t *mounts, struct error *err)
 {
     struct mount mount;

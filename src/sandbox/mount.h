@@ -2,7 +2,7 @@
  * array of JSON objects, which is a stored format. */
 #pragma once
 
-#include "base/error.h"
+#include "sandbox/sandbox.h"
 
 #include <jansson.h>
 
@@ -22,6 +22,13 @@ struct mount {
 
 /* Fails if its path is not a plain one, or is inside another's or around it. */
 int mounts_add(json_t *mounts, const struct mount *mount, struct error *err);
+
+/* A folder, written as DIR[:PATH][:ro]. */
+int mounts_add_written(json_t *mounts, const char *text, struct error *err);
+
+/* Adds these to the mounts of a spec that has had its template applied. They appear as its user's,
+ * and the first becomes its working directory, which points into `folders`. */
+int mounts_lend(struct sandbox_spec *spec, const json_t *folders, struct error *err);
 
 /* For a sandbox with no file system of its own: gives each folder the path that it has on the host.
  * Fails if one was wanted anywhere but there or at the usual path, or read-only. */

@@ -122,14 +122,8 @@ static int start_sandbox(struct visit *visit, const char *template_name, int64_t
     if (!label || allowed_to_apply(selection->principal, template_name, &spec, &origin, err) < 0)
         return label ? -1 : error_no_memory(err);
 
-    struct mount folder;
-    for (size_t i = 0; mounts_get(selection->folders, i, &folder); i++) {
-        folder.user = spec.uid;
-        folder.group = spec.gid;
-        spec.workdir = i == 0 ? folder.path : spec.workdir;
-        if (mounts_add(mounts, &folder, err) < 0)
-            return -1;
-    }
+    if (mounts_lend(&spec, selection->folders, err) < 0)
+        return -1;
     return (visit->workspace->box = sandbox_create(&spec, err)) ? 0 : -1;
 }
 

@@ -79,17 +79,9 @@ static int make_sandbox(const struct entry *entry, int64_t tenant, struct sandbo
         .policy = entry->policy,
     };
     if (template_apply(entry->template_name, &spec, &origin, err) < 0 ||
-        check_pinned(entry->template_name, &origin, err) < 0)
+        check_pinned(entry->template_name, &origin, err) < 0 ||
+        mounts_lend(&spec, entry->mounts, err) < 0)
         return -1;
-    struct mount mount;
-    for (size_t i = 0; mounts_get(entry->mounts, i, &mount); i++) {
-        mount.user = spec.uid;
-        mount.group = spec.gid;
-        if (mounts_add(mounts, &mount, err) < 0)
-            return -1;
-    }
-    if (mounts_get(mounts, 0, &mount))
-        spec.workdir = mount.path;
     return (*box = sandbox_create(&spec, err)) ? 0 : -1;
 }
 

@@ -131,26 +131,11 @@ static int read_http(const struct reading *reading, struct error *err)
     return 0;
 }
 
-/* DIR[:PATH][:ro] */
 static int read_mount(const char *text, json_t *mounts, struct error *err)
 {
-    auto_free char *folder = strdup(text);
-    if (!folder)
-        return error_no_memory(err);
-    if (*folder != '/')
+    if (*text != '/')
         return invalid(err, "a mount is DIR[:PATH][:ro], where both paths are absolute");
-    struct mount mount = {.path = MOUNT_USUAL_PATH, .folder = folder};
-    char *tail = strrchr(folder, ':');
-    if (tail && is_among(tail, (const char *[]){":ro", ":rw", NULL})) {
-        mount.read_only = tail[2] == 'o';
-        *tail = '\0';
-        tail = strrchr(folder, ':');
-    }
-    if (tail && tail[1] == '/') {
-        *tail++ = '\0';
-        mount.path = tail;
-    }
-    return mounts_add(mounts, &mount, err);
+    return mounts_add_written(mounts, text, err);
 }
 
 static int read_net(struct entry *entry, struct error *err)
