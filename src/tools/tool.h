@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sandbox/operation.h"
+#include "tools/layout.h"
 #include "tools/tools.h"
 
 #define MODEL_CAP 50000 /* bytes of text, more than which would flood a model */

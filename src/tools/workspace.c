@@ -4,57 +4,19 @@
 #include "sandbox/mount.h"
 #include "sandbox/network.h"
 #include "sandbox/permit.h"
-#include "sandbox/process.h"
-#include "sandbox/profile.h"
 #include "store/notes.h"
 #include "template/allowed.h"
 #include "template/builtin.h"
+#include "tools/layout.h"
+#include "tools/match.h"
 #include "tools/restore.h"
 #include "tools/roster.h"
 #include "tools/settings.h"
 #include "tools/sync.h"
-#include "wire/warden.h"
 
 #define NO_DEADLINE_S ((int64_t)100 * 365 * 24 * 3600)
 #define LAST_LOOK_S 3600 /* for a timed sandbox, which is resumed only to be killed */
 #define TURN_TIMEOUT_MS 600000
-#define FURNISH_TIMEOUT_MS 30000
-
-const char *workspace_directory(const struct sandbox *box)
-{
-    const struct sandbox_spec *spec = &sandbox_info(box)->spec;
-    return mounts_have_folder(spec->mounts) ? spec->workdir : WORKSPACE_DATA;
-}
-
-struct scratch workspace_scratch(const struct sandbox *box)
-{
-    const struct sandbox_info *info = sandbox_info(box);
-    struct scratch scratch = {"/tmp/hutch"};
-    if (profile_lacks_isolation(info->spec.profile))
-        text_format(scratch.path, sizeof scratch.path, LOCAL_SCRATCH "%s", info->id);
-    return scratch;
-}
-
-int workspace_furnish(struct sandbox *box, struct error *err)
-{
-    static const char script[] =
-        "mkdir -p " WORKSPACE_DATA " && cd " WORKSPACE_DATA " && "
-        "{ [ -e output ] || [ -L output ] || mkdir output; } && chown -h \"$0\" . output && "
-        "{ [ -e /workspace/output ] || ln -sfn data/output /workspace/output; }";
-    const struct sandbox_spec *spec = &sandbox_info(box)->spec;
-    if (mounts_have_folder(spec->mounts))
-        return 0;
-
-    struct process_end end;
-    json_auto_t *args = json_pack(
-        "[sso]", "-c", script, json_sprintf("%jd:%jd", (intmax_t)spec->uid, (intmax_t)spec->gid));
-    const struct process_spec shell = {
-        .program = "/bin/sh", .args = args, .cwd = "/", .is_quiet = true};
-    auto_operation struct operation op = OPERATION(box, "root", WAIT_MS(FURNISH_TIMEOUT_MS));
-    if (process_run(&op, &shell, NULL, &end, err) < 0 || process_check_end(&end, err) < 0)
-        return error_wrap(err, "making " WORKSPACE_DATA);
-    return 0;
-}
 
 static void warn(struct visit *visit, const char *what, const struct error *err)
 {
@@ -125,61 +87,6 @@ static int start_sandbox(struct visit *visit, const char *template_name, int64_t
     if (mounts_lend(&spec, selection->folders, err) < 0)
         return -1;
     return (visit->workspace->box = sandbox_create(&spec, err)) ? 0 : -1;
-}
-
-static bool same_template(const char *a, const char *b)
-{
-    size_t len = strcspn(a, ":");
-    return len == strcspn(b, ":") && strncmp(a, b, len) == 0 &&
-           text_equal(a[len] ? a + len + 1 : DEFAULT_TAG, b[len] ? b + len + 1 : DEFAULT_TAG);
-}
-
-static bool same_folders(const json_t *wanted, const json_t *mounted)
-{
-    struct mount a, b;
-    for (size_t i = 0; mounts_get(wanted, i, &a); i++)
-        if (!mounts_get(mounted, i, &b) || !b.folder || !text_equal(a.folder, b.folder) ||
-            !text_equal(a.path, b.path) || a.read_only != b.read_only)
-            return false;
-    return json_array_size(wanted) == json_array_size(mounted);
-}
-
-/* One who only attaches need not know what is mounted. */
-static bool find_difference(const struct selection *wanted, const struct sandbox_info *info,
-                            struct buf *text)
-{
-    struct mount first;
-    const char *template_name = json_string_value(roster_label(info, "template"));
-    bool is_persistent = json_is_true(roster_label(info, "persistent"));
-    if (wanted->template_name && !same_template(wanted->template_name, template_name))
-        buf_printf(text, "another template (%s)", template_name);
-    else if (wanted->profile ? !text_equal(wanted->profile, info->spec.profile)
-                             : profile_lacks_isolation(info->spec.profile))
-        buf_printf(text, "another profile (%s)", info->spec.profile);
-    else if (wanted->says_persistent && wanted->is_persistent != is_persistent &&
-             !json_is_true(roster_label(info, "timed")))
-        buf_printf(text, "persistent=%s", is_persistent ? "true" : "false");
-    else if ((!wanted->folders && wanted->create == CREATE_NEVER) ||
-             same_folders(wanted->folders, info->spec.mounts))
-        return false;
-    else if (mounts_get(info->spec.mounts, 0, &first))
-        buf_printf(text, "another mount (at %.100s%s)", first.path,
-                   first.read_only ? ", read-only" : "");
-    else
-        buf_add_str(text, "no mount");
-    return true;
-}
-
-static int check_match(const struct selection *wanted, const struct sandbox_info *info,
-                       struct error *err)
-{
-    auto_buf struct buf difference = BUF(KIB);
-    if (!find_difference(wanted, info, &difference))
-        return 0;
-    return error_set(err, ERROR_EXISTS,
-                     "the key \"%.150s\" already names the sandbox %s, which has %s: use another "
-                     "key, or remove that one with `hutch rm %s`, which stores nothing first",
-                     wanted->key, info->id, buf_str(&difference), info->id);
 }
 
 static int explain_absence(struct visit *visit, struct error *err)
@@ -290,7 +197,7 @@ int workspace_enter(const struct selection *selection, enum workspace_need need,
     bool may_use =
         !workspace->box || permit_control(selection->principal, workspace->box, err) == 0;
     if ((need == NEEDS_SANDBOX && !may_use) ||
-        (workspace->box && check_match(selection, sandbox_info(workspace->box), err) < 0) ||
+        (workspace->box && match_check(selection, sandbox_info(workspace->box), err) < 0) ||
         (need == NEEDS_SANDBOX && provide(visit, err) < 0))
         return -1;
     visit->box = workspace->box ? sandbox_retain(workspace->box) : NULL;
@@ -333,7 +240,7 @@ int workspace_create(struct visit *visit, const char *template_name, int64_t lif
     struct workspace *workspace = visit->workspace;
     if (check_owner(visit, err) < 0)
         return -1;
-    if (fixed && template_name && !same_template(fixed, template_name))
+    if (fixed && template_name && !match_template(fixed, template_name))
         return error_set(err, ERROR_INVALID,
                          "this connection's template is %s: leave \"template\" out", fixed);
 

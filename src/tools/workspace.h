@@ -62,18 +62,6 @@ int workspace_create(struct visit *visit, const char *template_name, int64_t lif
                      struct error *err);
 int workspace_kill(struct visit *visit, struct error *err);
 
-/* Makes the directories that commands expect, should one have removed them. */
-int workspace_furnish(struct sandbox *box, struct error *err);
-
-/* Where commands start, and beneath which the file tools write. */
-const char *workspace_directory(const struct sandbox *box);
-
-/* Where the tools keep logs and long output, outside that. */
-struct scratch {
-    char path[48];
-};
-struct scratch workspace_scratch(const struct sandbox *box);
-
 /* Keeps other calls from syncing or editing until it goes out of scope. */
 #define auto_turn AUTO(workspace_end_turn)
 struct workspace *workspace_take_turn(const struct visit *visit, struct error *err);
