@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "http/json.h"
+#include "sandbox/mount.h"
 #include "store/seal.h"
 #include "tools/settings.h"
 #include "tools/workspace.h"
@@ -42,12 +43,9 @@ static void read_cid(const char *cid, char digest[65])
 
 int artifact_read_path(const char *given, char out[PATH_MAX], struct error *err)
 {
-    const char *in_data = text_after(given, WORKSPACE_DATA),
-               *in_output = text_after(given, "/workspace/output");
-    const char *rest = in_data && (!*in_data || *in_data == '/') ? in_data
-                       : in_output && (!*in_output || *in_output == '/')
-                           ? given + strlen("/workspace")
-                           : given;
+    const char *rest = path_is_within(given, WORKSPACE_DATA)        ? given + strlen(WORKSPACE_DATA)
+                       : path_is_within(given, "/workspace/output") ? given + strlen("/workspace")
+                                                                    : given;
     rest += text_after(rest, "./") ? 2 : *rest == '/';
     bool fits = text_format(out, PATH_MAX, "%s%s", *rest ? "/" : "", rest);
     if (*out && out[strlen(out) - 1] == '/')

@@ -1,6 +1,7 @@
 #include "tools/changes.h"
 
 #include "base/text.h"
+#include "sandbox/mount.h"
 #include "store/notes.h"
 #include "tools/workspace.h"
 
@@ -126,12 +127,14 @@ static int compare(const struct finding *found, const char *scope, struct change
 static int open_scope(const char *sandbox, const char *scope, json_t *earlier,
                       struct changes *changes, struct error *err)
 {
-    const char *name, *rest;
+    const char *name;
     json_t *found;
     void *next;
-    json_object_foreach_safe(earlier, next, name, found) if ((rest = text_after(name, scope)) &&
-                                                             (!*rest || *rest == '/'))
-        json_object_del(earlier, name);
+    json_object_foreach_safe(earlier, next, name, found)
+    {
+        if (path_is_within(name, scope))
+            json_object_del(earlier, name);
+    }
     return store_each_note((struct note_name){sandbox, NOTE_HELD, scope}, add_held, changes, err);
 }
 

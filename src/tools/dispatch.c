@@ -80,6 +80,14 @@ bool dispatch_offers(const struct caller *caller, const char *name)
     return !names;
 }
 
+static void name_action(const struct target *target, char *name, size_t size)
+{
+    if (target->source == FROM_UPSTREAM)
+        text_format(name, size, "mcp__%s__%s", target->server, target->tool);
+    else
+        text_format(name, size, "%s%s", target->source == FROM_APP ? APP_PREFIX : "", target->tool);
+}
+
 /* An upstream tool's name in MCP need not be the one that its server gave it. */
 static bool is_offered(const struct caller *caller, const struct target *target)
 {
@@ -87,8 +95,7 @@ static bool is_offered(const struct caller *caller, const struct target *target)
         return true;
     if (target->source != FROM_UPSTREAM) {
         char name[sizeof APP_PREFIX + sizeof target->tool];
-        text_format(name, sizeof name, "%s%s", target->source == FROM_APP ? APP_PREFIX : "",
-                    target->tool);
+        name_action(target, name, sizeof name);
         return dispatch_offers(caller, name);
     }
     json_auto_t *tools =
@@ -162,14 +169,6 @@ static json_t *make_call(const struct caller *caller, const struct target *targe
     if (target->source == FROM_UPSTREAM)
         return call_upstream(caller, target, arguments, is_unknown, err);
     return (target->source == FROM_APP ? app_call : call_own)(caller, target, arguments, err);
-}
-
-static void name_action(const struct target *target, char *name, size_t size)
-{
-    if (target->source == FROM_UPSTREAM)
-        text_format(name, size, "mcp__%s__%s", target->server, target->tool);
-    else
-        text_format(name, size, "%s%s", target->source == FROM_APP ? APP_PREFIX : "", target->tool);
 }
 
 static const char *judge(const json_t *answer, bool is_unknown)

@@ -5,6 +5,7 @@
 #include "tools/tool.h"
 
 #define MASK "[secret]"
+#define MASK_MARGIN (64 * KIB) /* to read beyond what is shown, so that no secret is cut in two */
 
 /* The strings to hide from a call: its own secrets, and those that its sandbox's background
  * processes were given. */

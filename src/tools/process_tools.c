@@ -7,7 +7,6 @@
 #include "tools/output.h"
 
 #define COMMAND_SHOWN 500
-#define MASK_MARGIN (64 * KIB) /* read beyond what is shown, so that no secret is cut in two */
 
 static json_t *masked_string(const struct call *call, struct buf *raw, size_t room, bool from_end)
 {

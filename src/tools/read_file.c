@@ -12,7 +12,6 @@
 #define USUAL_LINES 2000
 #define SNIFFED (8 * KIB)
 #define FILE_MAX ((int64_t)(256 * MIB))
-#define MASK_MARGIN (64 * KIB) /* kept beyond what is shown, so that no secret is cut in two */
 
 DEFINE_RELEASE(release_hash, EVP_MD_CTX *, EVP_MD_CTX_free)
 

@@ -306,7 +306,7 @@ struct entry *entry_read(const char *name, json_t *given, bool is_from_file, con
     *entry = (struct entry){.references = 1,
                             .is_from_file = is_from_file,
                             .timeout_ms = USUAL_TIMEOUT_MS,
-                            .template_name = "base",
+                            .template_name = BASE_TEMPLATE,
                             .is_sandboxed = true};
     return read_all(name, &(struct reading){entry, given, blame}, err) < 0 ? NULL : TAKE(entry);
 }

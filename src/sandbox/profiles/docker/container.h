@@ -7,12 +7,6 @@
 #define CONTAINER_OWN "/.hutch"
 #define CONTAINER_HOME "/home/" DEFAULT_USER
 
-static inline bool docker_is_within(const char *path, const char *outer)
-{
-    const char *rest = text_after(path, outer);
-    return rest && (!*rest || *rest == '/');
-}
-
 int container_create(const struct sandbox_info *info, const struct lending *lending,
                      const char *runtime, struct error *err);
 
