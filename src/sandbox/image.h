@@ -11,7 +11,6 @@ struct image {
     json_t *config; /* which is the template's business */
 };
 
-#define auto_image AUTO(image_free)
 void image_free(struct image *image);
 
 /* Keeps the files of a build's sandbox under `image->config`, and fills in the id. */

@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include "base/lock.h"
-#include "base/text.h"
 #include "egress/policy.h"
 
 /* A search passes over most entries without fetching their sandboxes from memory. */

@@ -18,7 +18,6 @@ struct volume_access {
 };
 
 #define VOLUME_ACCESS ((struct volume_access){.op.guest = CHANNEL(-1)})
-#define auto_volume_access AUTO(volume_close)
 
 int volume_open(const struct volume *volume, struct wait wait, struct volume_access *access,
                 struct error *err);

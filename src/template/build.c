@@ -192,7 +192,7 @@ static void *run(void *argument)
 int build_start(const struct template_row *template, const struct build_record *record,
                 json_t *recipe, struct error *err)
 {
-    if (recipe_check(template->tenant, recipe, err) < 0)
+    if (recipe_check(recipe, err) < 0)
         return -1;
     struct job *job = malloc(sizeof *job);
     if (!job)

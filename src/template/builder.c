@@ -2,7 +2,6 @@
 
 #include "auth/digest.h"
 #include "base/lock.h"
-#include "base/text.h"
 
 #include <stdarg.h>
 

@@ -44,7 +44,7 @@ static int read_login(const json_t *recipe, struct registry_login *login, struct
                : member_str(given, "password", &login->password, err);
 }
 
-int from_image_check(int64_t tenant, json_t *recipe, struct error *err)
+int from_image_check(json_t *recipe, struct error *err)
 {
     struct image_name name;
     const char *image = json_string_value(json_object_get(recipe, "fromImage"));

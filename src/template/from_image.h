@@ -4,5 +4,5 @@
 
 #include "template/builder.h"
 
-int from_image_check(int64_t tenant, json_t *recipe, struct error *err);
+int from_image_check(json_t *recipe, struct error *err);
 int from_image(struct builder *builder, struct error *err);

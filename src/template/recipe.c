@@ -28,7 +28,7 @@ const char *recipe_template(const json_t *recipe)
                                                                              : BASE_TEMPLATE;
 }
 
-int recipe_check(int64_t tenant, json_t *recipe, struct error *err)
+int recipe_check(json_t *recipe, struct error *err)
 {
     static const char *const known[] = {
         "fromImage", "fromImageRegistry", "fromTemplate", "fromArchive", "steps",
@@ -54,7 +54,7 @@ int recipe_check(int64_t tenant, json_t *recipe, struct error *err)
     json_array_foreach (steps, i, step)
         if (step_check(step, err) < 0)
             return error_wrap(err, "step %zu", i + 1);
-    return recipe_template(recipe) ? 0 : from_image_check(tenant, recipe, err);
+    return recipe_template(recipe) ? 0 : from_image_check(recipe, err);
 }
 
 static int await_builtin(struct builder *builder, struct builtin *builtin,

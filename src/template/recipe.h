@@ -8,6 +8,6 @@
 const char *recipe_template(const json_t *recipe);
 
 /* Refuses at once all that can be seen to be wrong. */
-int recipe_check(int64_t tenant, json_t *recipe, struct error *err);
+int recipe_check(json_t *recipe, struct error *err);
 
 int recipe_follow(struct builder *builder, struct error *err);

@@ -1,5 +1,4 @@
 /* sandbox_fetch_url. The gateway makes the request, under the sandbox's policy. */
-#include "base/text.h"
 #include "egress/fetch.h"
 #include "http/charset.h"
 #include "http/json.h"

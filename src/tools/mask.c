@@ -1,7 +1,5 @@
 #include "tools/mask.h"
 
-#include "base/text.h"
-
 /* Shorter values, such as "dev", are words of any text. */
 #define EVER_MASKED_LEN 4
 

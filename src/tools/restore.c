@@ -48,7 +48,7 @@ static int begin(struct shipment *shipment, struct sandbox *box, bool replaces, 
         sandbox_info(box)->spec.tenant, OPERATION(box, NULL, ((struct wait){NEVER, caller})),
         archive_write_new(), .failure = {ERROR_INTERNAL, "packing the files failed"}};
     if (!shipment->archive)
-        abort();
+        return error_no_memory(err);
     bulk_begin_restore(&shipment->op, WORKSPACE_DATA, replaces);
     archive_write_set_format_gnutar(shipment->archive);
     archive_write_set_bytes_per_block(shipment->archive, FRAME_CHUNK);

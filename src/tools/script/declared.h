@@ -10,7 +10,6 @@ struct declared {
     json_t *dropped; /* an array of {name, reason} */
 };
 
-#define auto_declared AUTO(declared_free)
 void declared_free(struct declared *declared);
 
 /* A bad entry is dropped, never repaired, and one line is logged for all of those. The first takes

@@ -1,5 +1,4 @@
 /* A server that the operator trusts, on the host and as the gateway's user. */
-#include "base/text.h"
 #include "tools/upstream/child.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "tools/upstream/expand.h"
 
+#include "base/buf.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "tools/upstream/secrets.h"
 
 #define OPENING "${env:"

@@ -1,7 +1,7 @@
 #include "tools/upstream/mirror.h"
 
 #include "base/text.h"
-#include "tools/upstream/carrier.h"
+#include "tools/upstream/post.h"
 
 #include "http/json.h"
 #include <ctype.h>

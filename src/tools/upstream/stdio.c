@@ -1,7 +1,6 @@
 /* The stdio transport: a message on each line. One thread reads and another writes, so a caller
  * only ever waits for its own response, and may leave at any time without tearing a line. */
 #include "base/lock.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "http/json.h"
 #include "tools/mask.h"

@@ -4,7 +4,6 @@
 
 #include "base/lock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "http/json.h"
 #include "sandbox/sandbox.h"

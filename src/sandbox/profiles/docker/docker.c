@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "http/json.h"
-#include "sandbox/lifecycle.h"
+#include "sandbox/journal.h"
 #include "sandbox/profiles/docker/container.h"
 #include "sandbox/profiles/docker/daemon.h"
 #include "sandbox/profiles/docker/engine.h"

@@ -1,7 +1,6 @@
 #include "sandbox/profiles/e2b/e2b.h"
 
 #include "base/text.h"
-#include "http/json.h"
 #include "sandbox/profiles/e2b/envd.h"
 #include "sandbox/profiles/e2b/keeper.h"
 #include "sandbox/profiles/e2b/line.h"
