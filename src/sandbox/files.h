@@ -58,8 +58,7 @@ struct download {
 json_t *file_entry_metadata(const struct file_entry *entry);
 
 int files_stat(struct operation *op, const char *path, struct file_entry *entry, struct error *err);
-/* Follows every link in it, whether or not it leads to anything yet. `real` takes PATH_MAX bytes.
- */
+/* Follows every link in it, even if it leads to nothing yet. `real` takes PATH_MAX bytes. */
 int files_resolve(struct operation *op, const char *path, char *real, struct error *err);
 
 int files_make_dir(struct operation *op, const char *path, struct file_entry *entry,

@@ -78,8 +78,7 @@ struct profile {
     int (*check_spec)(const struct sandbox_spec *spec, struct error *err);
 
     /* Returns a descriptor that becomes readable when the guest has exited. After a failure, stop()
-     * or remove() is called. `capture` starts as NO_CAPTURE, and stays so if there is no network.
-     */
+     * or remove() is called. `capture` starts as NO_CAPTURE, and stays so with no network. */
     int (*start)(const struct sandbox_info *info, bool has_disk, struct capture *capture,
                  struct error *err);
 

@@ -177,8 +177,7 @@ struct sandbox_search {
     bool (*wants)(const struct sandbox_info *info, struct sandbox_status status,
                   const void *context);
     const void *context;
-    bool unseen_too; /* for this folder: those that are starting, being removed or the server's own
-                      */
+    bool unseen_too; /* for this folder: those that are starting, ended or the server's own */
 
     /* Those of each pair of metadata that `wants` requires. It is then asked about few others. */
     uint64_t pair_bits;

@@ -1,8 +1,7 @@
 /* The disks that many sandboxes use at once: images and volumes. For this folder.
  *
  * A new sandbox checks that their rows exist once it is in the registry, and such a row is deleted
- * only while the registry has no user of it. One lock covers both, so neither can miss the other.
- */
+ * only while the registry has no user of it. One lock covers both, so neither misses the other. */
 #pragma once
 
 #include "sandbox/sandbox.h"

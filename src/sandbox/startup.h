@@ -4,8 +4,7 @@
 
 #include "sandbox/process.h"
 
-/* `listener` may be NULL. Fails if the start command does, or if the sandbox is not ready in time.
- */
+/* `listener` may be NULL. Fails if the start command does, or if it is not ready in time. */
 int startup_run(struct sandbox *box, int64_t patience_ms, const struct process_listener *listener,
                 struct error *err);
 

@@ -27,8 +27,7 @@ int build_request(const struct build_request *request, struct template_row *temp
 int build_start(const struct template_row *template, const struct build_record *record,
                 json_t *recipe, struct error *err);
 
-/* Returns a new array of these tags, checked, each of which may have the template's name before it.
- */
+/* Returns a new array of these tags, checked. Each may be given after the template's name. */
 json_t *build_read_tags(const json_t *tags, const char *name, struct error *err);
 
 /* For this folder. */

@@ -16,7 +16,7 @@ struct build_log {
     json_t *tail; /* of [level, text], once the limit has been reached */
     size_t tail_bytes;
 
-    pthread_mutex_t lock; /* for this alone */
+    pthread_mutex_t lock; /* over the warnings alone */
     json_t *warnings;
 };
 

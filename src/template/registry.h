@@ -1,5 +1,4 @@
-/* Pulling an image by the OCI distribution protocol. All that comes is checked against its digest.
- */
+/* Pulling an image by the OCI distribution protocol. All of it is checked against its digests. */
 #pragma once
 
 #include "base/source.h"

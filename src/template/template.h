@@ -15,8 +15,8 @@ struct build_record {
     char image[SANDBOX_ID_SIZE];
     int64_t created_ms;
     int64_t updated_ms;
-    /* A stored format: cpus, memory_mb, disk_mb, tags, and once it has ended either start_command
-     * and ready_command or reason. */
+    /* A stored format: cpus, memory_mb, processes, disk_mb, tags, and once it has ended either
+     * start_command and ready_command or reason. */
     json_t *settings;
 };
 

@@ -1,5 +1,4 @@
-/* Artifacts as their users see them: by path and by content identifier, and through signed links.
- */
+/* Artifacts as their users see them: by path, by content identifier and through signed links. */
 #pragma once
 
 #include "store/artifacts.h"

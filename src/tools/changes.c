@@ -106,8 +106,7 @@ static int add_held(const char *name, const char *value, void *context, struct e
                : charge(changes, name, err);
 }
 
-/* A file that was itself seen to change is read whatever its stamp, whose clock may not have moved.
- */
+/* A file that was itself seen to change is read whatever its stamp: time may not have moved. */
 static int compare(const struct finding *found, const char *scope, struct changes *changes,
                    struct error *err)
 {

@@ -88,8 +88,7 @@ static int fetch_url(struct call *call, struct error *err)
 const struct tool fetch_tools[] = {
     {"sandbox_fetch_url",
      "Fetch a page from the web, as the sandbox's network policy allows, and return it as readable "
-     "text. For "
-     "a server in the sandbox itself, or anything but a GET, use curl.",
+     "text. For a server in the sandbox itself, or anything but a GET, use curl.",
      {{"url", "string", true, "An http or https URL."}},
      fetch_url,
      NEEDS_SANDBOX,

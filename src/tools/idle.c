@@ -69,8 +69,7 @@ static bool has_processes(struct sandbox *box)
     return process_count(&op, &err) > 0;
 }
 
-/* Work that has just finished gets a whole period of idleness too, for its agent to come and see.
- */
+/* Work that has just ended gets a whole period of idleness too, for its agent to come and see. */
 static bool is_at_work(struct workspace *workspace, int64_t idle_ms)
 {
     bool was_busy = workspace->was_busy;

@@ -1,5 +1,4 @@
-/* What becomes of a workspace's sandbox when it is left alone, or its time is up. For this folder.
- */
+/* What becomes of a workspace's sandbox when it is idle, or its time is up. For this folder. */
 #pragma once
 
 #include "sandbox/sandbox.h"

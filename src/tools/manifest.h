@@ -11,7 +11,6 @@ struct manifest {
     char description[4 * SKILL_DESCRIPTION_MAX + 1];
 };
 
-/* `text` is the whole file, and `folder` the name of the one that holds it. Errors name the line.
- */
+/* `text` is the whole file, and `folder` names the one that holds it. Errors name the line. */
 int manifest_read(struct span text, const char *folder, struct manifest *manifest,
                   struct error *err);

@@ -11,9 +11,7 @@
  * processes were given. */
 json_t *mask_gather(const struct call *call);
 
-/* Short ones are left out of those. This adds them, for the output of a command that was given
- * them.
- */
+/* Short ones are left out of those. This adds them, for a command that was given them. */
 int mask_short_ones_too(struct call *call, struct error *err);
 
 bool mask_would_change(const json_t *masked, struct span text);
@@ -22,5 +20,5 @@ bool mask_would_change(const json_t *masked, struct span text);
  * be the start of a secret. */
 void mask_stream(const json_t *masked, struct buf *pending, bool is_last, struct buf *out);
 
-/* Masks each string that is a member of it. */
+/* Masks its `error` and its `warning`. */
 int mask_result(const json_t *masked, json_t *result);

@@ -118,8 +118,7 @@ int restore_one(struct sandbox *box, const struct artifact_row *row, int caller,
                : end(&shipment, err);
 }
 
-/* The store cannot be used while its rows are being visited, so they are copied, a page at a time.
- */
+/* The store cannot be used while its rows are visited, so they are copied a page at a time. */
 struct page {
     struct artifact_row rows[64];
     size_t count;

@@ -51,8 +51,7 @@ struct workspace *roster_take_turn(struct workspace *workspace, struct wait wait
 /* With the turn: brings `box` up to date. */
 int roster_find_sandbox(struct workspace *workspace, struct error *err);
 
-/* With the turn: whether `box` has been furnished and restored. The first returns 1 if so, else 0.
- */
+/* With the turn: whether `box` has been furnished and restored. The first returns 1 or 0. */
 int roster_check_ready(const struct workspace *workspace, struct error *err);
 int roster_note_ready(const struct workspace *workspace, struct error *err);
 

@@ -157,11 +157,9 @@ static int run(struct call *call, struct error *err)
 const struct tool run_tools[] = {
     {"sandbox_run",
      "Run a bash command in the sandbox, a Linux machine with Python, Node, git and sudo. It "
-     "starts in the "
-     "working directory, and no shell state carries over from call to call. Returns exitCode, "
-     "output and "
-     "stderr. Long output is cut to its head and tail, and the whole is saved to a file that the "
-     "result names.",
+     "starts in the working directory, and no shell state carries over from call to call. Returns "
+     "exitCode, output and stderr. Long output is cut to its head and tail, and the whole is saved "
+     "to a file that the result names.",
      {{"code", "string", true, "The command or script, for bash."},
       {"cid", "string", false,
        "A skill's cid, to load that skill and give the command its secrets."},

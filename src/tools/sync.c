@@ -105,9 +105,8 @@ static int take_file(struct sync *sync, struct bulk_reading *reading, struct blo
     struct finding now;
     if (bulk_next_file(reading, &now, err) < 0)
         return -1;
-    if (!S_ISREG(now.mode) &&
-        !S_ISLNK(now.mode)) /* it has changed again, and will be reported again */
-        return 0;
+    if (!S_ISREG(now.mode) && !S_ISLNK(now.mode))
+        return 0; /* it has changed again, and will be reported again */
 
     int added = blob_add(blobs, &reading->contents,
                          MIN(now.size, tools_settings->file_mb * (int64_t)MIB), &entry->blob, err);

@@ -24,8 +24,7 @@ struct selection {
         CREATE_EXPLICIT,
         CREATE_NEVER,
     } create;
-    const char
-        *tools; /* the names of the only ones that it may call, with commas between; or NULL */
+    const char *tools;           /* the only ones that it may call, with commas between; or NULL */
     const struct key *principal; /* the API key that is asking, or what stands for a UCAN */
 };
 

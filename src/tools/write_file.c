@@ -189,8 +189,7 @@ const struct tool write_tools[] = {
      TO_CONTROL},
     {"sandbox_edit_file",
      "Replace exact text in a file beneath the working directory. Read or write the file first: "
-     "the edit is "
-     "refused if it has changed since.",
+     "the edit is refused if it has changed since.",
      {PATH,
       {"old_string", "string", true,
        "The text to replace, which must be there exactly once unless replace_all is set."},

@@ -98,8 +98,7 @@ static json_t *input_schema(const json_t *descriptor)
     return schema_mend(json_object_get(descriptor, "inputJsonSchema"));
 }
 
-/* Of its annotations, only those that clients act on, and only if they have the type that MCP says.
- */
+/* Of its annotations, only those that clients act on, and only with the type that MCP says. */
 static json_t *hints(const json_t *annotations)
 {
     static const char *const names[] = {"readOnlyHint", "destructiveHint", "idempotentHint",

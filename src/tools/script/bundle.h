@@ -17,8 +17,7 @@ struct invocation {
     json_t *input;
     json_t *schema;   /* for the input to be checked against */
     json_t *bindings; /* roots that are upstream servers: the name of one, or an array of names */
-    json_t
-        *declared; /* roots that the caller answers for: {kind, count?}. Then it does for db too */
+    json_t *declared; /* roots that the caller answers for, and then db too: {kind, count?} */
     int64_t patience_ms; /* with those */
 };
 

@@ -95,8 +95,7 @@ static void log_dropped(const json_t *dropped)
     }
 }
 
-/* Upstream servers are asked for their tools only if a name could be one of those, and only once.
- */
+/* Upstream servers are asked for their tools only once, and only if a name could be one. */
 static bool is_servers(const struct caller *caller, const char *name, json_t **upstream)
 {
     struct target unused;

@@ -67,15 +67,11 @@ static int run_js(struct call *call, struct error *err)
 const struct tool script_tools[] = {
     {"run_js",
      "Run JavaScript that calls tools: one script in place of many calls, with only what it "
-     "returns coming back. "
-     "The code is the body of an async function, so use await and return. `await "
-     "tools.sandbox_run({ code: \"ls\" })` "
-     "gives {ok: true, data} or {ok: false, error: {code, message}}, and calls under Promise.all "
-     "run at once. "
-     "`tools.search({ query })` finds more tools, `tools.describe.tool({ path })` gives their "
-     "types, and each is "
-     "called by its path. There is console.log, but no TypeScript, import, fetch, timer or file. "
-     "To run a "
+     "returns coming back. The code is the body of an async function, so use await and return. "
+     "`await tools.sandbox_run({ code: \"ls\" })` gives {ok: true, data} or {ok: false, error: "
+     "{code, message}}, and calls under Promise.all run at once. `tools.search({ query })` finds "
+     "more tools, `tools.describe.tool({ path })` gives their types, and each is called by its "
+     "path. There is console.log, but no TypeScript, import, fetch, timer or file. To run a "
      "program, use sandbox_run.",
      {{"code", "string", true, "The JavaScript."},
       {"timeout_ms", "integer", false,

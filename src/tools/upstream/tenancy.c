@@ -258,8 +258,7 @@ static struct tenancy *enter(struct entry *entry, int64_t tenant, struct error *
     return tenancy;
 }
 
-/* After a timeout, an attempt finds out whether the server still answers, and replaces it if not.
- */
+/* After a timeout, an attempt checks that the server still answers, and replaces it if not. */
 static void leave(struct tenancy *tenancy, const struct error *failure)
 {
     HOLD(&lock);

@@ -63,8 +63,7 @@ struct upstream_call {
      * limit, and whether the server may have acted all the same. */
     const char *code;
     bool is_outcome_unknown;
-    bool was_received; /* for this folder: by the server, which may then have answered with an error
-                        */
+    bool was_received; /* for this folder: the server got it, though it may have refused */
 };
 
 /* Returns MCP's result: {content, structuredContent?, isError?}. */

@@ -43,8 +43,7 @@ static int load_instance(int dir, struct error *err)
 }
 
 /* A copy of the state directory has the same instance, and would take the original's containers for
- * its own. One that has been moved could not start them, for they mount its files by their paths.
- */
+ * its own. One that has been moved could not start them, for they mount its files by path. */
 static int check_not_copied(int dir, struct error *err)
 {
     if (faccessat(dir, "path", F_OK, 0) < 0)
@@ -61,8 +60,7 @@ static int check_not_copied(int dir, struct error *err)
         buf_str(&first));
 }
 
-/* A container remembers the paths of its mounts, and the next release may be installed elsewhere.
- */
+/* A container remembers its mounts' paths, and the next release may be installed elsewhere. */
 static int copy_guest(int dir, int program, struct error *err)
 {
     auto_buf struct buf bytes = BUF(64 * MIB);

@@ -191,8 +191,7 @@ static void *keep(void *unused)
     return NULL;
 }
 
-/* By now each row has been loaded, so what has none is an orphan; and no sandbox can be starting.
- */
+/* By now each row is loaded and no sandbox can be starting, so one with none is an orphan. */
 static int start_once(struct error *err)
 {
     static bool is_started;
