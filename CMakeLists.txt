@@ -21,6 +21,7 @@ pkg_check_modules(GATEWAY REQUIRED IMPORTED_TARGET
   jansson libarchive libcbor libcrypto libcurl libmnl libssl libxml-2.0 sqlite3 yaml-0.1 zlib)
 include(cmake/llhttp.cmake)
 include(cmake/quickjs.cmake)
+include(cmake/web.cmake)
 include(cmake/flags.cmake)
 
 # Lists the C files in some folders of src/.

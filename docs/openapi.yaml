@@ -6,7 +6,8 @@ info:
   description: |
     Sandboxes, templates, volumes and secrets are made through E2B's API, which its makers describe,
     and agents use MCP at /mcp. These routes are what hutch adds. Later releases may add members to
-    any reply. Each reply has the header X-Request-Id.
+    any reply. Each reply has the header X-Request-Id. With the header Hutch-Tenant, the operator's
+    key acts in the tenant that it names.
   license: { name: Apache-2.0, identifier: Apache-2.0 }
 servers:
   - url: http://127.0.0.1:7749
@@ -171,6 +172,51 @@ paths:
               schema: { type: array, items: { $ref: "#/components/schemas/Profile" } }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/sandboxes:
+    get:
+      operationId: listSandboxes
+      tags: [sandboxes]
+      summary: Lists all the sandboxes in one reply, with what each uses
+      parameters:
+        - { name: all_tenants, in: query, description: For the operator, schema: { type: boolean } }
+        - { name: ended, in: query, description: The last 1000 to have ended instead, schema: { type: boolean } }
+        - { name: id, in: query, description: "Only this one, with all its metadata", schema: { type: string } }
+      responses:
+        "200":
+          description: The latest first
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/SandboxRow" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{id}/processes:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: listProcesses
+      tags: [sandboxes]
+      summary: Lists every process in a running sandbox. It takes control or a grant
+      responses:
+        "200":
+          description: Parents before their children
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Process" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{id}/ports:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: listPorts
+      tags: [sandboxes]
+      summary: Lists the TCP ports on which a running sandbox listens
+      responses:
+        "200":
+          description: The lowest first
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Port" } }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/ended-sandboxes:
     get:
       operationId: listEndedSandboxes
@@ -295,6 +341,19 @@ paths:
         - { name: purge, in: query, description: With earlier versions, schema: { type: boolean } }
       responses:
         "204": { description: Done }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/artifacts/keys:
+    get:
+      operationId: listArtifactKeys
+      tags: [artifacts]
+      summary: Lists the workspace keys that have artifacts, or a history of some
+      responses:
+        "200":
+          description: The last changed first
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/ArtifactKey" } }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/artifacts/content:
@@ -807,6 +866,63 @@ components:
           items:
             type: object
             properties: { source: { type: string }, path: { type: string }, readOnly: { type: boolean } }
+
+    SandboxRow:
+      type: object
+      required: [id, tenant, state, template, profile, workspace, metadata, cpus, memory_mb, disk_mb, started_at, ends_at, reason, usage, actions]
+      properties:
+        id: { type: string }
+        tenant: { type: string }
+        state: { enum: [running, paused, stopped, ended], description: A stopped one was paused with only its files }
+        template: { type: string }
+        profile: { type: string }
+        workspace: { type: [string, "null"] }
+        metadata: { type: object, additionalProperties: { type: string }, description: "The pairs that fit in 512 bytes, unless id is given" }
+        cpus: { type: integer }
+        memory_mb: { type: integer }
+        disk_mb: { type: integer }
+        started_at: { $ref: "#/components/schemas/Time" }
+        ends_at: { $ref: "#/components/schemas/TimeOrNever" }
+        reason: { type: [string, "null"], description: Why it ended }
+        usage:
+          type: [object, "null"]
+          description: Its last sample, if one has been taken
+          properties:
+            cpu_percent: { type: number }
+            memory_bytes: { type: integer }
+            disk_bytes: { type: integer }
+        actions:
+          type: array
+          description: What this key could do to it now
+          items: { enum: [attach, pause, stop, resume, fork, kill] }
+
+    Process:
+      type: object
+      required: [pid, parent, user, command, cpu_ms, memory_bytes]
+      properties:
+        pid: { type: integer }
+        parent: { type: integer }
+        user: { type: string }
+        command: { type: string, description: Its first KiB }
+        cpu_ms: { type: integer }
+        memory_bytes: { type: integer, description: Resident }
+
+    Port:
+      type: object
+      required: [port, url, public]
+      properties:
+        port: { type: integer }
+        url: { type: string }
+        public: { type: boolean, description: "If not, a visit needs the sandbox's traffic token" }
+
+    ArtifactKey:
+      type: object
+      required: [key, files, bytes, changed_at]
+      properties:
+        key: { type: string }
+        files: { type: integer }
+        bytes: { type: integer }
+        changed_at: { $ref: "#/components/schemas/Time" }
 
     Grant:
       type: object

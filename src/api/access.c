@@ -9,6 +9,7 @@
 #include "template/interpreter.h"
 
 #define SIGNED_BODY_MAX (16 * KIB)
+#define TENANT_HEADER "Hutch-Tenant"
 
 static const char *bearer_token(const struct request *req)
 {
@@ -17,6 +18,49 @@ static const char *bearer_token(const struct request *req)
     return authorization && strncasecmp(authorization, bearer, strlen(bearer)) == 0
                ? authorization + strlen(bearer)
                : NULL;
+}
+
+static void keep_tenant(const struct tenant *tenant, void *kept)
+{
+    *(struct tenant *)kept = *tenant;
+}
+
+static int refuse_visit(struct error *err)
+{
+    return error_set(err, ERROR_FORBIDDEN,
+                     "only the operator's key may send " TENANT_HEADER
+                     " (`hutch env --operator` prints it)");
+}
+
+/* There it is an ordinary key that holds everything. That tenant chooses what its sandboxes start
+ * from, so none of them may be given the host's folders or the profile `local`. */
+static int visit_tenant(struct request *req, const char *name, struct error *err)
+{
+    if (!req->key.is_operator)
+        return refuse_visit(err);
+    if (text_equal(name, req->key.tenant_name))
+        return 0;
+    if (req->route->access == NEEDS_OPERATOR)
+        return error_set(err, ERROR_INVALID,
+                         "this route is for the whole server: leave out " TENANT_HEADER);
+
+    struct tenant tenant = {0};
+    if (store_each_tenant(name, keep_tenant, &tenant, err) < 0)
+        return -1;
+    if (!tenant.id)
+        return error_set(err, ERROR_NOT_FOUND, "there is no tenant called \"%.100s\"", name);
+    if (tenant.blocked && !text_equal(req->route->method, "GET") &&
+        !text_equal(req->route->method, "DELETE"))
+        return error_set(err, ERROR_FORBIDDEN,
+                         "%s is blocked, so what it has can only be read or removed: unblock it",
+                         name);
+
+    req->is_visit = true;
+    req->key.is_operator = false;
+    req->tenant = req->key.tenant = tenant.id;
+    req->key.tenant_blocked = tenant.blocked;
+    text_format(req->key.tenant_name, sizeof req->key.tenant_name, "%s", tenant.name);
+    return 0;
 }
 
 static int check_key(struct request *req, struct error *err)
@@ -28,7 +72,8 @@ static int check_key(struct request *req, struct error *err)
     if (req->route->access == NEEDS_OPERATOR && !req->key.is_operator)
         return error_set(err, ERROR_FORBIDDEN,
                          "only the operator's key may do this (`hutch env --operator` prints it)");
-    return 0;
+    const char *tenant = http_header(req->http, TENANT_HEADER);
+    return tenant ? visit_tenant(req, tenant, err) : 0;
 }
 
 static int resolve_did(const char *did, struct did_keys *keys, void *req, struct error *err)
@@ -60,7 +105,11 @@ static int check_ucan(struct request *req, const char *token, struct error *err)
         .context = req,
     };
     struct ucan_caller caller;
-    if (ucan_verify(token, &policy, &caller, err) < 0 || admit_root(req, &caller, err) < 0)
+    if (ucan_verify(token, &policy, &caller, err) < 0)
+        return -1;
+    if (http_header(req->http, TENANT_HEADER))
+        return refuse_visit(err);
+    if (admit_root(req, &caller, err) < 0)
         return -1;
     req->key = (struct key){.tenant = req->tenant, .rights = EVERY_RIGHT};
     text_format(req->root_did, sizeof req->root_did, "%s", caller.root.text);

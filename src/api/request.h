@@ -58,6 +58,7 @@ struct request {
     /* Who is asking: with a key, with a pair or for one sandbox, as the route's access says. */
     int64_t tenant;
     struct key key;
+    bool is_visit; /* by the operator's key, to the tenant that its Hutch-Tenant names */
     struct pair pair;
     struct volume volume;
     struct upload upload;

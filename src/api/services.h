@@ -10,8 +10,9 @@ extern const struct service health_service, e2b_sandboxes_service, e2b_create_se
     e2b_tags_service, e2b_templates_service, v1_keys_service, v1_pairs_service, v1_tenants_service,
     v1_templates_service, v1_ended_service, v1_artifacts_service, v1_blobs_service,
     v1_profiles_service, v1_js_service, v1_apps_service, v1_actions_service, v1_skills_service,
-    v1_mcp_servers_service, v1_grants_service, mcp_service, identity_service;
-extern const struct service metrics_service;
+    v1_mcp_servers_service, v1_grants_service, v1_sandboxes_service, v1_activity_service,
+    mcp_service, identity_service;
+extern const struct service metrics_service, dashboard_service;
 
 /* For requests to a sandbox's guest, which E2B calls envd. */
 extern const struct service e2b_envd_service, e2b_process_service, e2b_filesystem_service,

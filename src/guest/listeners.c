@@ -37,32 +37,52 @@ static bool is_held(const struct buf *pids, const char *inode)
     return false;
 }
 
-/* Returns how many listen on the port, or -1 if one of them is a stranger. */
-static int count_ours(const char *path, const char *port, const struct buf *pids)
+struct listener {
+    uint16_t port;
+    char inode[24];
+};
+
+static void read_table(const char *path, struct buf *listeners)
 {
-    int count = 0;
-    char line[256], own_port[5], state[3], inode[24];
+    char line[256], port[5], state[3];
+    struct listener listener;
     auto_file FILE *table = fopen(path, "re");
     while (table && fgets(line, sizeof line, table)) {
-        if (sscanf(line, "%*s %*[^:]:%4s %*s %2s %*s %*s %*s %*s %*s %23s", own_port, state,
-                   inode) != 3 ||
-            !text_equal(own_port, port) || !text_equal(state, LISTENING))
+        if (sscanf(line, "%*s %*[^:]:%4s %*s %2s %*s %*s %*s %*s %*s %23s", port, state,
+                   listener.inode) != 3 ||
+            !text_equal(state, LISTENING))
             continue;
-        if (!is_held(pids, inode))
-            return -1;
-        count++;
+        listener.port = (uint16_t)strtol(port, NULL, 16);
+        buf_add(listeners, &listener, sizeof listener);
     }
-    return count;
+}
+
+/* Returns how many there are, or none if they do not all fit. */
+static size_t read_tables(struct buf *listeners)
+{
+    read_table("/proc/net/tcp", listeners);
+    read_table("/proc/net/tcp6", listeners);
+    return listeners->failed ? 0 : listeners->len / sizeof(struct listener);
 }
 
 bool listeners_admit(uint16_t port)
 {
     if (!guest)
         return true;
-    char hex[5];
-    text_format(hex, sizeof hex, "%04X", port);
-    auto_buf struct buf pids = BUF(64 * MIB);
+    auto_buf struct buf pids = BUF(64 * MIB), table = BUF(64 * MIB);
     descendants_list(guest, &pids);
-    int v4 = count_ours("/proc/net/tcp", hex, &pids), v6 = count_ours("/proc/net/tcp6", hex, &pids);
-    return v4 >= 0 && v6 >= 0 && v4 + v6 > 0;
+    bool found = false;
+    for (size_t i = read_tables(&table); i-- > 0;) {
+        const struct listener *listener = (const struct listener *)table.data + i;
+        if (listener->port == port && !(found = is_held(&pids, listener->inode)))
+            break;
+    }
+    return found;
+}
+
+void listeners_mark(bool open[UINT16_MAX + 1])
+{
+    auto_buf struct buf table = BUF(64 * MIB);
+    for (size_t i = read_tables(&table); i-- > 0;)
+        open[((const struct listener *)table.data)[i].port] = true;
 }

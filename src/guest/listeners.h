@@ -10,3 +10,6 @@ void listeners_restrict(void);
 
 /* If they are: whether something listens on the TCP port, and only the guest's descendants do. */
 bool listeners_admit(uint16_t port);
+
+/* Sets the element for each TCP port that anything listens on, admitted or not. */
+void listeners_mark(bool open[UINT16_MAX + 1]);

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "guest/activity.h"
 #include "guest/command.h"
 #include "guest/descendants.h"
 #include "guest/poller.h"
@@ -55,6 +56,8 @@ static const struct {
     {GUEST_RESOLVE, .in_child = tree_resolve},
     {GUEST_CENSUS, .here = control_census},
     {GUEST_DIAL, .in_child = port_relay},
+    {GUEST_PROCESSES, .in_child = activity_processes},
+    {GUEST_PORTS, .in_child = activity_ports},
 };
 
 static LIST_HEAD(, client) clients = LIST_HEAD_INITIALIZER(clients);

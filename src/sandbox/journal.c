@@ -252,9 +252,8 @@ int journal_read(const struct key *key, const char *id, event_visitor *visit, vo
     return box ? 0 : visit(&last.event, context, err);
 }
 
-int journal_each_ended(const struct key *key, ended_visitor *visit, void *context,
-                       struct error *err)
+int journal_each_ended(const struct key *key, int64_t tenant, const char *id, ended_visitor *visit,
+                       void *context, struct error *err)
 {
-    return store_each_ending(key->tenant, NULL, visit_ended, &(struct listing){key, visit, context},
-                             err);
+    return store_each_ending(tenant, id, visit_ended, &(struct listing){key, visit, context}, err);
 }

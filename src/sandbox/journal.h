@@ -50,9 +50,10 @@ int journal_read(const struct key *key, const char *id, event_visitor *visit, vo
 typedef int ended_visitor(const struct ending *ending, const struct sandbox_spec *spec,
                           void *context, struct error *err);
 
-/* Those that it may see and that have ended, the latest first. */
-int journal_each_ended(const struct key *key, ended_visitor *visit, void *context,
-                       struct error *err);
+/* Those of a tenant, or of ANY_TENANT, that the key may see and that have ended, the latest first.
+ * Given an id, only that one. */
+int journal_each_ended(const struct key *key, int64_t tenant, const char *id, ended_visitor *visit,
+                       void *context, struct error *err);
 
 /* For this folder. */
 int journal_start(struct error *err);

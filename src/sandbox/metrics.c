@@ -65,6 +65,14 @@ struct sample *metrics_read(struct sandbox *box, size_t *count, struct error *er
     return copy;
 }
 
+bool metrics_latest(const struct sandbox *box, struct sample *sample)
+{
+    HOLD(&registry_lock);
+    if (box->gauge.count > 0)
+        *sample = box->gauge.samples[box->gauge.count - 1];
+    return box->gauge.count > 0;
+}
+
 /* Only growth counts, so that a sandbox can be made to empty one. */
 static bool overfills_volume(struct sandbox *box)
 {

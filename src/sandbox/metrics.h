@@ -15,6 +15,9 @@ struct sample {
 /* A copy of them all, oldest first, for the caller to free. */
 struct sample *metrics_read(struct sandbox *box, size_t *count, struct error *err);
 
+/* The last that was taken, if any was. This measures nothing, so it is cheap. */
+bool metrics_latest(const struct sandbox *box, struct sample *sample);
+
 /* The rest is for this folder. A gauge is under registry_lock. */
 struct gauge {
     struct sample *samples;

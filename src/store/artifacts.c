@@ -58,6 +58,26 @@ int store_each_artifact(const struct artifact_query *query, artifact_visitor *vi
     return result;
 }
 
+int store_each_artifact_key(int64_t tenant,
+                            int (*visit)(const struct artifact_key *key, void *context,
+                                         struct error *err),
+                            void *context, struct error *err)
+{
+    auto_rows struct rows rows = sql_query(
+        "SELECT key, sum(ended_ms = 0), sum(size * (ended_ms = 0)), "
+        "max(max(created_ms, ended_ms)) AS changed FROM artifacts INDEXED BY artifacts_by_key "
+        "WHERE tenant = ? AND digest IS NOT NULL GROUP BY key ORDER BY changed DESC, key",
+        "i", tenant);
+    int result;
+    while ((result = sql_step(&rows, err)) > 0) {
+        const struct artifact_key key = {sql_text(&rows, 0), sql_int(&rows, 1), sql_int(&rows, 2),
+                                         sql_int(&rows, 3)};
+        if (visit(&key, context, err) < 0)
+            return -1;
+    }
+    return result;
+}
+
 int store_durably(int (*body)(void *context, struct error *err), void *context, struct error *err)
 {
     return sql_durably(body, context, err);

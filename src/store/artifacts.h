@@ -36,6 +36,20 @@ typedef int artifact_visitor(const struct artifact_row *row, void *context, stru
 int store_each_artifact(const struct artifact_query *query, artifact_visitor *visit, void *context,
                         struct error *err);
 
+struct artifact_key {
+    const char *key;
+    int64_t files; /* that are present, as are those whose bytes are counted */
+    int64_t bytes;
+    int64_t changed_ms;
+};
+
+/* Each key under which a tenant has a version, even one that has ended. The last changed is first.
+ */
+int store_each_artifact_key(int64_t tenant,
+                            int (*visit)(const struct artifact_key *key, void *context,
+                                         struct error *err),
+                            void *context, struct error *err);
+
 /* What a version adds to the quota beside its contents: about what it takes in the database. */
 int64_t store_artifact_cost(const char *key, const char *path);
 

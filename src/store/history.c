@@ -61,17 +61,20 @@ int store_each_event(const char *sandbox, event_visitor *visit, void *context, s
     return result;
 }
 
+#define ENDINGS_WHERE(condition)                                                                   \
+    "SELECT id, started_ms, ended_ms, reason, settings, tenant FROM endings WHERE " condition      \
+    " AND (?2 IS NULL OR id = ?2) ORDER BY ended_ms DESC, rowid DESC LIMIT ?3"
+
 int store_each_ending(int64_t tenant, const char *id, ending_visitor *visit, void *context,
                       struct error *err)
 {
-    auto_rows struct rows rows = sql_query(
-        "SELECT id, started_ms, ended_ms, reason, settings FROM endings "
-        "WHERE tenant = ?1 AND (?2 IS NULL OR id = ?2) ORDER BY ended_ms DESC, rowid DESC LIMIT ?3",
-        "iti", tenant, id, ENDINGS_KEPT);
+    auto_rows struct rows rows =
+        sql_query(tenant < 0 ? ENDINGS_WHERE("?1 < 0") : ENDINGS_WHERE("tenant = ?1"), "iti",
+                  tenant, id, ENDINGS_KEPT);
     int result;
     while ((result = sql_step(&rows, err)) > 0) {
-        const struct ending ending = {sql_text(&rows, 0), sql_int(&rows, 1), sql_int(&rows, 2),
-                                      sql_text(&rows, 3), sql_text(&rows, 4)};
+        const struct ending ending = {sql_text(&rows, 0), sql_int(&rows, 1),  sql_int(&rows, 2),
+                                      sql_text(&rows, 3), sql_text(&rows, 4), sql_int(&rows, 5)};
         if (visit(&ending, context, err) < 0)
             return -1;
     }

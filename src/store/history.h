@@ -17,6 +17,7 @@ struct ending {
     int64_t ended_ms;
     const char *reason;
     const char *settings;
+    int64_t tenant;
 };
 
 /* Visitors must not use the store. */
@@ -28,7 +29,8 @@ int store_add_events(const struct event *events, size_t count, struct error *err
 /* Oldest first. */
 int store_each_event(const char *sandbox, event_visitor *visit, void *context, struct error *err);
 
-/* Newest first: a tenant's one with this id or, given NULL, all of its. */
+/* Newest first: a tenant's one with this id or, given NULL, all of its. A negative tenant means
+ * every one's, of which only the latest 1,000 are given. */
 int store_each_ending(int64_t tenant, const char *id, ending_visitor *visit, void *context,
                       struct error *err);
 

@@ -62,6 +62,12 @@ static int kill_sandbox(struct call *call, struct error *err)
                              err);
 }
 
+json_t *tools_preview_url(const struct sandbox *box, int64_t port)
+{
+    return json_sprintf("%s://%jd-%s.%s", tools_settings->preview_scheme, (intmax_t)port,
+                        sandbox_info(box)->id, tools_settings->preview_domain);
+}
+
 static int give_url(struct call *call, struct error *err)
 {
     int64_t port = call_number(call, "port", 0);
@@ -73,8 +79,7 @@ static int give_url(struct call *call, struct error *err)
     if (!is_listening && err->kind != ERROR_NOT_FOUND)
         return -1;
 
-    json_t *url = json_sprintf("%s://%jd-%s.%s", tools_settings->preview_scheme, (intmax_t)port,
-                               sandbox_info(call->visit.box)->id, tools_settings->preview_domain);
+    json_t *url = tools_preview_url(call->visit.box, port);
     return call_answer(
         call, json_pack("{so sI sb}", "url", url, "port", port, "listening", is_listening), err);
 }

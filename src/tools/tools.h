@@ -11,6 +11,9 @@ int tools_start(struct error *err);
 /* Removes the contents of the artifacts of a tenant that has been erased. */
 int tools_erase_tenant(int64_t tenant, struct error *err);
 
+/* Where a browser finds a port of a sandbox, as a string. */
+json_t *tools_preview_url(const struct sandbox *box, int64_t port);
+
 /* Who is calling, and how to reach them meanwhile. */
 struct caller {
     struct selection selection;

@@ -61,6 +61,10 @@ enum guest_frame {
     GUEST_RESOLVE,   /* -> FOUND, with the real path as its NAME */
     GUEST_CENSUS,    /* no PATH -> FOUND, with the number of the workload's processes as its SIZE */
 
+    /* What is running. */
+    GUEST_PROCESSES = 80, /* -> PROCESS* */
+    GUEST_PORTS,          /* -> LISTENER*, in rising order */
+
     /* Answers. */
     GUEST_STARTED = 128, /* PID, for a command */
     GUEST_EXITED,        /* EXIT_CODE or SIGNAL; TIMED_OUT, OUT_OF_MEMORY */
@@ -72,6 +76,8 @@ enum guest_frame {
     GUEST_SCOPE,   /* NAME */
     GUEST_FOUND,   /* NAME, MODE, SIZE, STAMP */
     GUEST_CONTENT_END,
+    GUEST_PROCESS,  /* PID, PARENT, USER, CPU_MS, SIZE in memory, and its command line as NAME */
+    GUEST_LISTENER, /* PORT */
 };
 
 enum guest_field {
@@ -118,6 +124,8 @@ enum guest_field {
     GUEST_CHANGED_MS,
     GUEST_FORCE,
     GUEST_STAMP,
+    GUEST_PARENT,
+    GUEST_CPU_MS,
 };
 
 enum stream {

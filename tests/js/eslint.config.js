@@ -18,4 +18,8 @@ export default [
     files: ["src/template/**/*.js"],
     languageOptions: { ecmaVersion: 2022, sourceType: "commonjs", globals: globals.node },
   },
+  {
+    files: ["web/*.js", "tests/js/dashboard*.js"],
+    languageOptions: { globals: globals.browser },
+  },
 ];

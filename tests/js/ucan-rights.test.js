@@ -32,6 +32,13 @@ test("a UCAN makes and uses a sandbox of its own", async () => {
   }
 });
 
+test("a UCAN cannot act in another tenant", async () => {
+  const headers = { ...headersFor(token), "Hutch-Tenant": "default" };
+  const reply = await fetch(`${server.url}/v1/artifacts/content?path=a`, { headers });
+  assert.equal(reply.status, 403);
+  assert.match((await reply.json()).message, /Hutch-Tenant/);
+});
+
 test("a UCAN gets neither the operator's profile nor a folder", async () => {
   for (const query of ["profile=local", "mount=/nowhere"]) {
     const reply = await call(query, "sandbox_run", { code: "true" });

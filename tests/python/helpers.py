@@ -23,6 +23,10 @@ PROCESS = "/process.Process/"
 FILESYSTEM = "/filesystem.Filesystem/"
 OCTET_STREAM = {"Content-Type": "application/octet-stream"}
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=boundary"}
+LEAVE_A_LISTENER = (
+    'python3 -c \'import os, socket, time; s = socket.create_server(("127.0.0.1", 8000)); '
+    "os.fork() or time.sleep(600)' >/dev/null 2>&1"
+)
 
 each_pause = pytest.mark.parametrize("kind", ["full", "filesystem"])
 

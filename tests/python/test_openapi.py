@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import jsonschema
 import yaml
-from helpers import MULTIPART, create, multipart, new_key
+from helpers import LEAVE_A_LISTENER, MULTIPART, create, multipart, new_key, output
 from js_fixtures import Conversation, tool
 from openapi_spec_validator import validate
 from raw import Client
@@ -89,13 +89,19 @@ def use_keys(operator):
 
 
 def use_sandboxes(call):
-    sandbox, _ = create(call.client, metadata={"a": "b"})
+    sandbox, inside = create(call.client, metadata={"a": "b"})
+    output(inside, LEAVE_A_LISTENER)
+    call.client.get(f"/sandboxes/{sandbox}/metrics").expect(200)
+    call("GET /v1/sandboxes", query={"id": sandbox})
+    call("GET /v1/sandboxes/{id}/processes", id=sandbox)
+    call("GET /v1/sandboxes/{id}/ports", id=sandbox)
     call("GET /v1/profiles")
     grant = call("POST /v1/sandboxes/{id}/grants", {"kind": "agent", "ttl_seconds": 60}, id=sandbox)
     call("GET /v1/sandboxes/{id}/grants", id=sandbox)
     call("DELETE /v1/sandboxes/{id}/grants/{grant}", id=sandbox, grant=grant["id"])
     call.client.delete(f"/sandboxes/{sandbox}").expect(204)
     call("GET /v1/ended-sandboxes")
+    call("GET /v1/sandboxes", query={"ended": "true"})
 
 
 def use_templates(call):
@@ -111,6 +117,7 @@ def use_files(call):
     for text in b"one", b"two":
         form = multipart(("path", None, path.encode()), ("file", "a", text))
         call.client.post("/artifacts/upload", query=where, body=form, headers=MULTIPART).expect(200)
+    call("GET /v1/artifacts/keys")
     call("GET /v1/artifacts", query=where | {"history": "true", "limit": 5})
     assert call("GET /v1/artifacts/content", query=where | {"path": path}) == b"two"
     call("DELETE /v1/artifacts", query=where | {"path": "/", "purge": "true"})

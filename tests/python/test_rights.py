@@ -253,6 +253,9 @@ def test_a_sandbox_that_reaches_the_host_is_the_operators_alone(host_server, pro
         terms = {"key": id_of(server.api), "ttl_seconds": HOUR}
         server.api.post(grants_of(box), terms).expect(404)
         server.operator.post(grants_of(box), terms).expect(403)
+        for api, expected in (server.operator, [box]), (server.api, []):
+            rows = api.get("/v1/sandboxes", query={"id": box}).expect(200)
+            assert [row["id"] for row in rows] == expected
         for part in "", "/logs", "/metrics":
             assert server.operator.get(f"/sandboxes/{box}{part}").status != 404
             server.api.get(f"/sandboxes/{box}{part}").expect(404)

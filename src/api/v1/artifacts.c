@@ -92,6 +92,22 @@ static int list(struct request *req, struct error *err)
                                                                     : reply_end_array(req, 200);
 }
 
+static int add_key(const struct artifact_key *key, void *req, struct error *err)
+{
+    return reply_add_item(req,
+                          json_pack("{so sI sI ss}", "key", json_text(key->key), "files",
+                                    key->files, "bytes", key->bytes, "changed_at",
+                                    clock_format(key->changed_ms).text),
+                          err);
+}
+
+static int list_keys(struct request *req, struct error *err)
+{
+    reply_begin_array(req, NULL);
+    return store_each_artifact_key(req->tenant, add_key, req, err) < 0 ? -1
+                                                                       : reply_end_array(req, 200);
+}
+
 static int get(struct request *req, struct error *err)
 {
     struct artifact found;
@@ -120,6 +136,7 @@ static const struct route routes[] = {
     {"POST", "/artifacts/upload", NEEDS_AGENT, TO_MANAGE, upload},
     {"GET", "/artifacts/{version}/{name}", NEEDS_ARTIFACT_LINK, BY_ACCESS, follow_link},
     {"GET", "/v1/artifacts", NEEDS_KEY, TO_READ, list},
+    {"GET", "/v1/artifacts/keys", NEEDS_KEY, TO_READ, list_keys},
     {"GET", "/v1/artifacts/content", NEEDS_AGENT, TO_READ, get},
     {"DELETE", "/v1/artifacts", NEEDS_KEY, TO_MANAGE, delete},
     {0},

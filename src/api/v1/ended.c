@@ -11,7 +11,9 @@ static int add_ended(const struct ending *ending, const struct sandbox_spec *spe
 static int list(struct request *req, struct error *err)
 {
     reply_begin_array(req, NULL);
-    return journal_each_ended(&req->key, add_ended, req, err) < 0 ? -1 : reply_end_array(req, 200);
+    return journal_each_ended(&req->key, req->tenant, NULL, add_ended, req, err) < 0
+               ? -1
+               : reply_end_array(req, 200);
 }
 
 static const struct route routes[] = {

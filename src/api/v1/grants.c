@@ -43,6 +43,10 @@ static int create(struct request *req, struct error *err)
         return error_set(err, ERROR_FORBIDDEN,
                          "this sandbox reaches the host, by its profile or a folder, so it is for "
                          "the operator's key alone");
+    if (req->is_visit) /* a grant to a kind is to the keys of its grantor's own tenant */
+        return error_set(
+            err, ERROR_FORBIDDEN,
+            "a grant must come from a key of the sandbox's own tenant: make one there");
 
     char id[GRANT_ID_LEN + 1];
     random_text(id, GRANT_ID_LEN, TEXT_LOWER TEXT_DIGITS);

@@ -102,5 +102,11 @@ def test_a_port_is_reached_while_something_listens_on_it(world, sandbox, directo
     port = int(first_line(handle))
     ways = [way(world.server, sandbox.sandbox_id, port) for way in (by_host, by_headers)]
     assert [way.get("/page").body for way in ways] == [b"served"] * 2
+
+    about = f"/v1/sandboxes/{sandbox.sandbox_id}"
+    assert [each["port"] for each in world.api.get(f"{about}/ports").expect(200)] == [port]
+    running = {each["pid"]: each for each in world.api.get(f"{about}/processes").expect(200)}
+    assert "serve_forever" in running[handle.pid]["command"]
+
     assert handle.kill()
     assert ways[0].get("/page").status == 502
