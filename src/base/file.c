@@ -206,3 +206,10 @@ int file_beside_program(const char *name, char *out, struct error *err)
         return error_set(err, ERROR_INTERNAL, "the path of %s is too long", name);
     return 0;
 }
+
+void file_open_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            abort();
+}

@@ -53,3 +53,6 @@ int file_remove_tree(int dir, const char *name, struct error *err);
 
 /* The path of a file that lies beside the running program. `out` takes PATH_MAX bytes. */
 int file_beside_program(const char *name, char *out, struct error *err);
+
+/* Puts /dev/null on any that is closed, so that no file of ours gets its number. */
+void file_open_standard_streams(void);

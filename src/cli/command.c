@@ -12,9 +12,21 @@ static const struct command doctor_command = {
     .summary = "Try what the server needs of this machine, and say how to mend it",
 };
 
+static const struct command backup_command = {
+    .name = "backup",
+    .summary = "Write all that this machine's server keeps to one file",
+};
+
+static const struct command restore_command = {
+    .name = "restore",
+    .summary = "Make a new state directory from a backup",
+};
+
 const struct command *const command_table[] = {
     &serve_command,
     &doctor_command,
+    &backup_command,
+    &restore_command,
     &env_command,
     &run_command,
     &create_command,

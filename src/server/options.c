@@ -10,12 +10,18 @@
 
 int options_read(int argc, char **argv, const struct server_option *options, struct error *err)
 {
+    return options_read_with_operand(argc, argv, options, NULL, err);
+}
+
+int options_read_with_operand(int argc, char **argv, const struct server_option *options,
+                              const char **operand, struct error *err)
+{
     struct option table[OPTIONS_MAX + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0; i < OPTIONS_MAX && options[i].name; i++)
         table[i + 1] = (struct option){
             options[i].name, options[i].is_flag ? no_argument : required_argument, NULL, i};
     opterr = 0;
-    for (int found; (found = getopt_long(argc, argv, "+:h", table, NULL)) != -1;) {
+    for (int found; (found = getopt_long(argc, argv, operand ? ":h" : "+:h", table, NULL)) != -1;) {
         if (found == 'h')
             return 1;
         if (found >= OPTIONS_MAX)
@@ -23,6 +29,8 @@ int options_read(int argc, char **argv, const struct server_option *options, str
                              found == ':' ? "needs a value" : "is not an option", argv[0]);
         *options[found].value = options[found].is_flag ? "" : optarg;
     }
+    if (operand && optind < argc)
+        *operand = argv[optind++];
     if (optind < argc)
         return error_set(err, ERROR_INVALID, "%s is not an option: see `hutch %s --help`",
                          argv[optind], argv[0]);

@@ -1,4 +1,4 @@
-/* The command lines of `hutch serve` and `hutch doctor`. */
+/* The command lines of `hutch serve` and of the others that run on its machine. */
 #pragma once
 
 #include "server/settings.h"
@@ -12,6 +12,10 @@ struct server_option {
 
 /* `argv` starts with the command's name. Returns 1 if only help was asked for. */
 int options_read(int argc, char **argv, const struct server_option *options, struct error *err);
+
+/* The same, for a command that takes one word besides. That is left alone if there is none. */
+int options_read_with_operand(int argc, char **argv, const struct server_option *options,
+                              const char **operand, struct error *err);
 
 /* Replaces a setting with an option's value, unless that is NULL. */
 int options_override(char *setting, size_t size, const char *value, struct error *err);

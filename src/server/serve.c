@@ -117,11 +117,7 @@ static int prepare_egress(struct error *err)
 
 static void prepare_process(void)
 {
-    /* A file of ours must never get the number of a standard stream that was closed. */
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-            abort();
-
+    file_open_standard_streams();
     umask(022);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

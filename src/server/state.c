@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "server/on_demand.h"
 #include "wire/warden.h"
 
 #define WARDEN_EXIT_TIMEOUT_MS 30000
@@ -132,6 +133,9 @@ static int hand_over_data(int dir, const struct passwd *gateway, struct error *e
 
 int state_check(int dir, const struct passwd *gateway, struct error *err)
 {
+    if (faccessat(dir, STATE_UNFINISHED, F_OK, 0) == 0)
+        return error_set(err, ERROR_INVALID,
+                         "a restore into it has not finished: wait, or run `hutch restore` again");
     return check_owner(dir, gateway, err) < 0 ? -1 : check_contents(dir, err);
 }
 
@@ -140,7 +144,41 @@ int state_claim(const char *path, const struct passwd *gateway, struct state *st
 {
     if ((state->dir = open_directory(path, err)) < 0 || state_check(state->dir, gateway, err) < 0 ||
         (state->lock = take_lock(state->dir, err)) < 0 ||
+        state_check(state->dir, gateway, err) < 0 || /* a restore may have had the lock */
         (state->data = hand_over_data(state->dir, gateway, err)) < 0)
+        return error_wrap(err, "the state directory %s", path);
+    return 0;
+}
+
+static bool is_bystander(const char *name)
+{
+    return text_equal(name, OWN_SETTINGS) || text_equal(name, "lost+found") ||
+           text_equal(name, "lock");
+}
+
+static int check_empty(int dir, struct error *err)
+{
+    if (faccessat(dir, STATE_UNFINISHED, F_OK, 0) == 0)
+        return 0;
+    auto_dir DIR *listing = file_list(dir);
+    if (!listing)
+        return error_system(err, "listing it");
+    for (const char *name; (name = file_next_name(listing));)
+        if (!is_bystander(name))
+            return error_set(err, ERROR_EXISTS,
+                             "it is not empty (it has \"%s\"): choose a new directory", name);
+    return 0;
+}
+
+/* A directory that has never been a server's is left without a lock file, if it is refused. */
+int state_claim_empty(const char *path, const struct passwd *gateway, struct state *state,
+                      struct error *err)
+{
+    state->data = -1;
+    if ((state->dir = open_directory(path, err)) < 0 || check_owner(state->dir, gateway, err) < 0 ||
+        (faccessat(state->dir, "lock", F_OK, 0) < 0 && check_empty(state->dir, err) < 0) ||
+        (state->lock = take_lock(state->dir, err)) < 0 || check_empty(state->dir, err) < 0 ||
+        file_replace(state->dir, STATE_UNFINISHED, "", 0, err) < 0)
         return error_wrap(err, "the state directory %s", path);
     return 0;
 }

@@ -268,6 +268,8 @@ int blobs_collect(int64_t tenant, int64_t unused_ms, struct error *err)
             &object, &(int64_t){0}, err);
         if (found <= 0)
             return found;
+        if (objects_are_held()) /* by a backup that may have begun before this was condemned */
+            return 0;
         if (object_delete(&object, err) < 0 ||
             sql_run(err, "DELETE FROM blobs WHERE object = ?", "t", object.name) < 0)
             return -1;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "store/s3.h"
 
+#include <sys/file.h>
 #include <sys/statvfs.h>
 
 #define DIRECTORY "blobs"
@@ -76,6 +77,17 @@ int object_open(const struct object *object, int64_t size, struct error *err)
         return -1;
     return lseek(copy, 0, SEEK_SET) < 0 ? error_system(err, "reading its contents")
                                         : fd_take(&copy);
+}
+
+int objects_hold(struct error *err)
+{
+    return flock(directory, LOCK_EX) < 0 ? error_system(err, "locking data/" DIRECTORY) : 0;
+}
+
+bool objects_are_held(void)
+{
+    auto_fd int own = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return own < 0 || flock(own, LOCK_SH | LOCK_NB) < 0;
 }
 
 int object_delete(const struct object *object, struct error *err)

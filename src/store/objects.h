@@ -26,5 +26,9 @@ int objects_sync(struct error *err);
 /* Returns a file to read from its start. */
 int object_open(const struct object *object, int64_t size, struct error *err);
 
+/* For a backup, in a process of its own: no server is to delete an object until that has exited. */
+int objects_hold(struct error *err);
+bool objects_are_held(void);
+
 /* A missing one is no error. */
 int object_delete(const struct object *object, struct error *err);

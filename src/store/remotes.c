@@ -1,5 +1,6 @@
 #include "store/remotes.h"
 
+#include "base/file.h"
 #include "store/seal.h"
 
 struct entry {
@@ -7,12 +8,25 @@ struct entry {
     struct buf sealed;
 };
 
+static struct buf identity = {.limit = KIB};
+
 struct remote_mark store_remote_mark(const char *purpose, const char *text)
 {
     struct remote_mark mark;
     const struct seal_signature signature = seal_sign(purpose, text);
     memcpy(mark.hex, signature.hex, sizeof mark.hex);
     return mark;
+}
+
+struct remote_mark store_remote_owner(void)
+{
+    return store_remote_mark("e2b owner", buf_str(&identity));
+}
+
+int store_load_identity(struct error *err)
+{
+    bool failed = file_read(AT_FDCWD, STORE_IDENTITY, &identity, err) < 0;
+    return failed && err->kind != ERROR_NOT_FOUND ? -1 : 0;
 }
 
 static int set(void *argument, struct error *err)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "store/remotes.h"
 #include "store/seal.h"
 #include "store/sql.h"
 
@@ -329,22 +330,27 @@ static int migrate(void *from, struct error *err)
 
 /* The first read makes the index that readers share, in a file. With no room for that it is kept in
  * memory, and other programs cannot read the database until the next start. */
-static int read_first(int64_t *version, struct error *err)
+static int read_first(const char *path, int64_t *version, struct error *err)
 {
-    if (sql_connect("hutch.db", err) < 0)
+    if (sql_connect(path, err) < 0)
         return -1;
     if (read_version(version, err) == 0)
         return 0;
-    if (err->kind != ERROR_NO_SPACE || sql_connect("hutch.db", err) < 0 ||
+    if (err->kind != ERROR_NO_SPACE || sql_connect(path, err) < 0 ||
         sql_script("PRAGMA locking_mode = EXCLUSIVE", err) < 0)
         return -1;
     return read_version(version, err);
 }
 
-int store_open(struct error *err)
+int64_t store_schema_version(void)
+{
+    return COUNT(migrations);
+}
+
+int store_open_file(const char *path, struct error *err)
 {
     int64_t version;
-    if (read_first(&version, err) < 0)
+    if (read_first(path, &version, err) < 0)
         return -1;
     if (version < 0 || version > (int64_t)COUNT(migrations))
         return error_set(err, ERROR_UNSUPPORTED,
@@ -358,4 +364,9 @@ int store_open(struct error *err)
                    err) < 0)
         return -1;
     return version == COUNT(migrations) ? 0 : sql_durably(migrate, &version, err);
+}
+
+int store_open(struct error *err)
+{
+    return store_load_identity(err) < 0 ? -1 : store_open_file(STORE_DATABASE, err);
 }

@@ -9,5 +9,13 @@
 
 #include "base/buf.h"
 
+#define STORE_DATABASE "hutch.db"
+
 /* Opens the database in the working directory, making or migrating it as need be. */
 int store_open(struct error *err);
+
+/* The same for a copy of it. */
+int store_open_file(const char *path, struct error *err);
+
+/* The newest that this release knows. */
+int64_t store_schema_version(void);

@@ -66,7 +66,7 @@ int disk_create(const struct warden *warden, const char *id, struct error *err)
 int disk_reuse(const struct warden *warden, const char *id, int64_t limit_mb, struct error *err)
 {
     auto_fd int disk = open_disk(id);
-    if (disk < 0)
+    if (disk < 0 || flock(disk, LOCK_EX) < 0) /* a backup may be copying it */
         return error_path(err, "opening the sandbox's disk");
     if (quota_lift(warden, disk, err) < 0 || file_remove_tree(disk, "work", err) < 0)
         return -1;
@@ -110,6 +110,14 @@ int disk_set_limit(const struct warden *warden, const char *id, int64_t limit_mb
 {
     auto_fd int disk = open_disk(id);
     return quota_set(warden, disk, limit_mb, err);
+}
+
+int disk_lock(const char *id, int operation, struct error *err)
+{
+    auto_fd int disk = open_disk(id);
+    if (disk < 0 || flock(disk, operation) < 0)
+        return error_path(err, "opening the disk %s", id);
+    return fd_take(&disk);
 }
 
 static int stage(const char *source, const char *target, unsigned attributes, int user_namespace,

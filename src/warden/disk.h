@@ -26,6 +26,10 @@ int disk_mount(const struct warden *warden, const struct stack *stack, int64_t l
 
 int disk_measure(const struct warden *warden, const char *id, int64_t *bytes, struct error *err);
 
+/* Returns a descriptor that holds this flock. A copy shares it, and whatever is about to write to
+ * the disk or remove it takes it alone for a moment, and so waits for the copy. */
+int disk_lock(const char *id, int operation, struct error *err);
+
 /* A missing disk is no error. */
 int disk_remove(const struct warden *warden, const char *id, struct error *err);
 

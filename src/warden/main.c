@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/log.h"
+#include "warden/assist.h"
 #include "warden/bootstrap.h"
 #include "warden/certificate.h"
 #include "warden/cgroup_roots.h"
@@ -99,7 +100,17 @@ static void serve(const struct warden *warden)
     (void)io_wait(workers[0], POLLIN, WAIT_MS(LAST_WORK_MS), &too_slow);
 }
 
-/* Returns 1 if there is no more to do. */
+static int begin(struct warden *warden, const struct frame *request, struct channel *gateway,
+                 struct error *err)
+{
+    if (request->type == WARDEN_EXAMINE)
+        return examine(warden, request, gateway, err);
+    if (request->type == WARDEN_ASSIST)
+        return assist_prepare(warden, request, err);
+    return local_prepare(request, err) < 0 ? -1 : setup(warden, request, err);
+}
+
+/* Returns the type of the first request, which says what this warden is for. */
 static int answer_setup(struct warden *warden)
 {
     struct error err;
@@ -112,9 +123,7 @@ static int answer_setup(struct warden *warden)
 
     int result = channel_receive(&gateway, &request, WAIT_MS(GATEWAY_TIMEOUT_MS), &err);
     if (result == 0)
-        result = request.type == WARDEN_EXAMINE      ? examine(warden, &request, &gateway, &err)
-                 : local_prepare(&request, &err) < 0 ? -1
-                                                     : setup(warden, &request, &err);
+        result = begin(warden, &request, &gateway, &err);
     if (result == 0) {
         struct frame_writer ready = frame_begin(&gateway.out, WARDEN_READY);
         frame_put_int(ready, WARDEN_DRIVER, warden->driver);
@@ -124,15 +133,17 @@ static int answer_setup(struct warden *warden)
         weaknesses_put(warden, ready);
     }
     channel_finish(&gateway, result < 0 ? &err : NULL, WAIT_MS(GATEWAY_TIMEOUT_MS));
-    return result == 0 ? request.type == WARDEN_EXAMINE : -1;
+    return result == 0 ? request.type : -1;
 }
 
 int main(void)
 {
     static struct warden warden;
     int result = answer_setup(&warden);
-    if (result == 0)
+    if (result == WARDEN_SETUP)
         serve(&warden);
+    else if (result == WARDEN_ASSIST)
+        assist_serve(&warden);
     cgroup_roots_tidy(&warden.cgroups);
     return result < 0;
 }

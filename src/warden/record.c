@@ -20,6 +20,7 @@ enum {
     NOTE_PID,
     NOTE_START_TIME,
     NOTE_DISK_MB,
+    NOTE_VOLUMES,
 };
 
 static bool note_says(const struct frame *note, int tag, const char *expected)
@@ -45,6 +46,8 @@ static void read_note(const struct warden *warden, const struct frame *note, str
     record->disk_mb = frame_int(note, NOTE_DISK_MB, 0);
     record->pid = (pid_t)frame_int(note, NOTE_PID, 0);
     record->start_time = frame_int(note, NOTE_START_TIME, 0);
+    const char *volumes = frame_str(note, NOTE_VOLUMES);
+    text_format(record->volumes, sizeof record->volumes, "%s", volumes ? volumes : "");
 }
 
 int record_open(const struct warden *warden, const char *id, int flags, struct record *record,
@@ -87,6 +90,7 @@ int record_save(const struct warden *warden, struct record *record, struct error
     frame_put_int(note, NOTE_DISK_MB, record->disk_mb);
     frame_put_int(note, NOTE_PID, record->pid);
     frame_put_int(note, NOTE_START_TIME, record->start_time);
+    frame_put_str(note, NOTE_VOLUMES, record->volumes);
 
     if (buf_check(&out, "the record", err) < 0)
         return -1;

@@ -15,6 +15,7 @@ struct record {
     int64_t disk_mb;
     pid_t pid;
     int64_t start_time;
+    char volumes[WARDEN_MOUNTS_MAX * (WARDEN_NAME_MAX + 1) + 1]; /* a space after each id */
 };
 
 #define auto_record AUTO(record_close)

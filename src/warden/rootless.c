@@ -120,18 +120,22 @@ static int try_unshare(const void *unused, struct error *err)
     return rootless_unshare(err);
 }
 
-int rootless_enter(const struct warden *warden, struct error *err)
+int rootless_visit(const struct warden *warden, struct error *err)
 {
     int joined = join_sandboxes(warden, err);
     if (joined != 0)
-        return MIN(joined, 0);
+        return joined;
 
     if (program_attempt(try_unshare, NULL, 0, err) < 0)
         return with_remedy(rootless_remedy(), err);
     const char *remedy = subids_remedy(); /* while we still have a name */
-    if (rootless_make_namespace(err) < 0)
-        return with_remedy(remedy, err);
-    return file_remove_tree(AT_FDCWD, ROOTLESS_OWNERS, err);
+    return rootless_make_namespace(err) < 0 ? with_remedy(remedy, err) : 0;
+}
+
+int rootless_enter(const struct warden *warden, struct error *err)
+{
+    int joined = rootless_visit(warden, err);
+    return joined != 0 ? MIN(joined, 0) : file_remove_tree(AT_FDCWD, ROOTLESS_OWNERS, err);
 }
 
 static int write_map(pid_t holder, const char *file, id_t stand_in, struct error *err)

@@ -11,6 +11,9 @@
 /* Enters the namespace that this state directory's running sandboxes are beneath, or a new one. */
 int rootless_enter(const struct warden *warden, struct error *err);
 
+/* The same beside a server, whose claims it leaves alone. Returns 1 if it is the sandboxes'. */
+int rootless_visit(const struct warden *warden, struct error *err);
+
 /* The two steps of that which the host may refuse, with no remedy in their errors. The first leaves
  * the caller with no ids; the second includes it. */
 int rootless_unshare(struct error *err);

@@ -16,6 +16,7 @@
 #include "warden/pool.h"
 #include "warden/range.h"
 #include "warden/setup.h"
+#include "warden/stage.h"
 
 #define START_TIMEOUT_MS 60000
 #define EXIT_TIMEOUT_MS 60000
@@ -111,6 +112,7 @@ static int build(const struct warden *warden, struct record *record, const struc
 {
     record->cgroups = warden->cgroups;
     record->disk_mb = plan->limits.disk_mb;
+    stage_note_volumes(record, &plan->shares);
     if (range_claim(warden, record, err) < 0)
         return -1;
     plan->first_id = warden->is_rootless ? ROOTLESS_FIRST_ID : record->first_id;
@@ -198,7 +200,9 @@ static int demolish(const struct warden *warden, const char *id, bool keep_disk,
     /* A stopped sandbox and a snapshot have no record. */
     auto_record struct record record;
     if ((record_open(warden, id, 0, &record, err) < 0 && err->kind != ERROR_NOT_FOUND) ||
-        halt(warden, &record, gateway, err) < 0 || (!keep_disk && disk_remove(warden, id, err) < 0))
+        halt(warden, &record, gateway, err) < 0)
+        return -1;
+    if (!keep_disk && (stage_await_hold(&record, err) < 0 || disk_remove(warden, id, err) < 0))
         return -1;
     return record_delete(&record, err);
 }

@@ -16,6 +16,7 @@
 #include "warden/network.h"
 #include "warden/pool.h"
 #include "warden/rootless.h"
+#include "warden/stage.h"
 
 #ifndef MFD_EXEC
 #define MFD_EXEC 0x10U
@@ -176,5 +177,6 @@ int setup(struct warden *warden, const struct frame *request, struct error *err)
     }
     if (pool_open(warden, frame_int(request, WARDEN_POOL_MB, 0), err) < 0)
         return error_wrap(err, "preparing the storage pool");
+    stage_sweep_abandoned(warden);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "warden/mounts.h"
 #include "warden/pool.h"
 
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -51,7 +52,8 @@ int share_open(const struct warden *warden, const struct shared *shared, uid_t f
     if (shared->folder)
         return folder_mount(warden, shared->folder, shared->read_only, first_id + shared->user,
                             first_id + shared->group, err);
-    if (disk_set_limit(warden, shared->volume, shared->volume_mb, err) < 0)
+    auto_fd int uncopied = disk_lock(shared->volume, LOCK_EX, err);
+    if (uncopied < 0 || disk_set_limit(warden, shared->volume, shared->volume_mb, err) < 0)
         return -1;
     return mounts_clone(AT_FDCWD, SHORT_PATH("disks/%s/upper", shared->volume),
                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, user_namespace, err);

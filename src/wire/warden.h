@@ -21,6 +21,14 @@
 /* Only a state directory that is served without root has this. */
 #define WARDEN_ROOTLESS_MARK "owners"
 
+/* A backup holds an exclusive flock on this file while it runs, and on this directory for as long
+ * as no disk may be removed. */
+#define WARDEN_BACKUP_LOCK "backup.lock"
+#define WARDEN_BACKUP_HOLD "records"
+
+/* After a disk's id: the copy of it that a backup reads. No server takes that for a disk. */
+#define WARDEN_STAGED ".backup"
+
 enum warden_frame {
     /* Only as the first connection, which the gateway makes while it is still root. */
     WARDEN_SETUP = 16, /* GATEWAY_GID, DRIVER, POOL_MB, RESERVE_MB, paths CHAIN and KEY, NETWORK,
@@ -28,6 +36,13 @@ enum warden_frame {
 
     /* In place of that, with any directory on the state's file system. The warden then exits. */
     WARDEN_EXAMINE, /* DRIVER, NETWORK -> FINDING*, READY */
+
+    /* In place of that too, for a backup or a restore. The warden then takes only the next three.
+     * "Hands over" means a descriptor on the control socket, which is there when the answer is. */
+    WARDEN_ASSIST,     /* RESERVE_MB -> READY; without root, hands over its user namespace */
+    WARDEN_OPEN_DISKS, /* DRIVER, POOL_MB -> READY with POOL_MB; hands over disks/ */
+    WARDEN_STAGE,      /* ID; the copy lasts until the warden exits */
+    WARDEN_MAKE_DISK,  /* ID */
 
     /* An ID names a disk, and the sandbox that runs on it if one does. */
     WARDEN_START,        /* ID, LAYER, IMAGE, CPUS, MEMORY_MB, PROCESSES, DISK_MB, HAS_DISK, MOUNT*,

@@ -4,12 +4,14 @@ import hashlib
 from types import SimpleNamespace
 
 import pytest
+from backup_fixtures import back_up, restored
 from helpers import at_once, log_of, refused_start, state_of
 from mcp_calls import Agent
 from seaweed import ACCESS_KEY, SECRET_KEY, Seaweed
 from skill_fixtures import add_skill, capsule, new_agent
 from stand_ins import World
 from waiting import wait_for
+from workspace_fixtures import upload
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +117,20 @@ def test_settings_that_cannot_work_stop_the_server(make_server):
     for name, value in {"endpoint": "s3.test", "bucket": "a/b", "secret_key": ""}.items():
         server.settings["artifacts"] = {"s3": sound | {name: value}}
         assert name.replace("_", " ") in refused_start(server)
+
+
+def test_a_restored_server_has_its_own_copy_of_what_is_in_the_bucket(setting, agent, store):
+    upload(agent, "/workspace/data/note", b"from the bucket").expect(200)
+    before = store.contents()
+    copy = setting.world.hutch(artifacts=setting.server.settings["artifacts"])
+    try:
+        restored(copy, back_up(setting.server))
+        twin = Agent(copy.api.with_key(agent.client.headers["X-API-Key"])).with_query(**agent.query)
+        assert twin.sh("cat note") == "from the bucket"
+        for tenant in copy.operator.get("/v1/tenants").expect(200):
+            if tenant["name"] != "default":
+                copy.operator.delete(f"/v1/tenants/{tenant['name']}").expect(204)
+        assert not list(copy.state.glob("data/blobs/*"))
+        assert store.contents() == before
+    finally:
+        copy.close()

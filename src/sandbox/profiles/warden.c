@@ -161,6 +161,22 @@ int warden_examine(const struct warden_settings *settings,
     return result;
 }
 
+int warden_assist(const struct warden_settings *settings, struct error *err)
+{
+    struct frame ready;
+    auto_channel struct channel call = CHANNEL(-1);
+    frame_put_int(frame_begin(&call.out, WARDEN_ASSIST), WARDEN_RESERVE_MB, settings->reserve_mb);
+    return start(settings->state_dir, settings->lock, err) < 0
+               ? -1
+               : warden_call(&call, WARDEN_READY, &ready, err);
+}
+
+int warden_take_descriptor(struct error *err)
+{
+    int fd = io_receive_fd(control);
+    return fd < 0 ? error_system(err, "taking a descriptor from the warden") : fd;
+}
+
 int warden_read_certificate(struct buf *chain, struct buf *key, struct error *err)
 {
     struct frame answer;

@@ -40,6 +40,13 @@ int warden_examine(const struct warden_settings *settings,
                    void (*visit)(const struct frame *finding, void *context), void *context,
                    struct warden_means *means, struct error *err);
 
+/* In place of that too: starts one for a backup or a restore. Of the settings it reads `state_dir`,
+ * `lock` and `reserve_mb`. */
+int warden_assist(const struct warden_settings *settings, struct error *err);
+
+/* What such a warden has handed over with its last answer. */
+int warden_take_descriptor(struct error *err);
+
 /* Sends the request that has been written to `call`, which starts as CHANNEL(-1). */
 int warden_send(struct channel *call, struct error *err);
 

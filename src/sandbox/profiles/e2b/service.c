@@ -143,21 +143,16 @@ int service_call_about(const char *remote_id, struct service_call call, json_t *
     return service_call(call, reply, err);
 }
 
-static struct remote_mark owner(void)
-{
-    return store_remote_mark("e2b owner", "");
-}
-
 json_t *service_tags(const char *id)
 {
-    return json_pack("{ss ss}", OWNER_TAG, owner().hex, ID_TAG, id);
+    return json_pack("{ss ss}", OWNER_TAG, store_remote_owner().hex, ID_TAG, id);
 }
 
 /* The tags are checked again here: what is listed may be deleted, and a service may ignore the
  * filter. */
 static int add_page(json_t *found, const json_t *page, const char *id, struct error *err)
 {
-    const struct remote_mark ours = owner();
+    const struct remote_mark ours = store_remote_owner();
     if (!json_is_array(page))
         return error_set(err, ERROR_UNAVAILABLE, "the remote service's listing is not a list");
     size_t i;
@@ -183,10 +178,11 @@ json_t *service_list(struct trip *trip, const char *id, struct error *err)
     for (int pages = 0; pages < PAGES_MAX; pages++) {
         json_auto_t *page = NULL;
         auto_buf struct buf path = BUF(16 * KIB);
-        buf_printf(
-            &path,
-            "/v2/sandboxes?state=running%%2Cpaused&limit=100&metadata=" OWNER_TAG "%%3D%s%s%s%s",
-            owner().hex, id ? "%26" ID_TAG "%3D" : "", id ? id : "", next ? "&nextToken=" : "");
+        buf_printf(&path,
+                   "/v2/sandboxes?state=running%%2Cpaused&limit=100&metadata=" OWNER_TAG
+                   "%%3D%s%s%s%s",
+                   store_remote_owner().hex, id ? "%26" ID_TAG "%3D" : "", id ? id : "",
+                   next ? "&nextToken=" : "");
         text_percent_encode(&path, next ? next : "");
         const struct service_call call = {"GET", buf_str(&path), NULL, QUICK_MS, trip};
         if (buf_check(&path, "the next page's token", err) < 0 ||

@@ -1,0 +1,16 @@
+/* The first entry of a backup, which says whether it can be restored here and how much room that
+ * takes. */
+#pragma once
+
+#include "server/backup/envelope.h"
+
+struct manifest {
+    bool is_rootless;
+    int64_t disks_mb;
+    int64_t layers_mb;
+};
+
+int manifest_write(struct envelope *envelope, const struct manifest *manifest, struct error *err);
+
+/* Refuses a backup that this release, on this kind of machine, cannot restore. */
+int manifest_read(struct envelope *envelope, struct manifest *manifest, struct error *err);
