@@ -6,8 +6,8 @@ info:
   description: |
     Sandboxes, templates, volumes and secrets are made through E2B's API, which its makers describe,
     and agents use MCP at /mcp. These routes are what hutch adds. Later releases may add members to
-    any reply. Each reply has the header X-Request-Id. With the header Hutch-Tenant, the operator's
-    key acts in the tenant that it names.
+    any reply. The header X-Request-Id names a request in the server's log. With the header
+    Hutch-Tenant, the operator's key acts in the tenant that it names.
   license: { name: Apache-2.0, identifier: Apache-2.0 }
 servers:
   - url: http://127.0.0.1:7749

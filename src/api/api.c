@@ -58,11 +58,7 @@ static int run(struct request *req, struct error *err)
         return -1;
     if (req->box && !anonymous && sandbox_wake(req->box, err) < 0)
         return -1;
-    if (req->route->handle(req, err) == 0)
-        return 0;
-    if (err->kind == ERROR_INTERNAL && !req->box) /* a sandbox's own troubles are its user's */
-        log_error("%s %s: %s", req->route->method, req->route->pattern, err->message);
-    return -1;
+    return req->route->handle(req, err);
 }
 
 static void dispatch(struct request *req)
@@ -83,10 +79,13 @@ static void dispatch(struct request *req)
     auto_buf struct buf allowed = BUF(KIB);
     req->route = is_preview ? e2b_preview_service.routes : NULL;
     const struct service *service = is_preview ? &e2b_preview_service : router_find(req, &allowed);
-    if (!service)
+    if (!service) {
         refuse_unrouted(req, &allowed);
-    else if (run(req, &err) < 0 && err.kind != ERROR_CANCELED)
+    } else if (run(req, &err) < 0 && err.kind != ERROR_CANCELED) {
+        if (err.kind == ERROR_INTERNAL && !req->box) /* a sandbox's own troubles are its user's */
+            log_error("%s %s: %s", req->route->method, req->route->pattern, err.message);
         service->refuse(req, &err);
+    }
 }
 
 void api_handle(struct http_exchange *http)

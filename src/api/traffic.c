@@ -93,7 +93,7 @@ static void count(const struct route *route, int status, int64_t elapsed_us)
 static void note(const struct request *req, const struct route *route, int status,
                  int64_t elapsed_us)
 {
-    static struct log_site failures;
+    static struct log_site refusals, faults; /* so that strangers cannot hide the second */
     bool has_failed = status >= 400 && !req->sandbox_id && route->access < NEEDS_SANDBOX_ID &&
                       !text_equal(route->pattern, "/health");
     int64_t wanted = req->settings->logged_requests;
@@ -111,7 +111,8 @@ static void note(const struct request *req, const struct route *route, int statu
         {"sandbox", .text = box ? sandbox_info(box)->id : req->made},
         {0},
     };
-    log_fields(wanted == LOG_ALL_REQUESTS ? NULL : &failures, "info", fields, "request");
+    struct log_site *site = wanted == LOG_ALL_REQUESTS ? NULL : status < 500 ? &refusals : &faults;
+    log_fields(site, "info", fields, "request");
 }
 
 void traffic_end(const struct request *req)
@@ -124,10 +125,18 @@ void traffic_end(const struct request *req)
     log_request_id = NULL;
 }
 
-void traffic_read(void (*visit)(const struct route_figures *figures, void *context), void *context)
+static bool copy_slot(size_t slot, struct route_figures *copy)
 {
     HOLD(&lock);
+    if (by_route[slot])
+        *copy = *by_route[slot];
+    return by_route[slot];
+}
+
+void traffic_read(void (*visit)(const struct route_figures *figures, void *context), void *context)
+{
+    struct route_figures copy;
     for (size_t slot = 0; slot < ROUTE_SLOTS; slot++)
-        if (by_route[slot])
-            visit(by_route[slot], context);
+        if (copy_slot(slot, &copy))
+            visit(&copy, context);
 }

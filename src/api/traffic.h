@@ -21,6 +21,6 @@ struct route_figures {
 bool traffic_begin(struct request *req);
 void traffic_end(const struct request *req);
 
-/* Visits those of each route that has been called, under a lock. Requests that found no route have
+/* Visits those of each route that has been called. Requests that found no route have
  * one whose method and pattern are empty. */
 void traffic_read(void (*visit)(const struct route_figures *figures, void *context), void *context);

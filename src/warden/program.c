@@ -46,19 +46,24 @@ int program_wait(pid_t pid, const char *name, struct error *err)
     return 0;
 }
 
-int program_run(const char *const argv[], struct error *err)
+/* A failure is told by the first line of its output, which thus stays out of the server's log. */
+static int wait_and_quote(pid_t pid, const char *name, int output, struct error *err)
 {
     char said[256] = "";
+    if (program_wait(pid, name, err) == 0)
+        return 0;
+    if (pread(output, said, sizeof said - 1, 0) > 0)
+        error_fill(err, ERROR_INTERNAL, "%s said \"%.*s\"", name, (int)strcspn(said, "\n"), said);
+    return -1;
+}
+
+int program_run(const char *const argv[], struct error *err)
+{
     auto_fd int output = memfd_create("output", MFD_CLOEXEC);
     if (output < 0)
         return error_system(err, "running %s", argv[0]);
     pid_t pid = spawn(argv, -1, output, output, err);
-    if (pid >= 0 && program_wait(pid, argv[0], err) == 0)
-        return 0;
-    if (pread(output, said, sizeof said - 1, 0) > 0)
-        error_fill(err, ERROR_INTERNAL, "%s said \"%.*s\"", argv[0], (int)strcspn(said, "\n"),
-                   said);
-    return -1;
+    return pid < 0 ? -1 : wait_and_quote(pid, argv[0], output, err);
 }
 
 int program_attempt(int (*attempt)(const void *context, struct error *err), const void *context,
@@ -90,13 +95,15 @@ int program_copy_tree(const char *from, const char *to, struct error *err)
                                 from,
                                 to,
                                 NULL};
-    pid_t pid = fork();
+    auto_fd int output = memfd_create("output", MFD_CLOEXEC);
+    pid_t pid = output < 0 ? -1 : fork();
     if (pid == 0) {
         /* If it outlived this worker, it would go on reading a sandbox that had been thawed. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         setenv("PATH", PROGRAM_PATH, 1);
+        dup2(output, STDERR_FILENO);
         execvp(argv[0], (char *const *)argv);
         _exit(127);
     }
-    return pid < 0 ? error_system(err, "running cp") : program_wait(pid, argv[0], err);
+    return pid < 0 ? error_system(err, "running cp") : wait_and_quote(pid, argv[0], output, err);
 }

@@ -9,7 +9,7 @@ from certificates import DOMAIN, SDK_CLIENTS, SecureClient, make_chains, run_sdk
 from helpers import MULTIPART, OCTET_STREAM, b64, create, multipart, start
 from mcp_calls import Agent
 from nginx import running_nginx
-from previews import PORT, noise, read_exactly, sha256, start_site, upgrade
+from previews import PORT, noise, read_exactly, say, sha256, start_site, upgrade
 from private_network import private_network
 from server import HUTCH, ROOT, Server
 from waiting import wait_for
@@ -96,3 +96,11 @@ def test_the_log_has_nginxs_own_id_for_a_request(proxied):
     request_id = proxied.api.get("/sandboxes/missing").headers["X-Request-Id"]
     assert len(request_id) == 32
     wait_for(lambda: request_id in proxied.server.log(), "the request's line")
+
+
+def test_odd_headers_pass_but_a_sandbox_cannot_give_nginx_orders(box):
+    start_site(box.envd)
+    seen = box.site.get("/", headers={"X-Os-Api_Key": "a" * 20000}).expect(200)["headers"]
+    assert len(seen["x-os-api_key"]) == 20000
+    head = f"X-Accel-Redirect: /elsewhere\r\nX-Long: {'a' * 9000}\r\nContent-Length: 3"
+    assert box.site.get(say(f"HTTP/1.1 200 OK\r\n{head}\r\n\r\nown")).body == b"own"

@@ -48,7 +48,6 @@ static int make(struct request *req, struct error *err)
     }
 
     auto_sandbox struct sandbox *box = sandbox_create(&order.spec, err);
-
     if (!box)
         return snapshot->id[0] && err->kind == ERROR_INTERNAL ? blame_snapshot(req, snapshot, err)
                                                               : -1;

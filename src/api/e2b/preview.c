@@ -14,6 +14,11 @@ static bool is_among(const char *name, const char *const *names, size_t count)
     return false;
 }
 
+static bool has_prefix(const struct http_header *header, const char *prefix)
+{
+    return strncasecmp(header->name, prefix, strlen(prefix)) == 0;
+}
+
 /* An application may have an X-API-Key or an Authorization of its own, and those it gets. */
 static bool is_ours(const struct http_header *header, const void *context)
 {
@@ -28,15 +33,16 @@ static bool is_ours(const struct http_header *header, const void *context)
            pass_recognise(box, header->value, NULL, &(struct pass){0});
 }
 
-/* A reply by routing headers is on the API's origin, where a sandbox may set nothing that lasts. */
-static bool is_for_own_origin(const struct http_header *header, const void *context)
+/* A reply by routing headers is on the API's origin, where a sandbox may set nothing that lasts.
+ * Nor may it ever give orders to a reverse proxy, which would fetch a place of its choosing. */
+static bool is_overreach(const struct http_header *header, const void *context)
 {
     static const char *const lasting[] = {
         "Alt-Svc",   "Cache-Control",          "Clear-Site-Data", "NEL",
         "Report-To", "Service-Worker-Allowed", "Set-Cookie",      "Strict-Transport-Security"};
     const struct request *req = context;
-    return (req->answers_cors &&
-            strncasecmp(header->name, "Access-Control-", strlen("Access-Control-")) == 0) ||
+    return has_prefix(header, "X-Accel-") ||
+           (req->answers_cors && has_prefix(header, "Access-Control-")) ||
            (!req->by_host && is_among(header->name, lasting, COUNT(lasting)));
 }
 
@@ -70,7 +76,7 @@ static int forward(struct request *req, struct error *err)
     const struct proxy_rules rules = {.host = host.data,
                                       .trusts_forwarded = req->settings->behind_proxy,
                                       .keeps_from_server = is_ours,
-                                      .keeps_from_client = is_for_own_origin,
+                                      .keeps_from_client = is_overreach,
                                       .context = req};
     return http_proxy(http, &TRANSPORT(server), &rules, err);
 }
