@@ -31,8 +31,10 @@ struct agent {
     struct voice voice;
     struct link link;
     const struct kit *const *kits; /* to the first NULL */
-    json_t *allowed;         /* the names of its tools, apart from a pipeline's; NULL for all */
+    json_t *allowed; /* the names of its tools, apart from a pipeline's; NULL for all */
+
     const struct role *role; /* a specialist's */
+    bool has_submitted;      /* that role's section */
     int64_t depth;
 
     struct conversation *conversation; /* where it is saved. Only the first has one */

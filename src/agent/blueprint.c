@@ -28,7 +28,7 @@ void blueprint_close(struct blueprint_store *store)
 json_t *blueprint_get(struct blueprint_store *store)
 {
     HOLD(&store->lock);
-    return json_incref(store->latest);
+    return json_deep_copy(store->latest);
 }
 
 static json_t *now(void)
@@ -48,7 +48,7 @@ static json_t *replace(struct blueprint_store *store, json_t *next, struct error
     if (file_replace(store->conversation->dir, BLUEPRINT_FILE, text, strlen(text), err) < 0)
         return NULL;
     json_decref(store->latest);
-    store->latest = json_incref(next);
+    store->latest = json_deep_copy(next);
     return json_incref(next);
 }
 
@@ -57,7 +57,7 @@ json_t *blueprint_start(struct blueprint_store *store, const char *brief, bool r
 {
     HOLD(&store->lock);
     if (store->latest && !restart)
-        return json_incref(store->latest);
+        return json_deep_copy(store->latest);
     json_auto_t *fresh = json_pack("{ss ss s{} so}", "threadId", store->conversation->id, "brief",
                                    brief, "sections", "createdAt", now());
     return replace(store, fresh, err);
@@ -67,13 +67,11 @@ json_t *blueprint_submit(struct blueprint_store *store, const struct role *role,
                          struct error *err)
 {
     HOLD(&store->lock);
-    json_auto_t *next = json_copy(store->latest);
-    json_auto_t *sections = json_copy(json_object_get(next, "sections"));
+    json_auto_t *next = json_deep_copy(store->latest);
     json_auto_t *section = json_pack("{ss ss so}", "role", role->name, "stage", role->stage->name,
                                      "recordedAt", now());
     if (json_object_update_missing(section, submission) < 0 ||
-        json_object_set(sections, role->name, section) < 0 ||
-        json_object_set(next, "sections", sections) < 0) {
+        json_object_set(json_object_get(next, "sections"), role->name, section) < 0) {
         (void)error_no_memory(err);
         return NULL;
     }

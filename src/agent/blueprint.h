@@ -1,5 +1,5 @@
 /* What a pipeline's specialists have recorded: {threadId, brief, sections: {role: section},
- * createdAt, updatedAt}. A blueprint is never changed in place, so one that is held stays whole. */
+ * createdAt, updatedAt}. Each caller gets a copy of its own, since threads must share no JSON. */
 #pragma once
 
 #include <pthread.h>
@@ -20,7 +20,7 @@ int blueprint_open(struct blueprint_store *store, const struct conversation *con
                    struct error *err);
 void blueprint_close(struct blueprint_store *store);
 
-/* A new reference, or NULL. */
+/* NULL before a start. */
 json_t *blueprint_get(struct blueprint_store *store);
 
 /* These return the blueprint, once that is on disk. The first keeps one that exists, unless

@@ -16,7 +16,7 @@ static void offer(const struct agent *agent, json_t *tools)
         const char *name = member_text(tool, "name");
         if (strlen(name) <= TOOL_NAME_MAX && kit_allows(agent, name) &&
             !(agent->link.only_attaches && is_for_owners(name)))
-            json_array_append(tools, tool);
+            json_array_append_new(tools, json_deep_copy(tool)); /* other threads have it too */
     }
 }
 

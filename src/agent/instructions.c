@@ -80,5 +80,5 @@ json_t *instructions_for(const struct agent *specialist)
                          reason.message);
         kept->expires_ms = clock_steady_ms() + (kept->text ? SUCCESS_KEPT_MS : FAILURE_KEPT_MS);
     }
-    return json_incref(kept->text);
+    return json_deep_copy(kept->text);
 }

@@ -52,6 +52,7 @@ static json_t *call(struct agent *agent, const char *name, json_t *arguments, st
     json_auto_t *submission = read_submission(arguments, err);
     json_auto_t *blueprint =
         submission ? blueprint_submit(&run->blueprint, agent->role, submission, err) : NULL;
+    agent->has_submitted |= blueprint != NULL;
     return blueprint ? json_pack("{sb ss}", "submitted", true, "stage",
                                  readiness_stage(&run->pipeline, blueprint)->name)
                      : NULL;
@@ -97,7 +98,7 @@ static json_t *consult(const struct agent *conductor, const struct role *role, c
                                      .voice = conductor->voice,
                                      .link = conductor->link,
                                      .kits = kits,
-                                     .allowed = json_incref(role->tools),
+                                     .allowed = json_deep_copy(role->tools),
                                      .role = role};
     agent.link.only_attaches = true;
     text_format(agent.voice.name, sizeof agent.voice.name, "%s", role->name);
@@ -110,9 +111,8 @@ static json_t *consult(const struct agent *conductor, const struct role *role, c
     json_auto_t *after = blueprint_get(&run->blueprint);
     const json_t *section = blueprint_section(after, role);
     json_object_update_new(report,
-                           json_pack("{sb sO* sO* ss}", "submitted",
-                                     section && section != blueprint_section(before, role),
-                                     "verdict", json_object_get(section, "verdict"), "blockers",
+                           json_pack("{sb sO* sO* ss}", "submitted", agent.has_submitted, "verdict",
+                                     json_object_get(section, "verdict"), "blockers",
                                      json_object_get(section, "blockers"), "stage",
                                      readiness_stage(&run->pipeline, after)->name));
     return report;

@@ -82,7 +82,7 @@ static int narrow(struct agent *agent, json_t *names, struct error *err)
     }
     if (names) {
         json_decref(agent->allowed);
-        agent->allowed = json_incref(names);
+        agent->allowed = json_deep_copy(names);
     }
     return 0;
 }
@@ -106,7 +106,7 @@ static int spawn(struct agent *parent, json_t *arguments, struct error *err)
     *agent = (struct agent){.agency = agency,
                             .link = parent->link,
                             .kits = kits,
-                            .allowed = json_incref(parent->allowed),
+                            .allowed = json_deep_copy(parent->allowed),
                             .depth = parent->depth + 1};
     agent->link.only_attaches = true;
     if (narrow(agent, names, err) < 0 || agent_begin(agent, PROMPT, err) < 0 ||
