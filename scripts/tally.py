@@ -4,12 +4,16 @@ Each runner leaves NAME.status, its exit status, and should leave NAME.xml, a JU
 process in which a sanitizer found something leaves sanitizer.PID.
 """
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
+
+# All that the leak check leaves, if anything, when a test kills a process that is already exiting.
+CUT_SHORT = re.compile(r"^==\d+==Unable to get registers from thread \d+\.\n", re.MULTILINE)
 
 
 class Outcome(NamedTuple):
@@ -47,10 +51,8 @@ def suite_outcomes(results: Path) -> Iterator[tuple[str, Outcome]]:
         for outcome in runner_outcomes(status_file):
             yield status_file.stem, outcome
     for report in sorted(results.glob("sanitizer.*")):
-        yield (
-            "sanitizer",
-            Outcome(f"process {report.suffix[1:]}", report.read_text(errors="replace")),
-        )
+        if finding := CUT_SHORT.sub("", report.read_text(errors="replace")):
+            yield "sanitizer", Outcome(f"process {report.suffix[1:]}", finding)
 
 
 def main(results: Path) -> int:

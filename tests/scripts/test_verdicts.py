@@ -8,6 +8,7 @@ import pytest
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
 PASS = '<testcase name="good"/>'
+CUT_SHORT = "==8==Unable to get registers from thread 7.\n"
 
 
 def run_on(script, directory, files):
@@ -33,6 +34,8 @@ def runner(status, cases):
         pytest.param(runner(86, PASS), 2, 1, id="a bad exit after passing"),
         pytest.param({"b.status": "0"}, 1, 1, id="a missing report"),
         pytest.param({"sanitizer.7": "data race"}, 1, 1, id="a sanitizer's report"),
+        pytest.param({"sanitizer.7": CUT_SHORT}, 1, 0, id="a leak check that was cut short"),
+        pytest.param({"sanitizer.7": CUT_SHORT + "leak"}, 1, 1, id="one that had found something"),
     ],
 )
 def test_the_tally_counts_whatever_went_wrong(tmp_path, files, passed, failed):
