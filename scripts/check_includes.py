@@ -27,7 +27,12 @@ MAY_INCLUDE = {
 
 # Headers that lie behind a seam, with the only folders that may see them. The server starts each
 # profile, and a template is built for one.
-PRIVATE = {"sqlite3.h": ["store"], "sandbox/profiles/": ["sandbox", "template", "server"]}
+PRIVATE = {
+    "sqlite3.h": ["store"],
+    "store/sql.h": ["store"],
+    "store/seal.h": ["store"],
+    "sandbox/profiles/": ["sandbox", "template", "server"],
+}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

@@ -6,7 +6,7 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/persist.h"
 #include "sandbox/shared.h"
-#include "store/seal.h"
+
 #include "store/tenants.h"
 
 #define CACHED_FOR_MS ((int64_t)7 * 24 * 3600 * 1000)

@@ -10,17 +10,9 @@ struct entry {
 
 static struct buf identity = {.limit = KIB};
 
-struct remote_mark store_remote_mark(const char *purpose, const char *text)
+struct store_signature store_remote_owner(void)
 {
-    struct remote_mark mark;
-    const struct seal_signature signature = seal_sign(purpose, text);
-    memcpy(mark.hex, signature.hex, sizeof mark.hex);
-    return mark;
-}
-
-struct remote_mark store_remote_owner(void)
-{
-    return store_remote_mark("e2b owner", buf_str(&identity));
+    return store_sign("e2b owner", buf_str(&identity));
 }
 
 int store_load_identity(struct error *err)

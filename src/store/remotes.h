@@ -3,20 +3,13 @@
 #pragma once
 
 #include "base/buf.h"
+#include "store/sign.h"
 
 /* A restored directory has its original's master key, so it has this file too, of random text. */
 #define STORE_IDENTITY "identity"
 
-struct remote_mark {
-    char hex[65];
-};
-
-/* Unguessable, and the same for as long as this state directory lasts. */
-struct remote_mark store_remote_mark(const char *purpose, const char *text);
-
-/* What marks this directory's sandboxes, and none of its original's or of another restored copy's.
- */
-struct remote_mark store_remote_owner(void);
+/* What marks this directory's sandboxes, and none of its original's or another copy's. */
+struct store_signature store_remote_owner(void);
 int store_load_identity(struct error *err);
 
 /* It is on disk when this returns. */

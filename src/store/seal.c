@@ -53,14 +53,14 @@ static bool run_cipher(bool encrypt, const uint8_t *nonce, const char *context, 
            (!encrypt || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, TAG_SIZE, tag) > 0);
 }
 
-struct seal_signature seal_sign(const char *purpose, const char *text)
+struct store_signature store_sign(const char *purpose, const char *text)
 {
     uint8_t key[32], mac[32];
     if (!HMAC(EVP_sha256(), master_key, sizeof master_key, (const uint8_t *)purpose,
               strlen(purpose), key, NULL) ||
         !HMAC(EVP_sha256(), key, sizeof key, (const uint8_t *)text, strlen(text), mac, NULL))
         random_bytes(mac, sizeof mac); /* which then matches nothing */
-    struct seal_signature signature;
+    struct store_signature signature;
     text_hex(mac, sizeof mac, signature.hex);
     return signature;
 }

@@ -10,6 +10,7 @@
 #include "base/buf.h"
 
 #define STORE_DATABASE "hutch.db"
+#define SEALED_MAX (4 * MIB) /* of a value that is stored encrypted */
 
 /* Opens the database in the working directory, making or migrating it as need be. */
 int store_open(struct error *err);

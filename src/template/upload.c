@@ -6,7 +6,7 @@
 #include "base/lock.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "store/seal.h"
+#include "store/sign.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -98,7 +98,7 @@ void upload_add_link(const struct template_row *template, const char *hash, stru
     char claim[224];
     text_format(claim, sizeof claim, "%" PRId64 ".%" PRId64 ".%s", template->tenant,
                 clock_now_ms() / 1000 + HOUR_S, upload_of(template, hash).name);
-    buf_printf(out, "%s.%s", seal_sign(LINK_PURPOSE, claim).hex, claim);
+    buf_printf(out, "%s.%s", store_sign(LINK_PURPOSE, claim).hex, claim);
 }
 
 int upload_read_link(const char *link, struct upload *upload, struct error *err)
@@ -106,7 +106,7 @@ int upload_read_link(const char *link, struct upload *upload, struct error *err)
     char copy[300], *rest = copy;
     text_format(copy, sizeof copy, "%s", link);
     const char *signature = strsep(&rest, ".");
-    if (!rest || !secret_equal(signature, seal_sign(LINK_PURPOSE, rest).hex))
+    if (!rest || !secret_equal(signature, store_sign(LINK_PURPOSE, rest).hex))
         return error_set(err, ERROR_UNAUTHENTICATED, "this link is not one that the server gave");
 
     upload->tenant = strtoll(rest, &rest, 10);

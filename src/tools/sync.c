@@ -6,7 +6,7 @@
 #include "sandbox/mount.h"
 #include "store/artifacts.h"
 #include "store/notes.h"
-#include "store/seal.h"
+#include "store/sign.h"
 #include "tools/changes.h"
 #include "tools/restore.h"
 #include "tools/settings.h"
@@ -42,9 +42,9 @@ struct sync {
 };
 
 static struct note_name mark_of(const char *sandbox, const char *digest,
-                                struct seal_signature *room)
+                                struct store_signature *room)
 {
-    *room = seal_sign("withheld", digest);
+    *room = store_sign("withheld", digest);
     return (struct note_name){sandbox, NOTE_WITHHELD, room->hex};
 }
 
@@ -66,7 +66,7 @@ int sync_withhold(const struct sandbox *box, const char *path, const struct span
     struct note_name marks[2] = {path_mark_of(box, path)};
     if (!contents)
         return store_set_note(marks[0], NULL, err);
-    struct seal_signature room;
+    struct store_signature room;
     marks[1] = mark_of(sandbox_info(box)->id, digest_of(contents->bytes, contents->len).hex, &room);
     return store_durably(set_marks, marks, err);
 }
@@ -85,7 +85,7 @@ bool sync_is_withheld(const struct sandbox *box, const char *path)
 
 static bool has_withheld_contents(const struct blob *blob, void *context)
 {
-    struct seal_signature room;
+    struct store_signature room;
     return blob->size > 0 &&
            is_marked(mark_of(((const struct sync *)context)->sandbox, blob->digest, &room));
 }

@@ -15,6 +15,7 @@
 #include "sandbox/profiles/e2b/turn.h"
 #include "sandbox/registry.h"
 #include "store/remotes.h"
+#include "store/sign.h"
 #include "wire/channel.h"
 #include "wire/door.h"
 
@@ -50,14 +51,14 @@ void line_prepare(void)
     lines.for_one = lines.for_all / 2;
 }
 
-static struct remote_mark token_of(const struct remote *remote)
+static struct store_signature token_of(const struct remote *remote)
 {
-    return store_remote_mark("e2b guest", remote->door_salt);
+    return store_sign("e2b guest", remote->door_salt);
 }
 
-static struct remote_mark proof_of(const struct remote *remote)
+static struct store_signature proof_of(const struct remote *remote)
 {
-    return store_remote_mark("e2b door", remote->door_salt);
+    return store_sign("e2b door", remote->door_salt);
 }
 
 static int check_proof(const struct remote *remote, struct trip *trip, struct error *err)

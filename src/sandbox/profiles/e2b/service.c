@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "http/json.h"
 #include "store/remotes.h"
+#include "store/sign.h"
 
 /* With no dot, as another hutch keeps "hutch.*" for its own options. */
 #define OWNER_TAG "hutch-owner"
@@ -152,7 +153,7 @@ json_t *service_tags(const char *id)
  * filter. */
 static int add_page(json_t *found, const json_t *page, const char *id, struct error *err)
 {
-    const struct remote_mark ours = store_remote_owner();
+    const struct store_signature ours = store_remote_owner();
     if (!json_is_array(page))
         return error_set(err, ERROR_UNAVAILABLE, "the remote service's listing is not a list");
     size_t i;
