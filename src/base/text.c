@@ -28,6 +28,12 @@ bool text_is_plain_path(const char *text)
     return true;
 }
 
+bool text_is_within(const char *path, const char *outer)
+{
+    const char *rest = text_after(path, outer);
+    return rest && (!*rest || *rest == '/');
+}
+
 bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *value)
 {
     if (!text_made_of(text + (*text == '-'), TEXT_DIGITS, 19))

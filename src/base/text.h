@@ -24,6 +24,9 @@ bool text_made_of(const char *text, const char *allowed, size_t max_len);
 /* Whether it starts with '/', fits in PATH_MAX, and has no part that is empty, "." or "..". */
 bool text_is_plain_path(const char *text);
 
+/* Whether a path is `outer` or beneath that, going by their text. */
+bool text_is_within(const char *path, const char *outer);
+
 /* Parses a whole decimal number from `min` to `max`, with nothing around it. */
 bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *value);
 

@@ -194,11 +194,9 @@ bool remote_suits_root(struct client *client, const struct remote *box, const ch
     if (call_json(client, "GET", route_of(box->id, "").text, NULL, &reply, &ignored) < 0)
         return true;
     const json_t *folders = json_object_get(reply, "hostMounts");
-    for (size_t i = 0; path && i < json_array_size(folders); i++) {
-        const char *rest = text_after(path, call_text(json_array_get(folders, i), "path"));
-        if (rest && (!*rest || *rest == '/'))
+    for (size_t i = 0; path && i < json_array_size(folders); i++)
+        if (text_is_within(path, call_text(json_array_get(folders, i), "path")))
             return false;
-    }
     return !json_is_false(json_object_get(reply, "canChangeUser"));
 }
 

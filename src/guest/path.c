@@ -62,11 +62,9 @@ const char *path_name(const struct path *path)
 bool path_is_kernels(const struct path *path)
 {
     static const char *const trees[] = {"/dev", "/proc", "/sys"};
-    for (size_t i = 0; i < COUNT(trees); i++) {
-        const char *rest = text_after(path->text, trees[i]);
-        if (rest && (!*rest || *rest == '/'))
+    for (size_t i = 0; i < COUNT(trees); i++)
+        if (text_is_within(path->text, trees[i]))
             return true;
-    }
     return false;
 }
 

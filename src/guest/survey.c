@@ -93,11 +93,9 @@ static void put_status(struct frame_writer frame, const struct stat *status)
 /* Whether the first part of a path is the name of a directory that is skipped. */
 static bool is_skipped(const struct survey *survey, const char *path)
 {
-    for (size_t i = 0; i < survey->skipped_count; i++) {
-        const char *rest = text_after(path, survey->skipped[i]);
-        if (rest && (!*rest || *rest == '/'))
+    for (size_t i = 0; i < survey->skipped_count; i++)
+        if (text_is_within(path, survey->skipped[i]))
             return true;
-    }
     return false;
 }
 

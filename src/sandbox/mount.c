@@ -4,12 +4,6 @@
 
 #define PATH_BYTES_MAX 1024
 
-bool path_is_within(const char *path, const char *outer)
-{
-    const char *rest = text_after(path, outer);
-    return rest && (!*rest || *rest == '/');
-}
-
 /* Takes away a final '/'. */
 static int check_path(const json_t *mounts, char *path, struct error *err)
 {
@@ -22,12 +16,12 @@ static int check_path(const json_t *mounts, char *path, struct error *err)
         return error_set(err, ERROR_INVALID,
                          "a mount's path must be absolute and plain, as /data is, and not /");
     for (size_t i = 0; i < COUNT(kernels); i++)
-        if (path_is_within(path, kernels[i]))
+        if (text_is_within(path, kernels[i]))
             return error_set(err, ERROR_INVALID, "nothing can be mounted in %s", kernels[i]);
 
     struct mount other;
     for (size_t i = 0; mounts_get(mounts, i, &other); i++)
-        if (path_is_within(path, other.path) || path_is_within(other.path, path))
+        if (text_is_within(path, other.path) || text_is_within(other.path, path))
             return error_set(
                 err, ERROR_INVALID,
                 "the mounts at %s and %s overlap: give one another path, as in --mount DIR:/PATH",

@@ -20,9 +20,6 @@ struct mount {
     int64_t group;
 };
 
-/* Whether it is `outer` or beneath that, going by their text. */
-bool path_is_within(const char *path, const char *outer);
-
 /* Fails if its path is not a plain one, or is inside another's or around it. */
 int mounts_add(json_t *mounts, const struct mount *mount, struct error *err);
 

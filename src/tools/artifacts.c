@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "http/json.h"
 #include "sandbox/mount.h"
-#include "store/seal.h"
+#include "store/sign.h"
 #include "tools/settings.h"
 #include "tools/workspace.h"
 
@@ -43,8 +43,8 @@ static void read_cid(const char *cid, char digest[65])
 
 int artifact_read_path(const char *given, char out[PATH_MAX], struct error *err)
 {
-    const char *rest = path_is_within(given, WORKSPACE_DATA)        ? given + strlen(WORKSPACE_DATA)
-                       : path_is_within(given, "/workspace/output") ? given + strlen("/workspace")
+    const char *rest = text_is_within(given, WORKSPACE_DATA)        ? given + strlen(WORKSPACE_DATA)
+                       : text_is_within(given, "/workspace/output") ? given + strlen("/workspace")
                                                                     : given;
     rest += text_after(rest, "./") ? 2 : *rest == '/';
     bool fits = text_format(out, PATH_MAX, "%s%s", *rest ? "/" : "", rest);
@@ -196,11 +196,11 @@ json_t *artifact_describe(const struct artifact_row *row)
                      S_ISLNK(row->mode) ? json_true() : NULL);
 }
 
-static struct seal_signature sign(int64_t version, int64_t expires_s)
+static struct store_signature sign(int64_t version, int64_t expires_s)
 {
     char claim[48];
     text_format(claim, sizeof claim, "%" PRId64 " %" PRId64, version, expires_s);
-    return seal_sign("artifact", claim);
+    return store_sign("artifact", claim);
 }
 
 /* The name in a link is only for whoever saves the file. */

@@ -131,7 +131,7 @@ static int open_scope(const char *sandbox, const char *scope, json_t *earlier,
     void *next;
     json_object_foreach_safe(earlier, next, name, found)
     {
-        if (path_is_within(name, scope))
+        if (text_is_within(name, scope))
             json_object_del(earlier, name);
     }
     return store_each_note((struct note_name){sandbox, NOTE_HELD, scope}, add_held, changes, err);

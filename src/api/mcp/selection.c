@@ -43,23 +43,6 @@ static int check_names(const struct request *req, const char *const *others, str
     return 0;
 }
 
-/* DIR[:PATH][:ro] */
-static int read_folder(const char *given, json_t *folders, struct error *err)
-{
-    char copy[2 * PATH_MAX];
-    text_format(copy, sizeof copy, "%s", given);
-    char *colon = strrchr(copy, ':');
-    struct mount mount = {
-        .path = MOUNT_USUAL_PATH, .folder = copy, .read_only = colon && text_equal(colon, ":ro")};
-    if (mount.read_only || (colon && text_equal(colon, ":rw")))
-        *colon = '\0';
-    if ((colon = strrchr(copy, ':')) && colon[1] == '/') {
-        *colon = '\0';
-        mount.path = colon + 1;
-    }
-    return mounts_add(folders, &mount, err);
-}
-
 static int read_folders(const struct request *req, struct selection *selection, struct error *err)
 {
     for (const struct query_pair *pair = req->query.pairs;
@@ -68,7 +51,7 @@ static int read_folders(const struct request *req, struct selection *selection, 
             continue;
         selection->folders = selection->folders ? selection->folders : json_array();
         if (request_check_may_mount(req, err) < 0 ||
-            read_folder(pair->value, selection->folders, err) < 0)
+            mounts_add_written(selection->folders, pair->value, err) < 0)
             return -1;
     }
     return profile_lacks_isolation(selection->profile)

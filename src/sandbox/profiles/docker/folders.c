@@ -91,11 +91,11 @@ static const char *objection(const struct plan *plan, const struct mount *mount,
         return "its path has \".\", \"..\" or a spare \"/\": give its real path";
     if (holds(identify(folder), socket_path))
         return "it holds Docker's socket, and whoever has that has root on the host";
-    if (holds(identify(folder), plan->data_root) || path_is_within(mount->folder, plan->data_root))
+    if (holds(identify(folder), plan->data_root) || text_is_within(mount->folder, plan->data_root))
         return "it is part of Docker's own data, or holds that";
     if (text_equal(mount->path, "/tmp"))
         return "a container has a /tmp of its own: choose another path";
-    if (path_is_within(mount->path, CONTAINER_OWN))
+    if (text_is_within(mount->path, CONTAINER_OWN))
         return "the guest lies in " CONTAINER_OWN ": choose another path";
     if (!is_anchored(mount->path))
         return "a container could redirect a path so deep: choose one like /a, /a/b "

@@ -38,7 +38,7 @@ static bool is_lent(const struct furnishing *furnishing, const char *path)
 {
     struct mount mount;
     for (size_t i = 0; mounts_get(furnishing->info->spec.mounts, i, &mount); i++)
-        if (path_is_within(path, mount.path))
+        if (text_is_within(path, mount.path))
             return true;
     return false;
 }
