@@ -75,9 +75,12 @@ static bool caller_has_gone(const struct operation *op)
 
 static int read_reply(struct operation *op, struct frame *frame, struct error *err)
 {
-    /* A wait would notice this, but a guest that never stops sending is never waited for. */
-    if (++op->frames_read % FRAMES_BETWEEN_GLANCES == 0 && caller_has_gone(op))
+    /* A wait would notice these, but a guest that never stops sending is never waited for. */
+    bool is_due = ++op->frames_read % FRAMES_BETWEEN_GLANCES == 0;
+    if (is_due && caller_has_gone(op))
         return error_set(err, ERROR_CANCELED, "the client has gone");
+    if (is_due && sandbox_status(op->box).state == SANDBOX_ENDED)
+        return sandbox_not_running(err);
     if (channel_reply(&op->guest, frame, op->wait, err) == 0)
         return frame->type != FRAME_DONE;
     if (err->kind == ERROR_TIMEOUT)
