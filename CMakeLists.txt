@@ -81,7 +81,8 @@ add_library(gateway STATIC ${common} ${gateway})
 target_link_libraries(gateway PUBLIC flags sanitizers llhttp PkgConfig::GATEWAY Threads::Threads)
 
 add_executable(hutch src/main.c)
-target_link_libraries(hutch PRIVATE gateway)
+# Whole, or of two functions with one name the linker would silently take the first.
+target_link_libraries(hutch PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,gateway>)
 
 if(HUTCH_TESTS OR HUTCH_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -164,9 +164,9 @@ static int write_manifest(struct backup *backup, struct error *err)
             return error_wrap(err, "measuring %s", tree->name);
     }
     const int64_t mib = (int64_t)MIB;
-    const struct manifest manifest = {backup->job->is_rootless, howmany(disks, mib),
-                                      howmany(layers, mib)};
-    return manifest_write(&backup->envelope, &manifest, err);
+    const struct backup_manifest manifest = {backup->job->is_rootless, howmany(disks, mib),
+                                             howmany(layers, mib)};
+    return backup_manifest_write(&backup->envelope, &manifest, err);
 }
 
 static int write_settings(struct backup *backup, struct error *err)

@@ -10,7 +10,8 @@
 #define MANIFEST_MAX (64 * KIB)
 #define SIZE_MAX_MB ((int64_t)1 << 40)
 
-int manifest_write(struct envelope *envelope, const struct manifest *manifest, struct error *err)
+int backup_manifest_write(struct envelope *envelope, const struct backup_manifest *manifest,
+                          struct error *err)
 {
     struct utsname host;
     uname(&host);
@@ -34,7 +35,8 @@ static json_t *load(struct envelope *envelope)
     return len < 0 ? NULL : json_loadb(text, (size_t)len, 0, NULL);
 }
 
-int manifest_read(struct envelope *envelope, struct manifest *manifest, struct error *err)
+int backup_manifest_read(struct envelope *envelope, struct backup_manifest *manifest,
+                         struct error *err)
 {
     json_auto_t *object = load(envelope);
     json_int_t format, schema;

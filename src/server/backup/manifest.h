@@ -4,13 +4,15 @@
 
 #include "server/backup/envelope.h"
 
-struct manifest {
+struct backup_manifest {
     bool is_rootless;
     int64_t disks_mb;
     int64_t layers_mb;
 };
 
-int manifest_write(struct envelope *envelope, const struct manifest *manifest, struct error *err);
+int backup_manifest_write(struct envelope *envelope, const struct backup_manifest *manifest,
+                          struct error *err);
 
 /* Refuses a backup that this release, on this kind of machine, cannot restore. */
-int manifest_read(struct envelope *envelope, struct manifest *manifest, struct error *err);
+int backup_manifest_read(struct envelope *envelope, struct backup_manifest *manifest,
+                         struct error *err);

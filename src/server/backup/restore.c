@@ -29,7 +29,7 @@ struct restore {
     struct state state;
     int disks;
     struct envelope envelope;
-    struct manifest manifest;
+    struct backup_manifest manifest;
 };
 
 static void release_restore(struct restore *restore)
@@ -195,7 +195,7 @@ static int restore_all(const struct job *job, struct error *err)
     AUTO(release_restore) struct restore restore = {job, {-1, -1, -1}, .disks = -1};
     auto_fd int input = open_input(job->file, err);
     if (input < 0 || envelope_open(&restore.envelope, input, err) < 0 ||
-        manifest_read(&restore.envelope, &restore.manifest, err) < 0 ||
+        backup_manifest_read(&restore.envelope, &restore.manifest, err) < 0 ||
         check_kind(&restore, err) < 0 ||
         state_claim_empty(job->settings.state, &job->gateway, &restore.state, err) < 0)
         return -1;
