@@ -9,9 +9,10 @@ import { Sandbox } from "e2b";
 import { launchBrowser } from "./browser.js";
 import { eventually } from "./support.js";
 
-export const server = await startServer({});
+// The browser comes first, since it would keep the run open if the server's last check failed.
 const browser = await launchBrowser();
 after(() => browser.close());
+export const server = await startServer({});
 
 /** Calls the API, and returns the body of a success. */
 export async function call(key, method, path, body) {
