@@ -80,8 +80,11 @@ class Shell {
     }
   }
 
-  hangUp() {
-    this.#tell("SendSignal", { signal: "SIGNAL_SIGHUP" }, { keepalive: true });
+  /** @param {boolean} isRunning Otherwise, asking could wake the sandbox. */
+  hangUp(isRunning) {
+    if (!this.pid || !(this.isConnected || isRunning)) return;
+    const message = { process: { pid: this.pid }, signal: "SIGNAL_SIGHUP" };
+    this.inside.call("process.Process/SendSignal", message, { keepalive: true }).catch(() => {});
   }
 
   #resize() {
@@ -107,12 +110,11 @@ class Shell {
   /**
    * @param {string} method
    * @param {object} message
-   * @param {RequestInit} [init]
    */
-  async #tell(method, message, init) {
+  async #tell(method, message) {
     if (!this.isConnected) return;
     await this.inside
-      .call(`process.Process/${method}`, { process: { pid: this.pid }, ...message }, init)
+      .call(`process.Process/${method}`, { process: { pid: this.pid }, ...message })
       .catch(
         (error) => this.isConnected && this.terminal.write(`\r\n[not sent: ${error.message}]\r\n`),
       );
@@ -153,8 +155,9 @@ export function terminalTab({ root, signal, api }, current) {
       return !isLeaving;
     });
     root.addEventListener("chosen", () => shell.terminal.focus());
-    addEventListener("pagehide", () => shell.hangUp(), { signal });
-    signal.addEventListener("abort", () => shell.hangUp());
+    const hangUp = () => shell.hangUp(current().state === "running");
+    addEventListener("pagehide", hangUp, { signal });
+    signal.addEventListener("abort", hangUp);
     await connect(shell);
   });
   root.append(

@@ -3,6 +3,7 @@
 #include "http/server.h"
 #include "template/interpreter.h"
 
+#define OPERATOR_ON_A_VISIT 0  /* which is no tenant's id */
 #define FREE_MEMORY (64 * KIB) /* so that a small request is never refused for the large ones */
 #define ALL_PROCESSES ((int64_t)1 << 32)
 
@@ -84,10 +85,11 @@ static int admit_visitor(struct request *req, struct error *err)
 int budget_admit(struct request *req, struct error *err)
 {
     req->held_body.read = read_and_charge;
-    req->memory = (struct share){.ration = &memory, .owner = req->tenant};
+    /* Or a tenant that had used up its share could keep the operator out. */
+    int64_t payer = req->is_visit ? OPERATOR_ON_A_VISIT : req->tenant;
+    req->memory = (struct share){.ration = &memory, .owner = payer};
     bool may_last = req->route->access >= NEEDS_KEY_AND_TIME;
-    req->thread =
-        (struct share){.ration = may_last ? &to_sandboxes : &to_server, .owner = req->tenant};
+    req->thread = (struct share){.ration = may_last ? &to_sandboxes : &to_server, .owner = payer};
     if (admit_visitor(req, err) < 0 || share_resize(&req->thread, 1, err) < 0)
         return -1;
     return http_keep_connection(req->http, err);

@@ -126,6 +126,9 @@ test("the terminal takes keys, has colours, follows the window and ends with the
   await press(page, "New shell");
   await type(page, "echo again$((1+1))");
   await sees(screen(page), "again2");
+  await press(page, "Pause");
+  await press(page, "Resume");
+  await sees(page.locator(".title .badge"), "running");
   await page.getByRole("link", { name: "Keys" }).click();
   await eventually(async () => assert.deepEqual(await shells(sandbox), []));
 });

@@ -130,3 +130,18 @@ def test_a_tenant_may_hold_only_so_much_in_request_bodies(make_server):
 
     again = input_for(greedy, "cat > /dev/null")
     wait_for(lambda: greedy.post(PROCESS + "SendInput", again).status == 200, "the budget")
+
+
+def test_a_tenant_that_uses_up_its_share_cannot_keep_the_operator_out(cramped):
+    greedy = tenant(cramped, "greedy")
+    sandbox, _ = create(greedy)
+    with ExitStack() as stalled:
+
+        def is_full():
+            connection = stalled.enter_context(greedy.socket())
+            connection.sendall(greedy.head("POST", "/v2/sandboxes", {"Content-Length": "9"}))
+            return greedy.get("/v2/sandboxes").status == 429
+
+        wait_for(is_full, "the tenant's share to be used up")
+        visitor = cramped.operator.with_headers({"Hutch-Tenant": "greedy"})
+        visitor.delete(f"/sandboxes/{sandbox}").expect(204)

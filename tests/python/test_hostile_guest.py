@@ -201,6 +201,7 @@ def test_whatever_kind_of_error_a_guest_claims_its_client_gets_an_answer(broken)
         guest.answer = saying(frame(wire.ERROR, kind=kind, message=b"so it says"))
         assert complaint(send(broken.envd, *REQUESTS["download"]))
         assert not broken.agent.call("sandbox_read_file", path="f")["success"]
+        assert broken.api.get(f"/v1/sandboxes/{broken.id}/ports").status not in {200, 401, 500}
 
 
 def test_frames_that_are_well_formed_and_make_no_sense_are_survived(broken):

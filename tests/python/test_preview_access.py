@@ -161,6 +161,8 @@ def test_a_port_that_cannot_be_is_refused(victim, port):
 LASTING = {
     "Set-Cookie": "session=1",
     "Cache-Control": "max-age=999",
+    "CDN-Cache-Control": "max-age=999",
+    "Surrogate-Control": "max-age=999",
     "Clear-Site-Data": '"*"',
     "Service-Worker-Allowed": "/",
     "Strict-Transport-Security": "max-age=999",

@@ -37,13 +37,20 @@ static bool is_ours(const struct http_header *header, const void *context)
  * Nor may it ever give orders to a reverse proxy, which would fetch a place of its choosing. */
 static bool is_overreach(const struct http_header *header, const void *context)
 {
-    static const char *const lasting[] = {
-        "Alt-Svc",   "Cache-Control",          "Clear-Site-Data", "NEL",
-        "Report-To", "Service-Worker-Allowed", "Set-Cookie",      "Strict-Transport-Security"};
+    static const char *const lasting[] = {"Alt-Svc",
+                                          "Edge-Control",
+                                          "Surrogate-Control",
+                                          "Clear-Site-Data",
+                                          "NEL",
+                                          "Report-To",
+                                          "Service-Worker-Allowed",
+                                          "Set-Cookie",
+                                          "Strict-Transport-Security"};
     const struct request *req = context;
     return has_prefix(header, "X-Accel-") ||
            (req->answers_cors && has_prefix(header, "Access-Control-")) ||
-           (!req->by_host && is_among(header->name, lasting, COUNT(lasting)));
+           (!req->by_host && (is_among(header->name, lasting, COUNT(lasting)) ||
+                              strcasestr(header->name, "Cache-Control")));
 }
 
 static void expand_mask(const struct request *req, const char *mask, struct buf *out)
@@ -68,6 +75,7 @@ static int forward(struct request *req, struct error *err)
         http_add_header(http, "Content-Security-Policy", "sandbox");
         http_add_header(http, "X-Content-Type-Options", "nosniff");
         http_add_header(http, "Cache-Control", "no-store");
+        http_add_header(http, "Vary", "E2b-Sandbox-Id");
     }
     const char *mask = sandbox_info(req->box)->spec.host_mask;
     auto_buf struct buf host = BUF(KIB);

@@ -15,6 +15,14 @@ static int check_running(const struct request *req, struct error *err)
                : 0;
 }
 
+/* A guest chooses its errors, and none may pass for a fault of the key's or of the server's. */
+static int blame_sandbox(struct error *err)
+{
+    if (status_for(err) == 401 || err->kind == ERROR_INTERNAL)
+        err->kind = ERROR_UNAVAILABLE;
+    return -1;
+}
+
 static int processes(struct request *req, struct error *err)
 {
     if (check_running(req, err) < 0)
@@ -32,7 +40,7 @@ static int processes(struct request *req, struct error *err)
         if (reply_add_item(req, item, err) < 0)
             return -1;
     }
-    return result < 0 ? -1 : reply_end_array(req, 200);
+    return result < 0 ? blame_sandbox(err) : reply_end_array(req, 200);
 }
 
 static int ports(struct request *req, struct error *err)
@@ -53,7 +61,7 @@ static int ports(struct request *req, struct error *err)
         if (reply_add_item(req, item, err) < 0)
             return -1;
     }
-    return result < 0 ? -1 : reply_end_array(req, 200);
+    return result < 0 ? blame_sandbox(err) : reply_end_array(req, 200);
 }
 
 /* A command line can hold a secret, so it is only for those who could run `ps` there. */
