@@ -1,5 +1,6 @@
 #include "warden/filter.h"
 
+#include <fcntl.h>
 #include <linux/btrfs.h>
 #include <linux/fs.h>
 #include <linux/netlink.h>
@@ -145,8 +146,16 @@ static const struct sock_filter prelude[] = {
 
 /* Simple quotas charge shared data to the volume that first held it, even once that is deleted, so
  * clones would fill another without limit. One volume is enough for this to apply, since a socket
- * in it can bring a descriptor of another. Programs take these errors as a cue to copy. */
-static struct sock_filter no_clones[] = {
+ * in it can bring a descriptor of another. Programs take these errors as a cue to copy.
+ *
+ * A lease on a volume's file would stall a backup's cp for 45 s, with every removal held. */
+static struct sock_filter for_volumes[] = {
+    LOAD(nr),
+    IF_EQUAL(SYS_fcntl, 0, 3),
+    LOAD(args[1]),
+    IF_EQUAL(F_SETLEASE, 0, 1),
+    RETURN(REFUSE(EINVAL)),
+
     LOAD(nr),
     IF_EQUAL(SYS_copy_file_range, 0, 1),
     RETURN(REFUSE(ENOSYS)),
@@ -158,9 +167,9 @@ static struct sock_filter no_clones[] = {
     RETURN(SECCOMP_RET_ALLOW),
 };
 
-int filter_forbid_clones(struct error *err)
+int filter_guard_volumes(struct error *err)
 {
-    const struct sock_fprog program = {COUNT(no_clones), no_clones};
+    const struct sock_fprog program = {COUNT(for_volumes), for_volumes};
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0
                ? error_system(err, "loading the seccomp filter for volumes")
                : 0;

@@ -149,7 +149,7 @@ static int become_guest(const struct warden *warden, const struct init_plan *pla
     add_option(&line, "process-limit", plan->limits.processes);
     add_option(&line, "plain-modes", plan->shares.writes_to_host);
 
-    if (plan->shares.has_volume && filter_forbid_clones(err) < 0)
+    if (plan->shares.has_volume && filter_guard_volumes(err) < 0)
         return -1;
 
     /* No no_new_privs, or sudo would not work. It can raise nobody above the sandbox's root. */

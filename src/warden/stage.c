@@ -98,9 +98,14 @@ static int try_copy(const struct warden *warden, const char *id, struct error *e
         result = set_frozen(warden, writer, true, err);
     if (result == 0)
         result = disk_copy(warden, id, SHORT_PATH("%s" WARDEN_STAGED, id), err);
+    if (result < 0 && err->kind != ERROR_NO_SPACE)
+        err->kind = ERROR_INVALID;
+
+    struct error stuck;
     for (size_t i = 0; (writer = writer_at(&writers, i)); i++)
-        if (writer->is_frozen_by_us && set_frozen(warden, writer, false, err) < 0)
-            result = error_wrap(err, "thawing sandbox %s", writer->id);
+        if (writer->is_frozen_by_us && set_frozen(warden, writer, false, &stuck) < 0)
+            result =
+                error_set(err, ERROR_INTERNAL, "thawing sandbox %s: %s", writer->id, stuck.message);
     return result;
 }
 
@@ -117,6 +122,17 @@ static int check_room(const struct warden *warden, const char *id, struct error 
     return pool_check_room(&with_copy, err) < 0 ? error_wrap(err, "making room for a copy") : 0;
 }
 
+/* cp does not say whether it ran out of room, which is no fault of this disk's. */
+static int give_up(const struct warden *warden, const char *id, struct error *err)
+{
+    struct error worse;
+    if (err->kind == ERROR_INVALID &&
+        ((warden->driver != STORAGE_BTRFS && pool_check_room(warden, &worse) < 0) ||
+         disk_remove(warden, SHORT_PATH("%s" WARDEN_STAGED, id), &worse) < 0))
+        *err = worse;
+    return -1;
+}
+
 int stage_disk(const struct warden *warden, const char *id, struct error *err)
 {
     if (check_room(warden, id, err) < 0)
@@ -125,9 +141,9 @@ int stage_disk(const struct warden *warden, const char *id, struct error *err)
          clock_sleep_ms(RETRY_MS)) {
         int result = try_copy(warden, id, err);
         if (result <= 0)
-            return result;
+            return result < 0 ? give_up(warden, id, err) : 0;
     }
-    return error_set(err, ERROR_UNAVAILABLE, "the server is too busy with it: try again");
+    return error_set(err, ERROR_INVALID, "the server is too busy with it: try again");
 }
 
 void stage_sweep(const struct warden *warden)

@@ -5,7 +5,8 @@
 #include "warden/record.h"
 #include "warden/share.h"
 
-/* Copies a disk as it is at one moment, with every sandbox that writes to it frozen. */
+/* Copies a disk as it is at one moment, with every sandbox that writes to it frozen.
+ * ERROR_INVALID means that this disk cannot be copied, though others may be. */
 int stage_disk(const struct warden *warden, const char *id, struct error *err);
 
 /* Removes the copies. The second does so only if no backup is running. */

@@ -406,6 +406,63 @@ def test_what_cannot_be_kept_is_named_and_the_rest_is_backed_up(own):
     assert members(done.stdout)[f"disks/{box}/home/user/note"] == b"kept\n"
 
 
+def test_a_disk_that_cannot_be_copied_does_not_cost_the_others_their_backup(make_server):
+    old = make_server(storage=DRIVERS["directory"])
+    add_tiny_template(old)
+    (odd, in_odd), (plain, in_plain) = (create(old.api, **TINY, autoPause=True) for _ in "ab")
+    deep = "/".join(["d" * 200] * 15)
+    output(in_odd, f"cd; mkdir -p a/{deep} b/{deep}; mv b a/{deep}")
+    output(in_plain, "echo kept >~/note")
+    done = run(old, "backup", "-", status=3)
+    assert f"left out the disk {odd}" in done.stderr
+    assert output(in_odd, "echo thawed") == "thawed"
+
+    api = restored(make_server(start=False), done.stdout).api
+    assert listed_ids(api) == [plain]
+    assert output(resumed(api, plain), "cat ~/note") == "kept"
+
+
+def test_no_size_or_time_of_a_file_holds_up_a_backup_or_its_restore(own, make_server):
+    box, envd = create(own.api, autoPause=True)
+    make = """
+        import os
+        os.chdir("/home/user")
+        for name, size in {"vast": 2**63 - 1, "large": 15 << 40}.items():
+            with open(name, "wb") as file:
+                os.pwrite(file.fileno(), b"end", size - 3)
+        for name, time in {"first": -(2**63), "last": 2**63 - 1}.items():
+            open(name, "w").close()
+            os.utime(name, (time, time))
+    """
+    output(envd, python_command(make))
+    with small_layers(own):
+        done = run(own, "backup", "-", status=3)
+    assert f"left out a file of more than 15 TiB, disks/{box}/home/user/vast" in done.stderr
+    envd = resumed(restored(make_server(start=False), done.stdout).api, box)
+    assert output(envd, "cd; ls; tail -c 3 large").split() == ["first", "large", "last", "end"]
+
+
+def test_no_lease_in_a_volume_holds_up_a_backup(make_server):
+    server = make_server(storage=DRIVERS["directory"])
+    _, envd = create(server.api, **RawVolume(server.api).at())
+    lease = """
+        import errno, fcntl, os, signal
+        signal.signal(signal.SIGIO, signal.SIG_IGN)
+        file = os.open("/data/leased", os.O_WRONLY | os.O_CREAT)
+        try:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError as error:
+            print(errno.errorcode[error.errno], flush=True)
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        if os.fork() == 0:
+            os.closerange(0, 3)
+            signal.pause()
+    """
+    answer = output(envd, python_command(lease))
+    assert any(name.endswith("/leased") for name in members(back_up(server)))
+    assert answer == "EINVAL"
+
+
 def test_a_backup_replaces_no_file_and_leaves_none_if_it_fails(source, tmp_path):
     (tmp_path / "taken").write_text("earlier")
     assert "exists already" in run(source, "backup", tmp_path / "taken", status=1).stderr

@@ -30,7 +30,7 @@ static const char usage[] =
 struct tree {
     enum stored_kind kind;
     char name[WARDEN_NAME_MAX + 1];
-    int pin; /* its directory, locked against removal; -1 if it is lost */
+    int pin; /* its directory, locked against removal; -1 if it is left out */
 };
 
 struct backup {
@@ -100,6 +100,17 @@ static const char *folder_of(const struct tree *tree)
     return tree->kind == STORED_LAYER ? "layers" : "disks";
 }
 
+/* Returns 1 if it is left out: what one tenant does with a disk must not cost all their backup. */
+static int stage(const char *id, struct error *err)
+{
+    if (job_ask_warden(WARDEN_STAGE, id, err) == 0)
+        return 0;
+    if (err->kind != ERROR_INVALID)
+        return -1;
+    job_omit("%s", err->message);
+    return 1;
+}
+
 /* What can change is copied. The rest is read where it lies, and no layer is ever removed. */
 static int pin(const struct backup *backup, struct tree *tree, int disks, struct error *err)
 {
@@ -112,8 +123,9 @@ static int pin(const struct backup *backup, struct tree *tree, int disks, struct
         return 0;
     }
     if (tree->kind == STORED_CHANGING_DISK) {
-        if (job_ask_warden(WARDEN_STAGE, tree->name, err) < 0)
-            return -1;
+        int staged = stage(tree->name, err);
+        if (staged != 0)
+            return MIN(staged, 0);
         text_format(path, sizeof path, "%s" WARDEN_STAGED, tree->name);
     }
     tree->pin = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -32,16 +32,16 @@ static void make_trailer(struct envelope *envelope, unsigned char trailer[ENVELO
     EVP_DigestFinal_ex(envelope->hash, trailer + sizeof trailer_head, NULL);
 }
 
+/* libarchive is told of no failure, since after one in a header it cannot free all its memory. */
 static la_ssize_t put(struct archive *archive, void *context, const void *bytes, size_t len)
 {
     struct envelope *envelope = context;
     if (envelope->fd < 0 || envelope->failure)
         return (la_ssize_t)len;
     EVP_DigestUpdate(envelope->hash, bytes, len);
-    if (file_write_all(envelope->fd, bytes, len) == 0)
-        return (la_ssize_t)len;
-    envelope->failure = errno;
-    return -1;
+    if (file_write_all(envelope->fd, bytes, len) < 0)
+        envelope->failure = errno;
+    return (la_ssize_t)len;
 }
 
 int envelope_write_failed(const struct envelope *envelope, struct error *err)

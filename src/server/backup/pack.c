@@ -12,6 +12,10 @@
 #define HOLE_STEP (1024 * MIB)
 #define ATTRIBUTES_MAX (256 * KIB) /* libarchive reads no header of more than 1 MiB */
 
+/* A hole costs its maker nothing, yet one of exabytes takes minutes to pass over, and ext4 would
+ * refuse it on a restore. */
+#define FILE_MAX_TIB 15
+
 struct walk {
     struct envelope *envelope; /* NULL if it only measures */
     struct archive_entry_linkresolver *links;
@@ -24,14 +28,15 @@ DEFINE_RELEASE(release_links, struct archive_entry_linkresolver *, archive_entry
 
 static int put(struct envelope *envelope, const void *bytes, size_t len, struct error *err)
 {
-    return archive_write_data(envelope->archive, bytes, len) == (la_ssize_t)len
+    return archive_write_data(envelope->archive, bytes, len) == (la_ssize_t)len &&
+                   !envelope->failure
                ? 0
                : envelope_write_failed(envelope, err);
 }
 
 static int put_header(struct envelope *envelope, struct archive_entry *entry, struct error *err)
 {
-    return archive_write_header(envelope->archive, entry) == ARCHIVE_OK
+    return archive_write_header(envelope->archive, entry) == ARCHIVE_OK && !envelope->failure
                ? 0
                : envelope_write_failed(envelope, err);
 }
@@ -183,6 +188,11 @@ static int take_node(struct walk *walk, int dir, const char *name, DIR **listing
         return error_system(err, "examining it");
     if (S_ISSOCK(status.st_mode))
         return 0;
+    if (status.st_size > (off_t)FILE_MAX_TIB << 40) {
+        if (walk->envelope)
+            job_omit("a file of more than %d TiB, %s", FILE_MAX_TIB, walk->path);
+        return 0;
+    }
     walk->bytes += (int64_t)ENTRY_COST + status.st_blocks * 512 / MAX((int64_t)status.st_nlink, 1);
     if (walk->envelope && put_node(walk, node, &status, err) < 0)
         return -1;

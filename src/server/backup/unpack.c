@@ -209,8 +209,9 @@ int unpack_file(struct envelope *envelope, struct archive_entry *entry, int dir,
     auto_fd int parent = -1;
     char *rest = path + 1, *name;
     while (name = strsep(&rest, "/"), rest) {
-        auto_fd int above = fd_take(&parent);
-        if ((dir = parent = file_make_dir(dir, name, 0700, err)) < 0)
+        dir = file_make_dir(dir, name, 0700, err);
+        fd_close(&parent);
+        if ((parent = dir) < 0)
             return -1;
     }
     auto_fd int file = make_regular(envelope, entry, dir, name, err);
