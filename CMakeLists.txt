@@ -77,12 +77,18 @@ set_source_files_properties(src/template/steps.c PROPERTIES
   COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_SOURCE_DIR}/src/template"
   OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/template/account.sh)
 
+set_source_files_properties(src/cli/manual.c PROPERTIES
+  COMPILE_DEFINITIONS EMBED_DIRECTORY="${PROJECT_SOURCE_DIR}/src/cli"
+  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/manual.roff)
+
 add_library(gateway STATIC ${common} ${gateway})
 target_link_libraries(gateway PUBLIC flags sanitizers llhttp PkgConfig::GATEWAY Threads::Threads)
 
 add_executable(hutch src/main.c)
 # Whole, or of two functions with one name the linker would silently take the first.
 target_link_libraries(hutch PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,gateway>)
+
+include(cmake/install.cmake)
 
 if(HUTCH_TESTS OR HUTCH_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -7,8 +7,8 @@ OLDEST_NODE=22.19.0 # the E2B SDK's minimum
 SEAWEEDFS=4.18
 
 need_test_packages() {
-    "$root/scripts/setup" busybox-static curl e2fsprogs iproute2 libcmocka-dev openssl procps \
-        python3 python3-venv zstd
+    "$root/scripts/setup" busybox-static curl dpkg-dev e2fsprogs fish groff-base iproute2 \
+        libcmocka-dev openssl procps python3 python3-venv zsh zstd
 }
 
 need_browser() {

@@ -2,26 +2,6 @@
 
 #include "base/text.h"
 
-static const struct command serve_command = {
-    .name = "serve",
-    .summary = "Run the server",
-};
-
-static const struct command doctor_command = {
-    .name = "doctor",
-    .summary = "Try what the server needs of this machine, and say how to mend it",
-};
-
-static const struct command backup_command = {
-    .name = "backup",
-    .summary = "Write all that this machine's server keeps to one file",
-};
-
-static const struct command restore_command = {
-    .name = "restore",
-    .summary = "Make a new state directory from a backup",
-};
-
 const struct command *const command_table[] = {
     &serve_command,
     &doctor_command,
@@ -73,6 +53,8 @@ const struct command *const command_table[] = {
     &tenant_unblock_command,
     &tenant_erase_command,
     &help_command,
+    &manual_command,
+    &complete_command,
     NULL,
 };
 

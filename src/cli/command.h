@@ -31,6 +31,8 @@ extern const struct command volume_create_command, volume_ls_command, volume_rm_
 
 extern const struct command js_command, app_publish_command, app_ls_command, app_run_command,
     app_rm_command;
+extern const struct command backup_command, doctor_command, restore_command, serve_command;
+extern const struct command complete_command, manual_command;
 
 /* All of them, ending with NULL. */
 extern const struct command *const command_table[];

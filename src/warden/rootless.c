@@ -69,8 +69,8 @@ const char *rootless_remedy(void)
     if (geteuid() != 0 && sysctl_is("kernel/unprivileged_userns_clone", 0))
         return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
     if (geteuid() != 0 && sysctl_is("kernel/apparmor_restrict_unprivileged_userns", 1))
-        return "AppArmor restricts user namespaces here: give hutch-warden a profile with the rule "
-               "`userns,`, as docs/rootless.md shows";
+        return "AppArmor restricts user namespaces here: install hutch's package, or load the "
+               "profile for hutch-warden as docs/install.md shows";
     return "run hutch on the host itself, or in a container that allows user namespaces and mounts";
 }
 
