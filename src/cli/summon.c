@@ -45,12 +45,11 @@ static pid_t spawn(const char *program, const char *state, int report)
     return errno ? -1 : pid;
 }
 
-static int start(const char *state, struct error *err)
+static int start(const char *program, const char *state, struct error *err)
 {
     int ends[2];
-    auto_free char *program = realpath("/proc/self/exe", NULL);
-    if (!program || pipe2(ends, O_CLOEXEC) < 0)
-        return error_system(err, "finding this program");
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_system(err, "making a pipe");
     auto_file_source struct file_source report = file_source_new(ends[0]);
     pid_t child = spawn(program, state, ends[1]);
     fd_close(&ends[1]);
@@ -76,9 +75,12 @@ int summon_server(const char *state, struct error *err)
         return 0;
 
     HOLD(&one_at_a_time);
+    static char *program; /* kept, since after an upgrade the link leads to a deleted file */
+    if (!program && !(program = realpath("/proc/self/exe", NULL)))
+        return error_system(err, "finding this program");
     for (int64_t deadline = clock_steady_ms() + PATIENCE_MS; clock_steady_ms() < deadline;
          clock_sleep_ms(RETRY_MS)) {
-        if (!credentials_have_server(state) && start(state, err) < 0 &&
+        if (!credentials_have_server(state) && start(program, state, err) < 0 &&
             !strstr(err->message, "another hutch server"))
             return error_wrap(err, "no server is running, and one could not be started");
         int answered = credentials_have_server(state) ? greet(state, err) : 0;

@@ -23,7 +23,7 @@ static int check_marker(const char *state, struct error *err)
         return 0;
     return error_set(
         err, ERROR_UNAVAILABLE,
-        "the last one here had --config, so start it with `hutch serve` again; or, to let "
+        "the last one here was a service or had --config, so start it that way again; or, to let "
         "commands start one, remove %s/" MARKER,
         state);
 }
@@ -44,9 +44,9 @@ int on_demand_detach(const char *state, struct error *err)
     return check_marker(state, err);
 }
 
-int on_demand_claim(int state, bool has_other_settings, struct error *err)
+int on_demand_claim(int state, bool is_managed, struct error *err)
 {
-    if (!is_on_demand && has_other_settings)
+    if (!is_on_demand && is_managed)
         return file_replace(state, MARKER, "", 0, err);
     if (!is_on_demand)
         return unlinkat(state, MARKER, 0) == 0 || errno == ENOENT

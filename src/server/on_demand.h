@@ -8,10 +8,10 @@
 /* Leaves the command behind. That reads our standard output, until on_demand_report closes it. */
 int on_demand_detach(const char *state, struct error *err);
 
-/* For any server, once it has the state directory. One that was started with settings from
- * elsewhere says so there, and then none is started on demand: it would lack those settings, and
- * could take the place of a service that is restarting. */
-int on_demand_claim(int state, bool has_other_settings, struct error *err);
+/* For any server, once it has the state directory. One that is managed, by being a service or
+ * by having settings from elsewhere, says so there. Then none is started on demand: it would lack
+ * those settings, or take the place of a service that is restarting. */
+int on_demand_claim(int state, bool is_managed, struct error *err);
 
 /* Tells the command that we are serving or, given an error, why we are not. */
 void on_demand_report(const struct error *failure);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define OPTIONS_MAX 8
+#define SYSTEM_SETTINGS "/etc/hutch/" OWN_SETTINGS
 
 int options_read(int argc, char **argv, const struct server_option *options, struct error *err)
 {
@@ -44,14 +45,34 @@ int options_override(char *setting, size_t size, const char *value, struct error
                : error_set(err, ERROR_INVALID, "an option's value is too long");
 }
 
+static bool is_systems(const char *state)
+{
+    auto_free char *real = realpath(state, NULL), *systems = realpath(HOME_OF_ROOT, NULL);
+    return real && systems ? text_equal(real, systems) : text_equal(state, HOME_OF_ROOT);
+}
+
+/* `found` takes PATH_MAX bytes, and is left empty if there is no file. */
+static int find_settings(const char *state, char *found, struct error *err)
+{
+    if (!text_format(found, PATH_MAX, "%s/" OWN_SETTINGS, state) || access(found, F_OK) < 0)
+        found[0] = '\0';
+    if (!is_systems(state) || access(SYSTEM_SETTINGS, F_OK) < 0)
+        return 0;
+    if (found[0])
+        return error_set(err, ERROR_INVALID,
+                         "both " SYSTEM_SETTINGS " and %s have settings: keep only one", found);
+    text_format(found, PATH_MAX, SYSTEM_SETTINGS);
+    return 0;
+}
+
 int options_load_settings(const char *config, const char *state, struct settings *settings,
                           struct error *err)
 {
-    char own[PATH_MAX];
-    if (!config &&
-        text_format(own, sizeof own, "%s/" OWN_SETTINGS, state ? state : home_state_directory()) &&
-        access(own, F_OK) == 0)
-        config = own;
+    char found[PATH_MAX] = "";
+    if (!config && find_settings(state ? state : home_state_directory(), found, err) < 0)
+        return -1;
+    if (found[0])
+        config = found;
     return settings_load(config, settings, err) < 0
                ? -1
                : options_override(settings->state, sizeof settings->state, state, err);

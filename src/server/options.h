@@ -20,6 +20,7 @@ int options_read_with_operand(int argc, char **argv, const struct server_option 
 /* Replaces a setting with an option's value, unless that is NULL. */
 int options_override(char *setting, size_t size, const char *value, struct error *err);
 
-/* From --config, or else from the state directory's own file if it has one. Either may be NULL. */
+/* From --config, or else from the state directory's own file, which for /var/lib/hutch may be in
+ * /etc/hutch. Either argument may be NULL. */
 int options_load_settings(const char *config, const char *state, struct settings *settings,
                           struct error *err);

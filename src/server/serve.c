@@ -23,6 +23,7 @@
 #include "server/options.h"
 #include "server/settings.h"
 #include "server/state.h"
+#include "server/supervisor.h"
 #include "template/builtin.h"
 #include "tools/script/workers.h"
 #include "tools/tools.h"
@@ -46,7 +47,7 @@ static const char usage[] =
     "  --on-demand         run in the background, on any port, and leave once idle\n";
 
 static struct settings settings;
-static bool is_on_demand, has_other_settings;
+static bool is_on_demand, is_managed;
 static sigset_t signals;
 
 /* Returns 1 if only help was asked for. */
@@ -65,7 +66,8 @@ static int read_arguments(int argc, char **argv, struct error *err)
         return result;
 
     is_on_demand = on_demand;
-    has_other_settings = config;
+    bool is_service = !is_on_demand && supervisor_connect();
+    is_managed = config || is_service;
     if ((is_on_demand && on_demand_detach(state ? state : home_state_directory(), err) < 0) ||
         options_load_settings(config, state, &settings, err) < 0)
         return -1;
@@ -133,7 +135,7 @@ static int start_as_root(struct buf *address, struct error *err)
     if (identity_find(&settings, &user, err) < 0)
         return -1;
     if (state_claim(settings.state, &user, &state, err) < 0 ||
-        on_demand_claim(state.dir, has_other_settings, err) < 0)
+        on_demand_claim(state.dir, is_managed, err) < 0)
         return -1;
     unlinkat(state.data, "url", 0);
 
@@ -244,8 +246,10 @@ static int start(struct error *err)
     if (http_serve(&server, err) < 0)
         return -1;
     on_demand_report(NULL);
+    supervisor_tell("READY=1\nSTATUS=making the base template");
     if (builtins_prepare(err) < 0)
         return -1;
+    supervisor_tell("STATUS=ready");
     guard_warn_of_unknown_tenants();
     log_info("ready at http://%s%s", address.data,
              settings.tls_chain[0] ? ", and by HTTPS on that port" : "");

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import signal
 import struct
 from contextlib import suppress
@@ -10,7 +11,7 @@ from contextlib import suppress
 import pytest
 from helpers import at_once
 from mcp_calls import tool_result
-from server import SMALL_POOL
+from server import BUILD, SMALL_POOL
 from waiting import wait_for
 
 pytest_plugins = ["cli_fixtures"]
@@ -95,6 +96,25 @@ def test_mcp_finds_its_files_after_its_server_has_left(hutch, absent, tmp_path):
     ask(process, "tools/call", name="sandbox_run", arguments={"code": "cat here ~/kept"})
     assert tool_result(hear(process)["result"])["output"] == "a\nb\n"
     assert (project / "here").read_text() == "a\n"
+
+
+def test_mcp_starts_a_server_after_an_upgrade_has_replaced_its_file(hutch, absent):
+    def install():
+        for program in BUILD.glob("hutch*"):
+            (absent.directory / program.name).unlink(missing_ok=True)
+            shutil.copy(program, absent.directory)
+
+    install()
+    process = hutch.start(
+        "mcp", "--state", absent.state, executable=absent.directory / "hutch", text=True
+    )
+    ask(process, "tools/list")
+    assert hear(process)["result"]["tools"]
+    wait_for(lambda: not holder(absent), "the server to leave")
+
+    install()
+    ask(process, "tools/list")
+    assert hear(process)["result"]["tools"]
 
 
 def test_while_the_first_template_builds_only_calls_wait(hutch, absent):
