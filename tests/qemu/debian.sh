@@ -4,7 +4,7 @@ set -eu
 
 system=linux-image-amd64,systemd-sysv,libpam-systemd,dbus,login,udev,procps,python3
 libraries=libarchive13,libcbor0.8,libcurl4,libjansson4,libmnl0,libseccomp2,libsqlite3-0,libyaml-0-2
-for_hutch=btrfs-progs,dbus-user-session,uidmap
+for_hutch=btrfs-progs,ca-certificates,dbus-user-session,mmdebstrap,uidmap,xz-utils
 
 # The hooks' $1 is the new root, and is theirs to expand.
 # shellcheck disable=SC2016

@@ -34,6 +34,7 @@ def install_hutch(tree):
     programs.mkdir()
     for file in [*BUILD.glob("hutch*"), HERE / "tunnel.py"]:
         shutil.copy(file, programs)
+    run("env", f"HUTCH_BUILD={BUILD}", ROOT / "scripts/package", programs)
     run("cp", "--recursive", "--no-target-directory", HERE / "root", tree)
 
     # Building the layer under emulation would be far too slow, so a server here builds it.
