@@ -17,6 +17,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(WARDEN REQUIRED IMPORTED_TARGET libseccomp)
+# Asked afresh, since a cached answer has the -isystem of Debian 13's libcurl in another place, and
+# then a second configuration would compile everything again.
+unset(GATEWAY_FOUND CACHE)
 pkg_check_modules(GATEWAY REQUIRED IMPORTED_TARGET
   jansson libarchive libcbor libcrypto libcurl libmnl libssl libxml-2.0 sqlite3 yaml-0.1 zlib)
 include(cmake/llhttp.cmake)

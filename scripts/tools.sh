@@ -155,5 +155,6 @@ use_nginx() {
 need_docker() {
     local dir=$root/build/docker packages=(docker.io containerd runc runsc tini)
     "$root/scripts/setup" libdevmapper1.02.1
+    [[ ! $(apt-cache show docker-cli 2>/dev/null) ]] || packages+=(docker-cli) # apart, since Debian 13
     unless_current "$dir/.installed" "${packages[*]}" unpack_packages "$dir" "${packages[@]}"
 }
