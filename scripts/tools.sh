@@ -7,7 +7,7 @@ OLDEST_NODE=22.19.0 # the E2B SDK's minimum
 SEAWEEDFS=4.18
 
 need_test_packages() {
-    "$root/scripts/setup" busybox-static curl dpkg-dev e2fsprogs fish groff-base iproute2 \
+    "$root/scripts/setup" busybox-static curl dpkg-dev e2fsprogs fish git groff-base iproute2 \
         libcmocka-dev openssl procps python3 python3-venv zsh zstd
 }
 
@@ -16,7 +16,7 @@ need_browser() {
 }
 
 need_lint_packages() {
-    "$root/scripts/setup" clang-format clang-tidy git jq shellcheck
+    "$root/scripts/setup" clang-format clang-tidy jq shellcheck
 }
 
 # unless_current STAMP CONTENT COMMAND...
