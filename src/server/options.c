@@ -51,9 +51,12 @@ static bool is_systems(const char *state)
     return real && systems ? text_equal(real, systems) : text_equal(state, HOME_OF_ROOT);
 }
 
-/* `found` takes PATH_MAX bytes, and is left empty if there is no file. */
-static int find_settings(const char *state, char *found, struct error *err)
+int options_find_settings(const char *config, const char *state, char *found, struct error *err)
 {
+    if (config)
+        return options_override(found, PATH_MAX, config, err);
+    if (!state)
+        state = home_state_directory();
     if (!text_format(found, PATH_MAX, "%s/" OWN_SETTINGS, state) || access(found, F_OK) < 0)
         found[0] = '\0';
     if (!is_systems(state) || access(SYSTEM_SETTINGS, F_OK) < 0)
@@ -68,12 +71,10 @@ static int find_settings(const char *state, char *found, struct error *err)
 int options_load_settings(const char *config, const char *state, struct settings *settings,
                           struct error *err)
 {
-    char found[PATH_MAX] = "";
-    if (!config && find_settings(state ? state : home_state_directory(), found, err) < 0)
+    char found[PATH_MAX];
+    if (options_find_settings(config, state, found, err) < 0)
         return -1;
-    if (found[0])
-        config = found;
-    return settings_load(config, settings, err) < 0
+    return settings_load(config || found[0] ? found : NULL, settings, err) < 0
                ? -1
                : options_override(settings->state, sizeof settings->state, state, err);
 }

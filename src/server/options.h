@@ -20,7 +20,10 @@ int options_read_with_operand(int argc, char **argv, const struct server_option 
 /* Replaces a setting with an option's value, unless that is NULL. */
 int options_override(char *setting, size_t size, const char *value, struct error *err);
 
-/* From --config, or else from the state directory's own file, which for /var/lib/hutch may be in
- * /etc/hutch. Either argument may be NULL. */
+/* The file is --config, or else the state directory's own, which for /var/lib/hutch may be in
+ * /etc/hutch. Either may be NULL. `found` takes PATH_MAX bytes, and is empty if there is none. */
+int options_find_settings(const char *config, const char *state, char *found, struct error *err);
+
+/* From that file. */
 int options_load_settings(const char *config, const char *state, struct settings *settings,
                           struct error *err);

@@ -11,7 +11,6 @@
 #include "server/backup/manifest.h"
 #include "server/backup/output.h"
 #include "server/backup/pack.h"
-#include "server/on_demand.h"
 #include "server/state.h"
 
 #define LOCK_TIMEOUT_MS 1000 /* a server takes it for a moment as it starts */
@@ -183,10 +182,8 @@ static int write_manifest(struct backup *backup, struct error *err)
 
 static int write_settings(struct backup *backup, struct error *err)
 {
-    const char *config = backup->job->config;
     struct stat status;
-    auto_fd int file = openat(config ? AT_FDCWD : backup->state, config ? config : OWN_SETTINGS,
-                              O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    auto_fd int file = open(backup->job->config, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0 || fstat(file, &status) < 0)
         return errno == ENOENT ? 0 : error_system(err, "opening the settings");
     return S_ISREG(status.st_mode) ? pack_file(&backup->envelope, file, BACKUP_SETTINGS, err) : 0;

@@ -39,10 +39,10 @@ void job_omit(const char *format, ...)
 /* Returns 1 if only help was asked for. */
 static int read_arguments(int argc, char **argv, struct job *job, struct error *err)
 {
-    const char *state = NULL;
+    const char *config = NULL, *state = NULL;
     const struct server_option options[] = {
         {"state", &state, false},
-        {"config", &job->config, false},
+        {"config", &config, false},
         {0},
     };
     int result = options_read_with_operand(argc, argv, options, &job->file, err);
@@ -53,7 +53,8 @@ static int read_arguments(int argc, char **argv, struct job *job, struct error *
     if (text_equal(job->file, "-"))
         job->file = NULL;
     job->is_rootless = geteuid() != 0;
-    return options_load_settings(job->config, state, &job->settings, err) < 0
+    return options_find_settings(config, state, job->config, err) < 0 ||
+                   options_load_settings(config, state, &job->settings, err) < 0
                ? -1
                : identity_find(&job->settings, &job->gateway, err);
 }

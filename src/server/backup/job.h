@@ -13,8 +13,8 @@
 
 struct job {
     struct settings settings;
-    const char *config; /* or NULL */
-    const char *file;   /* NULL for standard input or output */
+    char config[PATH_MAX]; /* the settings' file, or empty */
+    const char *file;      /* NULL for standard input or output */
     struct passwd gateway;
     bool is_rootless;
 };
