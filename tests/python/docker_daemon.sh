@@ -37,7 +37,7 @@ start() {
     dockerd --config-file "$home/daemon.json" --data-root "$home/data" --exec-root /run/exec \
         --pidfile "$home/pid" --host "unix://$home/socket/docker.sock" --group "$group" \
         --iptables=false --ip6tables=false --bridge=none --ip-forward=false --ip-masq=false \
-        --oom-score-adjust=0 --storage-driver overlay2 --exec-opt native.cgroupdriver=cgroupfs \
+        --storage-driver overlay2 --exec-opt native.cgroupdriver=cgroupfs \
         --add-runtime "runsc=$home/runsc" &
     daemon=$!
 }
