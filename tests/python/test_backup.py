@@ -417,7 +417,11 @@ def test_a_disk_that_cannot_be_copied_does_not_cost_the_others_their_backup(make
     assert f"left out the disk {odd}" in done.stderr
     assert output(in_odd, "echo thawed") == "thawed"
 
-    api = restored(make_server(start=False), done.stdout).api
+    with emptied(new := make_server(start=False)):
+        again = run(new, "restore", "-", input=done.stdout, status=3)
+    assert f"left out by the backup: the disk {odd}" in again.stderr
+    assert "settings are not in force" in again.stderr
+    api = new.start().api
     assert listed_ids(api) == [plain]
     assert output(resumed(api, plain), "cat ~/note") == "kept"
 

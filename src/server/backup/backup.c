@@ -21,6 +21,7 @@ static const char usage[] =
     "Writes keys, secrets, artifacts, volumes, templates, snapshots and paused sandboxes to a new\n"
     "FILE, or with - to standard output. Run it as whoever runs the server, which may be running\n"
     "or not. The file holds the master key: guard it as you would the server.\n"
+    "The files of a running sandbox are kept only if it is set to pause at its deadline.\n"
     "\n"
     "  --state DIR    the state directory (" HOME_DESCRIPTION ")\n"
     "  --config FILE  the server's settings\n";
@@ -221,7 +222,9 @@ static int write_all(struct backup *backup, int fd, struct error *err)
     if (capture(backup, &clerk, err) < 0 || envelope_create(&backup->envelope, fd, err) < 0 ||
         write_manifest(backup, err) < 0 || write_settings(backup, err) < 0 ||
         clerk_each_file(&clerk, write_data, &backup->envelope, err) < 0 ||
-        write_trees(backup, err) < 0)
+        write_trees(backup, err) < 0 ||
+        (*job_omissions() &&
+         pack_text(&backup->envelope, job_omissions(), BACKUP_OMISSIONS, err) < 0))
         return -1;
     return envelope_seal(&backup->envelope, err);
 }

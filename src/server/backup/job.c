@@ -16,7 +16,10 @@ enum {
     EXIT_INCOMPLETE,
 };
 
+#define OMISSIONS_NAMED 100
+
 static size_t omissions;
+static struct buf omitted = {.limit = OMISSIONS_MAX};
 
 /* Sandboxes choose the names that these lines hold. */
 static void complain(const char *prefix, char *message)
@@ -32,8 +35,15 @@ void job_omit(const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    if (omissions++ < 100)
-        complain("left out ", message);
+    if (omissions++ >= OMISSIONS_NAMED)
+        return;
+    complain("left out ", message);
+    buf_printf(&omitted, "%s\n", message);
+}
+
+const char *job_omissions(void)
+{
+    return buf_str(&omitted);
 }
 
 /* Returns 1 if only help was asked for. */

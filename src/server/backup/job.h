@@ -10,6 +10,8 @@
 #define BACKUP_FORMAT 1
 #define BACKUP_MANIFEST "manifest.json"
 #define BACKUP_SETTINGS "hutch.yaml.original"
+#define BACKUP_OMISSIONS "left-out.txt"
+#define OMISSIONS_MAX (64 * KIB)
 
 struct job {
     struct settings settings;
@@ -25,6 +27,9 @@ int job_main(int argc, char **argv, const char *usage,
 
 /* Tells of something that is left out. The job goes on, and its exit status will say so. */
 void job_omit(const char *format, ...) PRINTF(1, 2);
+
+/* The first of those, a line for each. */
+const char *job_omissions(void);
 
 /* Starts a warden that shares `lock`. Without root this process then enters its user namespace,
  * where sandboxes' files have the same ids whoever the user is. */

@@ -24,8 +24,7 @@ static void discard_and_die(int number)
 
 static int name_is_taken(const char *path, struct error *err)
 {
-    return error_set(err, ERROR_EXISTS, "%s exists already: remove it, or choose another name",
-                     path);
+    return error_set(err, ERROR_EXISTS, "%s exists already: give the name of a new file", path);
 }
 
 /* The processes that we start get standard error in its place. */

@@ -119,12 +119,24 @@ static int make_layer(const struct restore *restore, const char *name, struct er
     return layers < 0 ? -1 : file_make_dir(layers, name, 0700, err);
 }
 
+static int repeat_omissions(struct envelope *envelope, struct error *err)
+{
+    static char text[OMISSIONS_MAX + 1];
+    if (archive_read_data(envelope->archive, text, OMISSIONS_MAX) < 0)
+        return envelope_read_failed(envelope, err);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;)
+        job_omit("by the backup: %s", line);
+    return 0;
+}
+
 /* For an entry that is no part of the last tree. */
 static int place(struct restore *restore, struct unpacking *tree, struct archive_entry *entry,
                  struct error *err)
 {
     char name[WARDEN_NAME_MAX + 2];
     const char *path = archive_entry_pathname(entry);
+    if (text_equal(path, BACKUP_OMISSIONS))
+        return repeat_omissions(&restore->envelope, err);
     if (text_after(path, "data/") || text_equal(path, BACKUP_SETTINGS))
         return unpack_file(&restore->envelope, entry, restore->state.dir, err);
 
@@ -168,6 +180,11 @@ static int finish(const struct restore *restore, struct error *err)
     if ((restore->job->is_rootless && mkdirat(state, WARDEN_ROOTLESS_MARK, 0700) < 0) ||
         syncfs(restore->disks) < 0 || syncfs(state) < 0)
         return error_system(err, "saving the state directory");
+    if (faccessat(state, BACKUP_SETTINGS, F_OK, 0) == 0)
+        fprintf(stderr,
+                "hutch: the original's settings are not in force: look over %s/" BACKUP_SETTINGS
+                ", and rename it to hutch.yaml\n",
+                restore->job->settings.state);
     return remove_mark(state, err);
 }
 
