@@ -108,7 +108,8 @@ static int read_list(struct reading *reading, const struct setting *setting,
     return 0;
 }
 
-/* A mistyped section is nearest to a section, and a key in the wrong place to its own last part. */
+/* A mistyped section is nearest to a section, and a key in the wrong place to its own last part. A
+ * key in a section that exists is matched only with those there. */
 static int refuse_unknown(const struct reading *reading, const char *name, const char *key,
                           struct error *err)
 {
@@ -116,6 +117,8 @@ static int refuse_unknown(const struct reading *reading, const char *name, const
     size_t least = SIZE_MAX;
     for (size_t i = 0; i < reading->count; i++) {
         const char *known = reading->table[i].name, *dot = strchr(known, '.');
+        if (strncmp(known, name, strlen(name) - MIN(strlen(key), strlen(name))) != 0)
+            continue;
         char section[64];
         text_format(section, sizeof section, "%.*s", (int)strcspn(known, "."), known);
         size_t to_setting = MIN(text_distance(name, known),

@@ -61,6 +61,7 @@ TEST(a_mistake_is_named_with_its_line)
         {"user: a\nlisen: b", "line 2: there is no setting \"lisen\": the nearest is \"listen\""},
         {"stroage:\n  pool_gb: 1", "the nearest is \"storage\""},
         {"pool_gb: 1", "the nearest is \"storage.pool_gb\""},
+        {"metrics: {enabled: true}", "the nearest is \"metrics.tenants\""},
         {"caps:\n  cpus: 1\n  cpus: 2", "line 3: caps.cpus is set twice"},
         {"caps:\n  cpus: 1.5", "line 2: caps.cpus must be a whole number"},
         {"defaults: {memory_mb: 31}", "from 32"},
