@@ -869,7 +869,7 @@ components:
 
     SandboxRow:
       type: object
-      required: [id, tenant, state, template, profile, workspace, metadata, cpus, memory_mb, disk_mb, started_at, ends_at, reason, usage, actions]
+      required: [id, tenant, state, template, profile, workspace, metadata, cpus, memory_mb, disk_mb, timeout_s, started_at, ends_at, reason, usage, actions]
       properties:
         id: { type: string }
         tenant: { type: string }
@@ -881,6 +881,7 @@ components:
         cpus: { type: integer }
         memory_mb: { type: integer }
         disk_mb: { type: integer }
+        timeout_s: { type: integer, description: "The timeout to resume it with: its first, or the default if that is more" }
         started_at: { $ref: "#/components/schemas/Time" }
         ends_at: { $ref: "#/components/schemas/TimeOrNever" }
         reason: { type: [string, "null"], description: Why it ended }

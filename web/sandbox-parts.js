@@ -27,7 +27,7 @@ export function labelsOf(box) {
  * @param {Sandbox} box
  * @param {() => void} refresh
  */
-export function actionButtons(api, { id, actions }, refresh, { inRow = false } = {}) {
+export function actionButtons(api, { id, actions, timeout_s }, refresh, { inRow = false } = {}) {
   const path = route`sandboxes/${id}`;
 
   async function fork() {
@@ -43,7 +43,7 @@ export function actionButtons(api, { id, actions }, refresh, { inRow = false } =
   /** @type {[string, string, import("./icons.js").IconName, () => Promise<unknown>][]} */
   const all = [
     ["pause", "Pause", "pause", () => api.post(`${path}/pause`)],
-    ["resume", "Resume", "resume", () => api.post(`${path}/resume`)],
+    ["resume", "Resume", "resume", () => api.post(`${path}/resume`, { timeout: timeout_s })],
     [
       "stop",
       "Stop",

@@ -36,6 +36,7 @@ interface Sandbox {
   cpus: number;
   memory_mb: number;
   disk_mb: number;
+  timeout_s: number;
   started_at: string;
   ends_at: string | null;
   reason: string | null;

@@ -60,7 +60,7 @@ static int page(struct request *req, struct error *err)
 
 static int redirect(struct request *req, struct error *err)
 {
-    http_add_header(req->http, "Location", "../ui");
+    http_add_header(req->http, "Location", req->segment_count == 1 ? "ui" : "../ui");
     return reply_empty(req, 308);
 }
 
@@ -71,6 +71,7 @@ static int part(struct request *req, struct error *err)
 }
 
 static const struct route routes[] = {
+    {"GET", "/", OPEN_TO_ALL, BY_ACCESS, redirect},
     {"GET", "/ui", OPEN_TO_ALL, BY_ACCESS, page},
     {"GET", "/ui/", OPEN_TO_ALL, BY_ACCESS, redirect},
     {"GET", "/ui/{file}", OPEN_TO_ALL, BY_ACCESS, part},

@@ -19,6 +19,8 @@ static const char *reason_for(int status)
         {202, "Accepted"},
         {204, "No Content"},
         {206, "Partial Content"},
+        {304, "Not Modified"},
+        {308, "Permanent Redirect"},
         {400, "Bad Request"},
         {401, "Unauthorized"},
         {403, "Forbidden"},

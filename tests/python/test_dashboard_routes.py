@@ -24,6 +24,7 @@ def test_the_page_is_served_to_anyone_under_a_strict_policy(server):
     assert "unsafe" not in policy
     assert b"Permission is hereby granted" in anyone.get("/ui/xterm-licence.txt").body
     assert anyone.get("/ui/").headers["Location"] == "../ui"
+    assert anyone.get("/").headers["Location"] == "ui"
     for path in "/ui/none.js", "/ui/..%2FCMakeLists.txt", "/ui/types.d.ts":
         anyone.get(path).expect(404)
 
@@ -127,3 +128,10 @@ def test_workspaces_with_artifacts_are_listed_to_their_tenant(make_team):
         ("a", 2, 6),
     ]
     assert theirs.get("/v1/artifacts/keys").expect(200) == []
+
+
+def test_a_paused_sandbox_has_a_timeout_to_resume_with_and_no_fork(api):
+    box, _ = create(api, timeout=3600)
+    api.post(f"/sandboxes/{box}/pause").expect(204)
+    row = rows(api)[box]
+    assert (row["timeout_s"], row["actions"]) == (3600, ["resume", "kill"])

@@ -135,6 +135,7 @@ INSIDE = [
 KEYLESS = [
     "GET /health",
     "GET /.well-known/did.json",
+    "GET /",
     "GET /ui",
     "GET /ui/",
     "GET /ui/{file}",

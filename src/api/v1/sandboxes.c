@@ -52,13 +52,15 @@ static json_t *excerpt_metadata(const struct listing *listing, json_t *metadata)
 static int add(const struct listing *listing, const char *id, const struct sandbox_spec *spec,
                const struct tenant *tenant, json_t *more, struct error *err)
 {
+    const struct api_settings *settings = listing->req->settings;
     json_auto_t *rest = more;
-    json_auto_t *item =
-        json_pack("{ss ss ss ss ss? so sI sI sI}", "id", id, "tenant", tenant->name, "template",
-                  spec->alias ? spec->alias : spec->template_name, "profile", spec->profile,
-                  "workspace", json_string_value(json_object_get(spec->workspace, "key")),
-                  "metadata", excerpt_metadata(listing, spec->metadata), "cpus", spec->limits.cpus,
-                  "memory_mb", spec->limits.memory_mb, "disk_mb", spec->limits.disk_mb);
+    json_auto_t *item = json_pack(
+        "{ss ss ss ss ss? so sI sI sI sI}", "id", id, "tenant", tenant->name, "template",
+        spec->alias ? spec->alias : spec->template_name, "profile", spec->profile, "workspace",
+        json_string_value(json_object_get(spec->workspace, "key")), "metadata",
+        excerpt_metadata(listing, spec->metadata), "cpus", spec->limits.cpus, "memory_mb",
+        spec->limits.memory_mb, "disk_mb", spec->limits.disk_mb, "timeout_s",
+        MIN(MAX(spec->lifetime_s, settings->default_lifetime_s), settings->max_lifetime_s));
     return json_object_update(item, rest) < 0 ? error_no_memory(err)
                                               : reply_add_item(listing->req, TAKE(item), err);
 }
@@ -90,7 +92,7 @@ static json_t *describe_actions(const struct key *key, const struct sandbox *box
                      runs && features & FEATURE_PAUSE ? "pause" : NULL,
                      runs && features & FEATURE_STOP ? "stop" : NULL,
                      uses && !runs ? "resume" : NULL,
-                     uses && features & FEATURE_COPY && key_holds(key, TO_FORK) ? "fork" : NULL,
+                     runs && features & FEATURE_COPY && key_holds(key, TO_FORK) ? "fork" : NULL,
                      controls ? "kill" : NULL);
 }
 
