@@ -31,6 +31,7 @@
 
 #define MAX_CONNECTIONS 4096
 #define MAX_OUTBOUND 8192
+#define RETRY_BASE_MINUTES 5
 #define ANY_LOCAL_PORT "127.0.0.1:0"
 
 static const char usage[] =
@@ -47,7 +48,7 @@ static const char usage[] =
     "  --on-demand         run in the background, on any port, and leave once idle\n";
 
 static struct settings settings;
-static bool is_on_demand, is_managed;
+static bool is_on_demand, is_service, is_managed;
 static sigset_t signals;
 
 /* Returns 1 if only help was asked for. */
@@ -66,7 +67,7 @@ static int read_arguments(int argc, char **argv, struct error *err)
         return result;
 
     is_on_demand = on_demand;
-    bool is_service = !is_on_demand && supervisor_connect();
+    is_service = !is_on_demand && supervisor_connect();
     is_managed = config || is_service;
     if ((is_on_demand && on_demand_detach(state ? state : home_state_directory(), err) < 0) ||
         options_load_settings(config, state, &settings, err) < 0)
@@ -223,6 +224,15 @@ static int watch_signals(struct error *err)
     return thread_start(await_signals, NULL, err);
 }
 
+/* A service is started again at once, and each try may download all of Debian. */
+static int fail_slowly(const struct error *err)
+{
+    log_error("%s; giving up in %d minutes, to be started again", err->message, RETRY_BASE_MINUTES);
+    supervisor_tell("STATUS=the base template could not be made: see the log");
+    clock_sleep_ms(RETRY_BASE_MINUTES * 60000);
+    return -1;
+}
+
 static int start(struct error *err)
 {
     prepare_process();
@@ -248,7 +258,7 @@ static int start(struct error *err)
     on_demand_report(NULL);
     supervisor_tell("READY=1\nSTATUS=making the base template");
     if (builtins_prepare(err) < 0)
-        return -1;
+        return is_service ? fail_slowly(err) : -1;
     supervisor_tell("STATUS=ready");
     guard_warn_of_unknown_tenants();
     log_info("ready at http://%s%s", address.data,

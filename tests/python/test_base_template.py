@@ -108,18 +108,29 @@ def test_an_interrupted_build_leaves_no_base_and_the_next_begins_afresh(make_ser
         server.stop()
 
 
+def refuse(mirror):
+    mirror.settimeout(0.05)
+    with suppress(TimeoutError), mirror.accept()[0] as connection:
+        connection.recv(65536)
+        connection.sendall(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+
+
 def test_a_failed_build_stops_the_server_with_its_reason_and_leaves_no_base(make_server):
     server = make_server(start=False, share_base=False)
 
-    def refuse_until_exit():
-        with suppress(TimeoutError), mirror.accept()[0] as connection:
-            connection.recv(65536)
-            connection.sendall(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
-        return server.process.poll() is not None
-
     with launched_behind_a_mirror(server) as mirror:
-        mirror.settimeout(0.05)
-        wait_for(refuse_until_exit, "the server to give up")
+        wait_for(lambda: refuse(mirror) or server.process.poll(), "the server to give up")
     assert server.wait() == 1
     assert "base" in server.log() and "404" in server.log()
     assert os.listdir(server.state / "layers") == ["empty-1"]
+
+
+def test_a_service_does_not_hurry_to_try_again(make_server):
+    server = make_server(start=False, share_base=False)
+    server.environment["NOTIFY_SOCKET"] = str(server.directory / "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(server.environment["NOTIFY_SOCKET"])
+        with launched_behind_a_mirror(server) as mirror:
+            wait_for(lambda: refuse(mirror) or "giving up in" in server.log(), "the build to fail")
+        assert server.api.get("/health").status >= 500
+        server.stop()
