@@ -85,7 +85,10 @@ def short(server, program, room):
 
 def measured(server):
     """Starts a server whose memory is to be watched."""
-    # AddressSanitizer holds on to freed memory, which would look like growth.
+    # AddressSanitizer holds on to freed memory, and to old frames of each thread's stack, which
+    # would look like growth.
     options = os.environ.get("ASAN_OPTIONS", "")
-    server.environment["ASAN_OPTIONS"] = options + ":quarantine_size_mb=1"
+    server.environment["ASAN_OPTIONS"] = (
+        options + ":quarantine_size_mb=1:detect_stack_use_after_return=0"
+    )
     return server.start()

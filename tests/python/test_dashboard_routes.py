@@ -100,9 +100,9 @@ def test_asking_for_them_does_not_wake_a_sandbox(team):
     ("part", "answer", "status"),
     [
         ("processes", frame(ERROR, kind=ERROR_UNSUPPORTED, message=b"too old"), 501),
-        ("processes", frame(PROCESS, pid=1), 500),
-        ("ports", frame(LISTENER, port=65536), 500),
-        ("ports", frame(LISTENER, port=80) * 2, 500),
+        ("processes", frame(PROCESS, pid=1), 503),
+        ("ports", frame(LISTENER, port=65536), 503),
+        ("ports", frame(LISTENER, port=80) * 2, 503),
     ],
     ids=["older", "nameless", "no such port", "repeated"],
 )

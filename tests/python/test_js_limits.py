@@ -104,10 +104,10 @@ def test_logs_are_limited(strict):
     assert logs[10:] == ["[warn] 10 more lines were dropped"]
 
 
-def test_results_and_what_is_emitted_are_limited(strict):
-    assert len(result_of(strict.api, "return 'x'.repeat(5e6)")) == 5_000_000
-    assert "larger than 8 MiB" in error_of(strict.api, "return 'x'.repeat(9e6)")
-    assert "more than 16 MiB" in error_of(strict.api, "for (;;) emit('x'.repeat(1e6))")
+def test_results_and_what_is_emitted_are_limited(api):
+    assert len(result_of(api, "return 'x'.repeat(5e6)")) == 5_000_000
+    assert "larger than 8 MiB" in error_of(api, "return 'x'.repeat(9e6)")
+    assert "more than 16 MiB" in error_of(api, "for (;;) emit('x'.repeat(1e6))")
 
 
 def test_calls_are_limited_even_if_failures_are_caught(strict):
