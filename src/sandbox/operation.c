@@ -79,8 +79,10 @@ static int read_reply(struct operation *op, struct frame *frame, struct error *e
     bool is_due = ++op->frames_read % FRAMES_BETWEEN_GLANCES == 0;
     if (is_due && caller_has_gone(op))
         return error_set(err, ERROR_CANCELED, "the client has gone");
-    if (is_due && sandbox_status(op->box).state == SANDBOX_ENDED)
-        return sandbox_not_running(err);
+    if (is_due && sandbox_status(op->box).state == SANDBOX_ENDED) {
+        (void)sandbox_not_running(err);
+        return -1;
+    }
     if (channel_reply(&op->guest, frame, op->wait, err) == 0)
         return frame->type != FRAME_DONE;
     if (err->kind == ERROR_TIMEOUT)
