@@ -127,4 +127,4 @@ def test_one_bounded_line_is_logged_for_all_that_was_dropped(api, server):
     (line,) = [line for line in server.log().splitlines() if mark in line]
     assert "dropped 300" in line
     assert line.count(mark) == 5
-    assert line.endswith("and 295 more")
+    assert " and 295 more request_id=" in line
