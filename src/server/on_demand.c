@@ -21,11 +21,11 @@ static int check_marker(const char *state, struct error *err)
     auto_fd int dir = open(state, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0 || faccessat(dir, MARKER, F_OK, 0) < 0)
         return 0;
-    return error_set(
-        err, ERROR_UNAVAILABLE,
-        "the last one here was a service or had --config, so start it that way again; or, to let "
-        "commands start one, remove %s/" MARKER,
-        state);
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "the last one here was a service or had --config, so start it that way again, "
+                     "with systemctl or `hutch serve`; or, to let "
+                     "commands start one, remove %s/" MARKER,
+                     state);
 }
 
 int on_demand_detach(const char *state, struct error *err)

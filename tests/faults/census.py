@@ -126,7 +126,9 @@ def take(server):
 def take_at_rest(server):
     """A census to compare later ones with, of a server that has no sandbox but all its spares."""
     spares = server.settings["spares"]
-    for sandbox_id in [create(server.api)[0] for _ in range(max(spares, 1))]:
+    for number in range(max(spares, 1)):
+        # Each is of another kind, or a slow one would take the spare that the last had ordered.
+        sandbox_id, _ = create(server.api, metadata={"hutch.memory_mb": str(2048 - number)})
         server.api.delete(f"/sandboxes/{sandbox_id}").expect(204)
 
     def steady():

@@ -42,10 +42,10 @@ def emptied(server):
     link.symlink_to(shared)
 
 
-def restored(server, backup):
+def restored(server, backup, status=0):
     """Starts a new server on these bytes."""
     with emptied(server):
-        run(server, "restore", "-", input=backup)
+        run(server, "restore", "-", input=backup, status=status)
     return server.start()
 
 

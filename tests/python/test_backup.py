@@ -442,7 +442,7 @@ def test_no_size_or_time_of_a_file_holds_up_a_backup_or_its_restore(own, make_se
     with small_layers(own):
         done = run(own, "backup", "-", status=3)
     assert f"left out a file of more than 15 TiB, disks/{box}/home/user/vast" in done.stderr
-    envd = resumed(restored(make_server(start=False), done.stdout).api, box)
+    envd = resumed(restored(make_server(start=False), done.stdout, status=3).api, box)
     assert output(envd, "cd; ls; tail -c 3 large").split() == ["first", "large", "last", "end"]
 
 
