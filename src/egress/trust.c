@@ -80,3 +80,13 @@ int trust_connect(struct transport *transport, const char *name, struct wait wai
     }
     return 0;
 }
+
+#ifdef __SANITIZE_THREAD__
+/* The first thread to use an authority fills in OpenSSL's notes on it, and publishes them with an
+ * atomic flag. TSan cannot see that in a library, and so reports the next thread's comparison. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:ASN1_STRING_cmp\n";
+}
+#endif
