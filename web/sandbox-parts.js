@@ -59,7 +59,7 @@ export function actionButtons(api, { id, actions, timeout_s }, refresh, { inRow 
   return all
     .filter(([name]) => actions.includes(name) && !(inRow && name === "stop"))
     .map(([name, label, icon, act]) =>
-      button(label, () => act().finally(refresh), {
+      button(label, () => act().finally(() => void refresh()), {
         icon,
         kind: name === "kill" ? "risky" : "",
         of: inRow ? id : undefined,

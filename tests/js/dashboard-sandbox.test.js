@@ -265,7 +265,9 @@ test("a keyboard is enough", async (t) => {
   await keyboard.press("Escape");
   await page.locator("dialog").waitFor({ state: "detached" });
   assert.equal(await focused(), "Kill");
+  await page.locator("button[aria-busy=true]").waitFor({ state: "detached" });
   await keyboard.press("Enter");
+  assert.equal(await focused(), "Cancel");
   await tabTo("Kill");
   await keyboard.press("Enter");
   await sees(page.locator(".title .badge"), "ended");

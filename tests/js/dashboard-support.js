@@ -84,7 +84,11 @@ export async function signIn(page, key) {
   await page.getByRole("navigation", { name: "Pages" }).waitFor();
 }
 
-export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
+/** A button ignores a press while it is still at work on the last. */
+export function press(within, name) {
+  const button = within.getByRole("button", { name, exact: true });
+  return button.and(button.page().locator(":not([aria-busy=true])")).click();
+}
 
 export const openTab = (page, name) => page.getByRole("tab", { name }).click();
 
