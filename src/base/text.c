@@ -95,21 +95,27 @@ void text_hex(const void *bytes, size_t len, char *out)
 
 static const char base64_digits[] = TEXT_UPPER TEXT_LOWER TEXT_DIGITS "+/";
 static char base64_pairs[64 * 64][2];
+static int8_t base64_values[256]; /* -1 for what is no digit */
+static pthread_once_t base64_listed = PTHREAD_ONCE_INIT;
 
-static void list_base64_pairs(void)
+static void list_base64(void)
 {
     for (size_t i = 0; i < COUNT(base64_pairs); i++) {
         base64_pairs[i][0] = base64_digits[i / 64];
         base64_pairs[i][1] = base64_digits[i % 64];
     }
+    memset(base64_values, -1, sizeof base64_values);
+    for (int8_t value = 0; value < 64; value++)
+        base64_values[(uint8_t)base64_digits[value]] = value;
+    base64_values['-'] = base64_values['+'];
+    base64_values['_'] = base64_values['/'];
 }
 
 /* All of a command's output comes through here, so it reads six bytes and writes two digits at a
  * time. */
 void text_add_base64(struct buf *out, const void *bytes, size_t len)
 {
-    static pthread_once_t listed = PTHREAD_ONCE_INIT;
-    pthread_once(&listed, list_base64_pairs);
+    pthread_once(&base64_listed, list_base64);
     size_t encoded_len = (len + 2) / 3 * 4;
     char *to = buf_reserve(out, encoded_len);
     if (!to)
@@ -136,44 +142,36 @@ void text_add_base64(struct buf *out, const void *bytes, size_t len)
     buf_commit(out, encoded_len);
 }
 
-static int base64_value(char c)
+/* Four digits make three bytes. Returns whether they all were digits. */
+static bool decode_base64_group(const char *digits, char *to)
 {
-    if (c >= 'A' && c <= 'Z')
-        return c - 'A';
-    if (c >= 'a' && c <= 'z')
-        return c - 'a' + 26;
-    if (c >= '0' && c <= '9')
-        return c - '0' + 52;
-    if (c == '+' || c == '-')
-        return 62;
-    return c == '/' || c == '_' ? 63 : -1;
+    uint32_t group = 0;
+    for (size_t i = 0; i < 4; i++)
+        group = group << 6 | (uint32_t)base64_values[(uint8_t)digits[i]];
+    for (size_t i = 0; i < 3; i++)
+        to[i] = (char)(group >> (16 - 8 * i));
+    return group >> 24 == 0;
 }
 
 bool text_decode_base64(struct buf *out, const char *text, size_t len)
 {
+    pthread_once(&base64_listed, list_base64);
     for (int padding = 0; padding < 2 && len > 0 && text[len - 1] == '='; padding++)
         len--;
     char *to = buf_reserve(out, len * 3 / 4);
-    if (!to || len % 4 == 1)
+    if (!to)
         return false;
 
-    size_t done = 0;
-    uint32_t bits = 0, bit_count = 0;
-    for (size_t at = 0; at < len; at++) {
-        int value = base64_value(text[at]);
-        if (value < 0) {
-            buf_commit(out, 0);
-            return false;
-        }
-        bits = (bits & 0xff) << 6 | (uint32_t)value;
-        bit_count += 6;
-        if (bit_count >= 8) {
-            bit_count -= 8;
-            to[done++] = (char)(bits >> bit_count);
-        }
-    }
-    buf_commit(out, done);
-    return true;
+    bool is_valid = len % 4 != 1;
+    for (size_t left = len / 4; left > 0; left--, text += 4, to += 3)
+        is_valid &= decode_base64_group(text, to);
+    char digits[] = "AAAA", last[3];
+    for (size_t i = 0; i < len % 4; i++)
+        digits[i] = text[i];
+    is_valid &= decode_base64_group(digits, last);
+    memcpy(to, last, len % 4 * 3 / 4);
+    buf_commit(out, is_valid ? len * 3 / 4 : 0);
+    return is_valid;
 }
 
 void text_add_base32(struct buf *out, const void *bytes, size_t len)

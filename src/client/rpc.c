@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "http/json.h"
 
 #define ENVD_PORT "49983"
 #define MESSAGE_MAX (16 * MIB)
@@ -132,7 +133,7 @@ static int receive(struct client *client, const struct remote *box, json_t **mes
     const char *text = client_take(client, len, err);
     if (!text)
         return explain_cut(client, box, err);
-    if (!(*message = json_loadb(text, len, 0, NULL)))
+    if (!(*message = json_read_object(text, len, err)))
         return error_set(err, ERROR_INTERNAL, "the server sent a message that is not JSON");
     if (!last)
         return 0;

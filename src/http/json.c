@@ -4,6 +4,7 @@
 
 #define COPIES 3 /* as read, as parsed, and as decoded or written */
 #define VALUE_SIZE ((size_t)128)
+#define BULK_MIN KIB
 
 /* Jansson recurses, and spends a hundred bytes on a value that takes two to write. */
 static int check_shape(const char *bytes, size_t len, struct error *err)
@@ -30,13 +31,13 @@ static int check_shape(const char *bytes, size_t len, struct error *err)
     return 0;
 }
 
-json_t *json_read_object(const char *bytes, size_t len, struct error *err)
+static json_t *read_object(const char *bytes, size_t len, size_t flags, struct error *err)
 {
     if (check_shape(bytes, len, err) < 0)
         return NULL;
 
     json_error_t fault;
-    json_auto_t *value = json_loadb(bytes, len, JSON_DECODE_ANY, &fault);
+    json_auto_t *value = json_loadb(bytes, len, JSON_DECODE_ANY | flags, &fault);
     if (json_is_object(value))
         return json_incref(value);
     if (value)
@@ -46,6 +47,60 @@ json_t *json_read_object(const char *bytes, size_t len, struct error *err)
     else
         error_fill(err, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
     return NULL;
+}
+
+/* Finds a long string of base64 after which only objects close, and counts those. */
+static bool find_bulk(const char *bytes, size_t len, struct span *bulk, size_t *depth)
+{
+    for (*depth = 0; len > 0 && bytes[len - 1] && strchr("} \t\r\n", bytes[len - 1]); len--)
+        *depth += bytes[len - 1] == '}';
+    const char *opening =
+        len > BULK_MIN && bytes[len - 1] == '"' ? memrchr(bytes, '"', len - 1) : NULL;
+    if (!opening)
+        return false;
+    *bulk =
+        (struct span){opening + 1, strspn(opening + 1, TEXT_UPPER TEXT_LOWER TEXT_DIGITS "+/=")};
+    return bulk->len >= BULK_MIN && bulk->bytes + bulk->len == bytes + len - 1;
+}
+
+static json_t *last_member(json_t *object)
+{
+    json_t *last = NULL;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        last = json_object_iter_value(at);
+    return last;
+}
+
+/* A command's input and output travel as base64 at the end of a message, and Jansson makes several
+ * calls for each byte. So it is given the message without that. Returns NULL for any other text. */
+static json_t *read_around_bulk(const char *bytes, size_t len)
+{
+    struct span bulk;
+    size_t depth;
+    if (!find_bulk(bytes, len, &bulk, &depth))
+        return NULL;
+    auto_buf struct buf rest = BUF(len);
+    size_t before = (size_t)(bulk.bytes - bytes);
+    buf_add(&rest, bytes, before);
+    buf_add(&rest, bulk.bytes + bulk.len, len - before - bulk.len);
+
+    /* A name that comes twice keeps its first place, so it would not be found last. */
+    json_auto_t *object =
+        read_object(buf_str(&rest), rest.len, JSON_REJECT_DUPLICATES, &(struct error){0});
+    json_t *gap = object;
+    while (depth-- > 0)
+        gap = last_member(gap);
+    /* If it is not empty, the quote before the bulk was an escaped one. */
+    return json_is_string(gap) && json_string_length(gap) == 0 &&
+                   json_string_setn_nocheck(gap, bulk.bytes, bulk.len) == 0
+               ? TAKE(object)
+               : NULL;
+}
+
+json_t *json_read_object(const char *bytes, size_t len, struct error *err)
+{
+    json_t *object = read_around_bulk(bytes, len);
+    return object ? object : read_object(bytes, len, 0, err);
 }
 
 /* Jansson refuses an integer beyond 64 bits, and takes the same number with a point. */

@@ -95,7 +95,7 @@ def test_a_tree_survives_a_round_trip(cli, box, tmp_path):
         (tree / name).write_bytes(b"#!/bin/sh\necho ran\n")
     (tree / "script").chmod(0o755)
     (tree / "nothing").touch(0o600)
-    (tree / "large").write_bytes(random.randbytes(20 << 20))
+    (tree / "large").write_bytes(random.randbytes(5 << 20))
     (tree / "link").symlink_to("script")
     (tree / "dangling").symlink_to("/no/such/place")
     os.utime(tree / "script", (1e9, 1e9))

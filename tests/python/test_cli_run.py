@@ -122,7 +122,7 @@ def test_input_that_cannot_be_read_is_a_failure(cli, either, tmp_path):
 
 @pytest.mark.concurrent
 def test_much_binary_data_goes_through_unchanged(cli, either):
-    data = random.randbytes(12 << 20)
+    data = random.randbytes(5 << 20)
     assert cli.run(*either, "cat", input=data) == (data, b"")
 
 

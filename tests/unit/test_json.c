@@ -113,3 +113,37 @@ TEST(an_unknown_member_is_refused_only_if_it_asks_for_something)
     assert_int_equal(member_check_known(idle, known, &err), 0);
     assert_error(member_check_known(asking, known, &err), err, ERROR_INVALID, "\"wish\"");
 }
+
+TEST(long_base64_is_read_as_jansson_reads_it_wherever_it_lies)
+{
+    static const char *const before[] = {
+        "{\"a\":\"",
+        "{\"a\":\"\",\"b\":{\"c\":1,\"d\": \"",
+        "{\"a\":\"\\\"",
+        "{\"a\":\"\\\\",
+        "{\"a\":1,\"b\":\"\",\"a\":\"",
+        "{\"a\":[\"",
+        "{\"a\":[{\"b\":\"",
+        "{\"a\":\"\",\"",
+        "{\"a\":\"x\"",
+        "\"",
+    };
+    static const char *const within[] = {"A", "+/", "=", "\\n", "\n", "\xff", "\xc3\xa9", NULL};
+    static const char *const after[] = {"}", "}", "}", " ", "\n", "]", ":1", ",\"z\":\"\"", NULL};
+    int read = 0;
+    for (int round = 0; round < 5 * ROUNDS; round++) {
+        auto_buf struct buf text = BUF(MIB);
+        buf_printf(&text, "%s%02000d", before[any_below(COUNT(before))], round);
+        any_pieces(&text, 1, within);
+        buf_add_str(&text, "\"");
+        any_pieces(&text, 3, after);
+
+        struct error err;
+        auto_free char *exact = unit_exact_copy(text.data, text.len);
+        json_auto_t *ours = json_read_object(exact, text.len, &err);
+        json_auto_t *theirs = json_loadb(exact, text.len, 0, NULL);
+        assert_true(theirs ? json_equal(ours, theirs) : !ours);
+        read += ours != NULL;
+    }
+    assert_true(read > 100);
+}
