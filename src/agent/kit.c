@@ -30,7 +30,7 @@ json_t *kits_find(const struct agent *agent, const char *name, const struct kit 
 
 bool kit_allows(const struct agent *agent, const char *name)
 {
-    return !agent->allowed || kit_lists(agent->allowed, name);
+    return !agent->allowed || json_lists(agent->allowed, name);
 }
 
 json_t *kit_describe(const char *name, const char *description, const char *parameters,
@@ -52,12 +52,4 @@ json_t *kit_named(const json_t *tools, const char *name)
         if (text_equal(member_text(json_array_get(tools, i), "name"), name))
             return json_array_get(tools, i);
     return NULL;
-}
-
-bool kit_lists(const json_t *names, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (text_equal(json_string_value(json_array_get(names, i)), name))
-            return true;
-    return false;
 }

@@ -45,4 +45,3 @@ json_t *kit_failure(const char *message);
 
 /* The item of a list of tools that has this name, or NULL. */
 json_t *kit_named(const json_t *tools, const char *name);
-bool kit_lists(const json_t *names, const char *name);

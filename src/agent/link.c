@@ -47,7 +47,7 @@ json_t *link_request(const struct link *link, const struct voice *voice, const c
 
     auto_buf struct buf path = BUF(MIB), text = BUF(MESSAGE_MAX);
     add_path(link, &path);
-    call_add_json(&text, message);
+    json_add(&text, message);
     json_auto_t *answer = NULL;
     const struct mcp_post post = {buf_str(&path), .text = &text, .message = message};
     if (buf_check(&text, "the call", err) < 0 || mcp_post(client, &post, &answer, err) < 0)
@@ -83,7 +83,7 @@ json_t *link_call(const struct link *link, const struct voice *voice, const char
                        call_text(block, "uri"));
     }
     if (json_array_size(blocks) == 0 && json_object_get(result, "structuredContent"))
-        call_add_json(&text, json_object_get(result, "structuredContent"));
+        json_add(&text, json_object_get(result, "structuredContent"));
     return buf_check(&text, "the result", err) < 0 ? NULL : call_pack(err, "s", buf_str(&text));
 }
 

@@ -266,7 +266,7 @@ static int attempt(struct model *model, json_t *request, struct reply *reply,
     auto_buf struct buf body = BUF(REQUEST_MAX);
     if (model->refuses_parallel_option)
         json_object_del(request, PARALLEL_OPTION);
-    call_add_json(&body, request);
+    json_add(&body, request);
     *pause_ms = PAUSE_NO_USE;
     auto_client struct client *client = client_open_other(&model->endpoint, err);
     if (!client || buf_check(&body, "the conversation", err) < 0)

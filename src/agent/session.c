@@ -8,6 +8,7 @@
 #include "agent/workers.h"
 #include "base/text.h"
 #include "client/call.h"
+#include "http/json.h"
 
 #define EXIT_INTERRUPTED (128 + SIGINT)
 #define TEXT_MAX (16 * MIB)
@@ -36,7 +37,7 @@ static int learn_rights(struct agency *agency, struct error *err)
     auto_client struct client *client = agency->link.dial(agency->link.context, err);
     if (!client || call_json(client, "GET", "/v1/whoami", NULL, &key, err) < 0)
         return -1;
-    agency->may_spawn = kit_lists(json_object_get(key, "holds"), "spawn");
+    agency->may_spawn = json_lists(json_object_get(key, "holds"), "spawn");
     return 0;
 }
 
@@ -66,7 +67,7 @@ static int restrict_to(const struct agency *agency, json_t **names, json_t *only
     if (!*names)
         *names = json_incref(only);
     for (size_t i = json_array_size(*names); only && i-- > 0;)
-        if (!kit_lists(only, json_string_value(json_array_get(*names, i))))
+        if (!json_lists(only, json_string_value(json_array_get(*names, i))))
             json_array_remove(*names, i);
     return 0;
 }

@@ -1,10 +1,10 @@
 #include "api/access.h"
 
 #include "api/resolver.h"
-#include "auth/digest.h"
 #include "auth/signature.h"
 #include "auth/ucan.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "sandbox/permit.h"
 #include "template/interpreter.h"
 

@@ -151,19 +151,10 @@ static void add_program(struct buf *out)
     buf_printf(out, "process_cpu_seconds_total %.3f\n", (double)clock() / CLOCKS_PER_SEC);
 }
 
-static bool may_scrape(const struct request *req)
-{
-    const json_t *tenants = req->settings->metrics_tenants;
-    for (size_t i = 0; i < json_array_size(tenants); i++)
-        if (text_equal(json_string_value(json_array_get(tenants, i)), req->key.tenant_name))
-            return true;
-    return req->key.is_operator;
-}
-
 static int scrape(struct request *req, struct error *err)
 {
     struct buf *out = &req->http->out;
-    if (!may_scrape(req))
+    if (!req->key.is_operator && !json_lists(req->settings->metrics_tenants, req->key.tenant_name))
         return error_set(err, ERROR_FORBIDDEN,
                          "these figures are of every tenant, so they take the operator's key, or "
                          "one of a tenant that is in the setting metrics.tenants");

@@ -2,11 +2,11 @@
 
 #include <sys/socket.h>
 
-#include "auth/digest.h"
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "http/digest.h"
 
 #define REVIEW_EVERY_MS 250
 

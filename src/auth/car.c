@@ -1,6 +1,6 @@
 #include "auth/car.h"
 
-#include "auth/digest.h"
+#include "http/digest.h"
 
 #define CID_PREFIX "\x01\x71\x12\x20" /* version 1, DAG-CBOR, SHA-256, 32 bytes */
 #define CID_PREFIX_LEN 4

@@ -1,11 +1,11 @@
 #include "auth/keys.h"
 
-#include "auth/digest.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "http/digest.h"
 
 #define PREFIX "e2b_" /* older SDKs insist on it, and on hex after it */
 #define ID_LEN 12

@@ -3,9 +3,9 @@
 #include <openssl/hmac.h>
 #include <time.h>
 
-#include "auth/digest.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "http/digest.h"
 
 #define SCHEME "SDK-HMAC-SHA256"
 #define SKEW_MS ((int64_t)15 * 60 * 1000)

@@ -2,8 +2,8 @@
 
 #include <limits.h>
 
-#include "auth/digest.h"
 #include "base/text.h"
+#include "http/digest.h"
 
 bool signature_matches(const struct signed_url *url, const char *token)
 {

@@ -5,6 +5,7 @@
 #include "auth/car.h"
 #include "auth/delegation.h"
 #include "base/text.h"
+#include "http/json.h"
 
 struct search {
     const struct ucan_policy *policy;
@@ -14,14 +15,6 @@ struct search {
     int steps;
     bool lookup_failed; /* which ends the search, as each further chain could wait as long */
 };
-
-static bool is_trusted(const struct ucan_policy *policy, const struct did *did)
-{
-    for (size_t i = 0; i < json_array_size(policy->trusted); i++)
-        if (text_equal(json_string_value(json_array_get(policy->trusted, i)), did->text))
-            return true;
-    return false;
-}
 
 static int check_signature(struct search *search, const struct delegation *delegation,
                            struct error *err)
@@ -43,8 +36,8 @@ static int check_signature(struct search *search, const struct delegation *deleg
 static int check_signatures(struct search *search, size_t root, struct error *err)
 {
     const struct did *invoker = &search->chain[0].issuer;
-    bool from_root = is_trusted(search->policy, &search->chain[root].issuer);
-    if (!from_root && !is_trusted(search->policy, invoker))
+    bool from_root = json_lists(search->policy->trusted, search->chain[root].issuer.text);
+    if (!from_root && !json_lists(search->policy->trusted, invoker->text))
         return error_set(
             err, ERROR_UNAUTHENTICATED,
             "the operator's ucan.trusted has neither its root, %s, nor its invoker, %s",
@@ -139,6 +132,6 @@ int ucan_verify(const char *token, const struct ucan_policy *policy, struct ucan
     }
     caller->root = search.chain[root].issuer;
     caller->invoker = search.chain[0].issuer;
-    caller->root_is_trusted = is_trusted(policy, &caller->root);
+    caller->root_is_trusted = json_lists(policy->trusted, caller->root.text);
     return 0;
 }

@@ -4,12 +4,12 @@
 
 #include "agent/session.h"
 #include "agent/workers.h"
+#include "base/notice.h"
 #include "base/source.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
 #include "cli/listing.h"
-#include "cli/notice.h"
 #include "cli/reach.h"
 #include "cli/selection.h"
 #include "cli/summon.h"

@@ -3,11 +3,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
 #include "cli/listing.h"
-#include "cli/notice.h"
 #include "cli/signals.h"
 #include "client/call.h"
 

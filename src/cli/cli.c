@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <signal.h>
 
+#include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/help.h"
-#include "cli/notice.h"
 
 /* Otherwise a socket could take the place of a closed one, and be read or written as that. */
 static int open_standard_streams(struct error *err)

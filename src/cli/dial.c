@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/home.h"
-#include "cli/notice.h"
+#include "base/notice.h"
 #include "cli/summon.h"
 #include "client/call.h"
 

@@ -1,8 +1,8 @@
 #include "cli/each.h"
 
+#include "base/notice.h"
 #include "cli/command.h"
 #include "cli/dial.h"
-#include "cli/notice.h"
 
 int each_sandbox(const struct args *args, sandbox_action *act, struct error *err)
 {

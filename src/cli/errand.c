@@ -3,7 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "base/lock.h"
-#include "cli/notice.h"
+#include "base/notice.h"
 #include "cli/summon.h"
 #include "http/json.h"
 
@@ -19,7 +19,7 @@ static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
 static int emit(struct errand *errand, const json_t *message, struct error *err)
 {
     auto_buf struct buf line = BUF(OUTPUT_MAX);
-    call_add_json(&line, message);
+    json_add(&line, message);
     buf_add_str(&line, "\n");
     if (buf_check(&line, "the answer", err) < 0)
         return -1;

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <signal.h>
 
+#include "base/notice.h"
 #include "base/text.h"
-#include "cli/notice.h"
 #include "cli/pack.h"
 #include "cli/relay.h"
 #include "cli/signals.h"

@@ -1,6 +1,6 @@
+#include "base/notice.h"
 #include "cli/command.h"
 #include "cli/dial.h"
-#include "cli/notice.h"
 #include "client/remote.h"
 
 static int print_copies(const json_t *outcomes, struct error *err)

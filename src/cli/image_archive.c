@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "client/call.h"
+#include "http/digest.h"
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <openssl/evp.h>
 
 #define DOCUMENT_MAX (4 * MIB)
 #define DOCUMENTS_MAX (64 * MIB)
@@ -26,7 +26,7 @@ struct image_archive {
     int fd;
     struct archive *tar;
     int64_t left; /* of its bytes */
-    EVP_MD_CTX *hasher;
+    struct hasher hasher;
     char hash[65];        /* once all have been read */
     const char *expected; /* on the second reading */
     char piece[128 * KIB];
@@ -53,13 +53,11 @@ static int read_entry(struct source *source, struct span *piece, struct error *e
     if (len < 0 || (len == 0 && archive->left > 0))
         return blame(archive, err);
     *piece = (struct span){archive->piece, (size_t)len};
-    EVP_DigestUpdate(archive->hasher, piece->bytes, piece->len);
+    hasher_add(&archive->hasher, piece->bytes, piece->len);
     if ((archive->left -= len) > 0)
         return 1;
 
-    unsigned char bytes[32] = {0};
-    EVP_DigestFinal_ex(archive->hasher, bytes, NULL);
-    text_hex(bytes, sizeof bytes, archive->hash);
+    memcpy(archive->hash, hasher_end(&archive->hasher).hex, sizeof archive->hash);
     if (archive->expected && !text_equal(archive->hash, archive->expected))
         return error_set(err, ERROR_INVALID, "%s has changed meanwhile", archive->path);
     return len > 0;
@@ -91,7 +89,7 @@ static int next_entry(struct image_archive *archive, struct archive_entry **entr
         return result == ARCHIVE_EOF ? 0 : blame(archive, err);
     archive->left = archive_entry_size(*entry);
     archive->hash[0] = '\0';
-    return EVP_DigestInit_ex(archive->hasher, EVP_sha256(), NULL) ? 1 : error_no_memory(err);
+    return hasher_begin(&archive->hasher, err) < 0 ? -1 : 1;
 }
 
 /* Docker's only links lead from one folder at the top to another, or to a file at the top. */
@@ -245,7 +243,7 @@ struct image_archive *image_archive_open(const char *path, struct error *err)
     archive->path = path;
     if ((archive->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         (void)error_path(err, "opening %s", path);
-    else if (!(archive->hasher = EVP_MD_CTX_new()) || !(archive->files = json_object()))
+    else if (!(archive->files = json_object()))
         (void)error_no_memory(err);
     else if (rewind_tar(archive, err) == 0 && list_files(archive, err) == 0 &&
              describe(archive, err) == 0)
@@ -257,7 +255,7 @@ void image_archive_close(struct image_archive *archive)
 {
     archive_read_free(archive->tar);
     fd_close(&archive->fd);
-    EVP_MD_CTX_free(archive->hasher);
+    hasher_free(&archive->hasher);
     json_decref(archive->files);
     json_decref(archive->description);
     free(archive);

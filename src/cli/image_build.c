@@ -1,10 +1,10 @@
 #include "cli/image_build.h"
 
 #include "base/clock.h"
+#include "base/notice.h"
 #include "base/text.h"
 #include "cli/dial.h"
 #include "cli/image_archive.h"
-#include "cli/notice.h"
 #include "client/call.h"
 
 #include <fnmatch.h>

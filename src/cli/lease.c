@@ -1,8 +1,8 @@
 #include "cli/lease.h"
 
 #include "base/io.h"
+#include "base/notice.h"
 #include "cli/create.h"
-#include "cli/notice.h"
 
 #define LEASE_S 30
 #define RENEW_EVERY_MS 5000

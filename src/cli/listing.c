@@ -25,7 +25,7 @@ void listing_plain(struct buf *cell, json_t *value)
     else if (json_is_boolean(value))
         buf_add_str(cell, json_is_true(value) ? "yes" : "no");
     else
-        call_add_json(cell, value);
+        json_add(cell, value);
 }
 
 void listing_summary(struct buf *cell, json_t *value)

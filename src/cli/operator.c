@@ -1,8 +1,8 @@
 #include "cli/operator.h"
 
+#include "base/notice.h"
 #include "base/text.h"
 #include "cli/dial.h"
-#include "cli/notice.h"
 #include "client/call.h"
 
 static int explain(struct error *err)

@@ -7,7 +7,7 @@
 #include <limits.h>
 
 #include "base/buf.h"
-#include "cli/notice.h"
+#include "base/notice.h"
 
 #define CHUNK (64 * KIB)
 

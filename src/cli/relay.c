@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #include "base/io.h"
-#include "cli/notice.h"
+#include "base/notice.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 #include "client/chore.h"

@@ -33,7 +33,7 @@ json_t *script_send(const struct args *args, const char *method, const char *pat
                     const json_t *body, struct error *err)
 {
     auto_buf struct buf text = BUF(4 * SOURCE_MAX);
-    call_add_json(&text, body);
+    json_add(&text, body);
     auto_client struct client *client =
         buf_check(&text, "the request", err) < 0 ? NULL : dial(args, err);
     const struct client_request request = {method, path, .content_type = "application/json",

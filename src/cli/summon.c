@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/notice.h"
 #include "base/text.h"
-#include "cli/notice.h"
 #include "client/client.h"
 
 #include <signal.h>

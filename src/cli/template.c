@@ -1,11 +1,11 @@
 #include "base/clock.h"
+#include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/dial.h"
 #include "cli/each.h"
 #include "cli/image_build.h"
 #include "cli/listing.h"
-#include "cli/notice.h"
 #include "client/call.h"
 
 #define BUILD_POLL_MS 500

@@ -5,9 +5,9 @@
 #include <limits.h>
 
 #include "base/file.h"
+#include "base/notice.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "cli/notice.h"
 
 #define CHUNK (64 * KIB)
 

@@ -67,24 +67,12 @@ json_t *call_pack(struct error *err, const char *format, ...)
     return value;
 }
 
-static int add_piece(const char *piece, size_t len, void *out)
-{
-    buf_add(out, piece, len);
-    return 0;
-}
-
-void call_add_json(struct buf *out, const json_t *value)
-{
-    if (json_dump_callback(value, add_piece, out, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
-        out->failed = true;
-}
-
 int call_send(struct client *client, struct client_request request, const json_t *body,
               json_t **reply, struct error *err)
 {
     auto_buf struct buf encoded = BUF(BODY_MAX);
     if (body) {
-        call_add_json(&encoded, body);
+        json_add(&encoded, body);
         request.content_type = "application/json";
         request.body = &encoded;
     }

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "client/client.h"
+#include "http/json.h"
 
 /* Sends `body`, if there is one, and fails unless the status is 2xx. `reply` may be NULL, and is
  * set to NULL for an empty reply. */
@@ -32,9 +33,6 @@ int call_failure(const json_t *failure, int status, struct error *err);
 
 /* json_pack(), which fails above all on a string that is not UTF-8. */
 json_t *call_pack(struct error *err, const char *format, ...);
-
-/* Appends `value` as compact text. */
-void call_add_json(struct buf *out, const json_t *value);
 
 /* A member that is a string, or else "". */
 const char *call_text(const json_t *object, const char *name);

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "http/json.h"
 
 #define ENVD_PORT "49983"
 #define MESSAGE_MAX (16 * MIB)
@@ -84,7 +83,7 @@ int rpc_open(struct client *client, const struct rpc *rpc, const json_t *message
     struct client_request request;
     auto_buf struct buf body = BUF(MESSAGE_MAX);
     buf_add(&body, (char[ENVELOPE_SIZE]){0}, ENVELOPE_SIZE);
-    call_add_json(&body, message);
+    json_add(&body, message);
     if (buf_check(&body, "the request", err) < 0 || route(rpc, &routing, &request, err) < 0)
         return -1;
     uint32_t len = htonl((uint32_t)(body.len - ENVELOPE_SIZE));

@@ -173,6 +173,39 @@ struct policy *policy_read(json_t *network, struct error *err)
     return fill(policy, network, err) < 0 ? NULL : TAKE(policy);
 }
 
+struct policy *policy_allowing(json_t *hosts, struct error *err)
+{
+    json_auto_t *network = json_is_array(hosts) && json_array_size(hosts) == 0
+                               ? json_pack("{sb}", "allow_internet_access", false)
+                               : json_pack("{sO}", "allowOut", hosts);
+    if (network)
+        return policy_read(network, err);
+    (void)error_no_memory(err);
+    return NULL;
+}
+
+struct policy *policy_read_short(const char *net, struct error *err)
+{
+    /* Each of these would pass for a host's name. */
+    static const char *const switches[] = {"off", "on", "false", "true", "no", "yes"};
+    for (size_t i = 0; i < COUNT(switches); i++) {
+        if (text_equal(net, switches[i])) {
+            error_fill(err, ERROR_INVALID, "it must be none, all or a list of hosts, not %s", net);
+            return NULL;
+        }
+    }
+    if (text_equal(net, "all"))
+        return policy_read(NULL, err);
+
+    json_auto_t *hosts = json_array();
+    for (const char *at = text_equal(net, "none") ? "" : net; *at; at += *at == ',') {
+        size_t len = strcspn(at, ",");
+        json_array_append_new(hosts, json_stringn(at, len));
+        at += len;
+    }
+    return policy_allowing(hosts, err);
+}
+
 json_t *policy_write(const struct policy *policy)
 {
     return json_deep_copy(policy->written);

@@ -13,6 +13,12 @@ struct policy;
  * ignored, and NULL allows everything. */
 struct policy *policy_read(json_t *network, struct error *err);
 
+/* From "none", "all" or "HOST,...", as URLs and files write it. */
+struct policy *policy_read_short(const char *net, struct error *err);
+
+/* From an array of all that is allowed. */
+struct policy *policy_allowing(json_t *hosts, struct error *err);
+
 struct policy *policy_retain(struct policy *policy);
 void policy_release(struct policy *policy);
 DEFINE_RELEASE(release_policy, struct policy *, policy_release)

@@ -1,8 +1,8 @@
 /* A tenant's secrets. Their values go in and are put into requests; nothing else reads them. */
 #pragma once
 
-#include "auth/digest.h"
 #include "base/buf.h"
+#include "http/digest.h"
 #include "store/secrets.h"
 
 #include <jansson.h>

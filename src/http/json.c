@@ -157,6 +157,16 @@ bool json_is_plain_string(const json_t *value)
     return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
 }
 
+bool json_lists(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *item = json_array_get(array, i);
+        if (json_is_plain_string(item) && text_equal(json_string_value(item), text))
+            return true;
+    }
+    return false;
+}
+
 json_t *json_text(const char *text)
 {
     auto_buf struct buf valid = BUF(SIZE_MAX / 4);
@@ -205,11 +215,16 @@ static int append_piece(const char *bytes, size_t len, void *context)
     return 0;
 }
 
-void json_append(struct buf *out, json_t *value)
+void json_add(struct buf *out, const json_t *value)
 {
     if (json_dump_callback(value, append_piece, &(struct dump){.out = out},
                            JSON_COMPACT | JSON_ENCODE_ANY) < 0)
         out->failed = true;
+}
+
+void json_append(struct buf *out, json_t *value)
+{
+    json_add(out, value);
     json_decref(value);
 }
 

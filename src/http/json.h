@@ -21,13 +21,19 @@ size_t json_footprint(const char *bytes, size_t len);
 /* Whether it is a string with no NUL in it. */
 bool json_is_plain_string(const json_t *value);
 
+/* Whether the array, which may be NULL, holds that string. */
+bool json_lists(const json_t *array, const char *text);
+
 /* A string from bytes that need not be UTF-8. */
 json_t *json_text(const char *text);
 
 /* Sets a member from text such as "name=value". Does nothing if the name is not UTF-8. */
 void json_set_pair(json_t *object, const char *pair, char separator);
 
-/* Appends a value's text, and releases the value. NULL, as from a failed json_pack, fails `out`. */
+/* Appends a value's text. NULL, as from a failed json_pack, fails `out`. */
+void json_add(struct buf *out, const json_t *value);
+
+/* The same, and releases the value. */
 void json_append(struct buf *out, json_t *value);
 
 /* Sends a whole reply, and releases the value. */

@@ -3,7 +3,6 @@
 #include <openssl/crypto.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #include "auth/keys.h"
 #include "base/file.h"
@@ -19,6 +18,7 @@
 #include "sandbox/profiles/native.h"
 #include "server/address.h"
 #include "server/identity.h"
+#include "server/inherited.h"
 #include "server/on_demand.h"
 #include "server/options.h"
 #include "server/settings.h"
@@ -82,15 +82,12 @@ static int read_arguments(int argc, char **argv, struct error *err)
  * leaves some for passing needs. */
 static int share_out_descriptors(struct error *err)
 {
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-    settings.api.max_connections = MIN(MAX_CONNECTIONS, files.rlim_max / 6);
+    rlim_t files = inherited_raise_file_limit();
+    settings.api.max_connections = MIN(MAX_CONNECTIONS, files / 6);
 
     struct admission_caps *caps = &settings.admission;
-    caps->all_connections = (int64_t)MIN(MAX_OUTBOUND, files.rlim_max / 16);
-    int64_t room = (int64_t)MIN(MAX_SANDBOXES, files.rlim_max / 8);
+    caps->all_connections = (int64_t)MIN(MAX_OUTBOUND, files / 16);
+    int64_t room = (int64_t)MIN(MAX_SANDBOXES, files / 8);
     if (caps->sandboxes > room)
         return error_set(
             err, ERROR_INVALID,
@@ -120,10 +117,7 @@ static int prepare_egress(struct error *err)
 
 static void prepare_process(void)
 {
-    file_open_standard_streams();
-    umask(022);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
+    inherited_reset();
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL); /* threads are still at work as we exit */
     json_object_seed(0);
 }

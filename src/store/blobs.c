@@ -5,10 +5,10 @@
 #include "base/lock.h"
 #include "base/ration.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "store/objects.h"
 #include "store/sql.h"
 
-#include <openssl/evp.h>
 #include <sys/stat.h>
 
 #define HELD_MAX MIB   /* in memory */
@@ -28,8 +28,6 @@ static struct ration drafts = {
     .for_all = INT64_MAX,
     .none_yours = "this tenant is storing too much at once: try again shortly",
 };
-
-DEFINE_RELEASE(release_hash, EVP_MD_CTX *, EVP_MD_CTX_free)
 
 /* Nothing is being stored yet, so what a crash left need not wait out its grace, taking up quota.
  * But the last server's upload may still be on its way to S3, and arrive after the deletion. */
@@ -92,14 +90,14 @@ static int open_draft(struct share *share, int64_t size, struct error *err)
 static int take_in(struct source *contents, int64_t max_size, struct buf *held, int *draft,
                    struct share *space, struct blob *blob, struct error *err)
 {
-    AUTO(release_hash) EVP_MD_CTX *hash = EVP_MD_CTX_new();
-    if (!hash || !EVP_DigestInit_ex(hash, EVP_sha256(), NULL))
-        return error_no_memory(err);
+    auto_hasher struct hasher hasher = {0};
+    if (hasher_begin(&hasher, err) < 0)
+        return -1;
 
     struct span piece;
     int more;
     for (blob->size = 0; (more = source_read(contents, &piece, err)) > 0;) {
-        EVP_DigestUpdate(hash, piece.bytes, piece.len);
+        hasher_add(&hasher, piece.bytes, piece.len);
         if ((blob->size += (int64_t)piece.len) > max_size)
             return error_set(err, ERROR_TOO_LARGE, "it is larger than %jd bytes",
                              (intmax_t)max_size);
@@ -115,9 +113,7 @@ static int take_in(struct source *contents, int64_t max_size, struct buf *held, 
         held->len = 0;
     }
 
-    unsigned char digest[32] = {0};
-    EVP_DigestFinal_ex(hash, digest, NULL);
-    text_hex(digest, sizeof digest, blob->digest);
+    memcpy(blob->digest, hasher_end(&hasher).hex, sizeof blob->digest);
     return more < 0 ? -1 : buf_check(held, "its contents", err);
 }
 

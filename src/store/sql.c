@@ -10,7 +10,7 @@ static sqlite3 *database;
 static struct {
     const char *sql;
     sqlite3_stmt *statement;
-} compiled[256];
+} compiled[1024];
 
 static int fail(int status, struct error *err)
 {

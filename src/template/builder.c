@@ -1,7 +1,7 @@
 #include "template/builder.h"
 
-#include "auth/digest.h"
 #include "base/lock.h"
+#include "http/digest.h"
 
 #include <stdarg.h>
 

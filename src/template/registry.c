@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "egress/fetch.h"
+#include "http/digest.h"
 #include "http/json.h"
 
-#include <openssl/evp.h>
 #include <strings.h>
 
 #define DOCKER_HUB "registry-1.docker.io"
@@ -33,7 +33,7 @@ struct registry {
     struct buf authorization;
     struct fetch fetch;
 
-    EVP_MD_CTX *hash;
+    struct hasher hasher;
     char expected[72]; /* a digest, or empty */
     int64_t left;      /* of the bytes that it may have */
 };
@@ -81,15 +81,11 @@ static int read_checked(struct source *source, struct span *piece, struct error 
     if (result > 0 && (registry->left -= (int64_t)piece->len) < 0)
         return error_set(err, ERROR_INVALID, "the registry sent more than it should have");
     if (result > 0)
-        EVP_DigestUpdate(registry->hash, piece->bytes, piece->len);
+        hasher_add(&registry->hasher, piece->bytes, piece->len);
     if (result != 0 || !registry->expected[0])
         return result;
 
-    unsigned char bytes[32] = {0};
-    char hex[65];
-    EVP_DigestFinal_ex(registry->hash, bytes, NULL);
-    text_hex(bytes, sizeof bytes, hex);
-    if (text_equal(hex, text_after(registry->expected, "sha256:")))
+    if (text_equal(hasher_end(&registry->hasher).hex, text_after(registry->expected, "sha256:")))
         return 0;
     return error_set(err, ERROR_INVALID, "what the registry sent does not match the digest %s",
                      registry->expected);
@@ -103,8 +99,8 @@ struct registry *registry_open(int64_t tenant, const char *image, struct registr
         *registry = (struct registry){{read_checked},    tenant,
                                       deadline,          .login = login,
                                       .scheme = "https", .authorization = BUF(32 * KIB),
-                                      .fetch = FETCH,    .hash = EVP_MD_CTX_new()};
-    if (!registry || !registry->hash) {
+                                      .fetch = FETCH};
+    if (!registry) {
         (void)error_no_memory(err);
         return NULL;
     }
@@ -115,7 +111,7 @@ void registry_close(struct registry *registry)
 {
     fetch_close(&registry->fetch);
     buf_free(&registry->authorization);
-    EVP_MD_CTX_free(registry->hash);
+    hasher_free(&registry->hasher);
     free(registry);
 }
 
@@ -134,7 +130,7 @@ static int get(struct registry *registry, const char *url, struct error *err)
     registry->fetch.wait.deadline = registry->deadline;
     registry->expected[0] = '\0';
     registry->left = JSON_MAX;
-    return EVP_DigestInit_ex(registry->hash, EVP_sha256(), NULL) ? 0 : error_no_memory(err);
+    return hasher_begin(&registry->hasher, err);
 }
 
 static json_t *read_json(struct registry *registry, struct error *err)

@@ -1,11 +1,11 @@
 #include "template/upload.h"
 
-#include "auth/digest.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "store/sign.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "tools/artifacts.h"
 
-#include "auth/digest.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "http/json.h"
 #include "sandbox/mount.h"
 #include "store/sign.h"

@@ -1,5 +1,6 @@
 /* sandbox_read_file. */
 #include "base/text.h"
+#include "http/digest.h"
 #include "http/json.h"
 #include "sandbox/files.h"
 #include "tools/artifacts.h"
@@ -7,13 +8,9 @@
 #include "tools/output.h"
 #include "tools/place.h"
 
-#include <openssl/evp.h>
-
 #define USUAL_LINES 2000
 #define SNIFFED (8 * KIB)
 #define FILE_MAX ((int64_t)(256 * MIB))
-
-DEFINE_RELEASE(release_hash, EVP_MD_CTX *, EVP_MD_CTX_free)
 
 struct excerpt {
     int64_t first, last; /* the lines that are wanted, from 1 */
@@ -43,9 +40,9 @@ static int scan(const struct call *call, const char *path, struct excerpt *excer
 {
     struct download file;
     auto_operation struct operation op = call_operation(call);
-    AUTO(release_hash) EVP_MD_CTX *hash = EVP_MD_CTX_new();
-    if (!hash || !EVP_DigestInit_ex(hash, EVP_sha256(), NULL))
-        return error_no_memory(err);
+    auto_hasher struct hasher hasher = {0};
+    if (hasher_begin(&hasher, err) < 0)
+        return -1;
     if (files_read(&op, path, WHOLE_FILE, &file, err) < 0)
         return -1;
 
@@ -64,15 +61,13 @@ static int scan(const struct call *call, const char *path, struct excerpt *excer
                              "artifact_get_presigned_url",
                              path);
         size_t before = excerpt->text.len;
-        EVP_DigestUpdate(hash, piece.bytes, piece.len);
+        hasher_add(&hasher, piece.bytes, piece.len);
         take_lines(excerpt, piece);
         const struct span taken = {buf_str(&excerpt->text) + before, excerpt->text.len - before};
         if (call_reserve(call, output_cost(taken), err) < 0)
             return -1;
     }
-    unsigned char digest[32] = {0};
-    EVP_DigestFinal_ex(hash, digest, NULL);
-    text_hex(digest, sizeof digest, excerpt->digest);
+    memcpy(excerpt->digest, hasher_end(&hasher).hex, sizeof excerpt->digest);
     return more;
 }
 

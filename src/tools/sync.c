@@ -1,8 +1,8 @@
 #include "tools/sync.h"
 
-#include "auth/digest.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "sandbox/mount.h"
 #include "store/artifacts.h"
 #include "store/notes.h"

@@ -1,6 +1,6 @@
 /* sandbox_write_file and sandbox_edit_file. */
-#include "auth/digest.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "http/json.h"
 #include "sandbox/files.h"
 #include "store/values.h"

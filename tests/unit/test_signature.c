@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "auth/digest.h"
 #include "auth/signature.h"
+#include "http/digest.h"
 
 /* A known answer from E2B's own implementation. */
 #define TOKEN "0tQG31xiMp0IOQfaz9dcwi72L1CPo8e0"

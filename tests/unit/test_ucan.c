@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "auth/digest.h"
 #include "auth/ucan.h"
 #include "base/text.h"
+#include "http/digest.h"
 
 /* Minted by ucanto. USER delegates without expiry to ORACLE, which invokes SERVER until EXPIRY_S.
  */

@@ -2,9 +2,9 @@
 #include "api/e2b/describe.h"
 #include "api/e2b/spec.h"
 #include "api/services.h"
-#include "auth/digest.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "store/attempts.h"
 #include "template/builtin.h"
 

@@ -1,7 +1,7 @@
 /* Requests to the ports of a sandbox. */
 #include "api/services.h"
-#include "auth/digest.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "http/proxy.h"
 #include "sandbox/port.h"
 #include "template/interpreter.h"

@@ -47,10 +47,9 @@ static int unassign(struct request *req, struct error *err)
     json_auto_t *tags = build_read_tags(given, template.name, err);
     if (!tags)
         return -1;
-    for (size_t i = 0; i < json_array_size(tags); i++)
-        if (text_equal(json_string_value(json_array_get(tags, i)), DEFAULT_TAG))
-            return error_set(err, ERROR_INVALID,
-                             "the tag " DEFAULT_TAG " can be moved, but not removed");
+    if (json_lists(tags, DEFAULT_TAG))
+        return error_set(err, ERROR_INVALID,
+                         "the tag " DEFAULT_TAG " can be moved, but not removed");
 
     auto_free char *text = json_dumps(tags, JSON_COMPACT);
     return store_delete_tags(template.id, text, err) < 0 ? -1 : reply_empty(req, 204);

@@ -59,26 +59,6 @@ static int read_folders(const struct request *req, struct selection *selection, 
                : 0;
 }
 
-/* none, all or HOST,... */
-static int read_policy(const char *net, struct selection *selection, struct error *err)
-{
-    if (!net)
-        return 0;
-    if (index_of(net, (const char *[]){"off", "on", "false", "true", "no", "yes", NULL}) >= 0)
-        return error_set(err, ERROR_INVALID, "net must be none, all or a list of hosts, not %s",
-                         net);
-    json_auto_t *allowed = json_array();
-    for (const char *at = net; *at; at += strcspn(at, ","), at += *at == ',')
-        json_array_append_new(allowed, json_stringn(at, strcspn(at, ",")));
-    json_auto_t *network = text_equal(net, "all") ? json_object()
-                           : text_equal(net, "none")
-                               ? json_pack("{sb}", "allow_internet_access", false)
-                               : json_pack("{sO}", "allowOut", allowed);
-    if (!network)
-        return error_no_memory(err);
-    return (selection->policy = policy_read(network, err)) ? 0 : error_wrap(err, "in net");
-}
-
 /* Two agents of one user share no sandbox unless they name the same key. */
 static int read_key(const struct request *req, struct choice *choice, struct error *err)
 {
@@ -130,8 +110,10 @@ int choice_read(const struct request *req, const char *const *others, struct cho
                                     .create = mode,
                                     .tools = request_query(req, "tools")};
     if ((selection->profile && permit_profile(&req->key, selection->profile, err) < 0) ||
-        read_folders(req, selection, err) < 0 ||
-        read_policy(request_query(req, "net"), selection, err) < 0)
+        read_folders(req, selection, err) < 0)
         return -1;
+    const char *net = request_query(req, "net");
+    if (net && !(selection->policy = policy_read_short(net, err)))
+        return error_wrap(err, "in net");
     return read_key(req, choice, err);
 }

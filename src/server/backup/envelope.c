@@ -13,23 +13,22 @@ void envelope_free(struct envelope *envelope)
     envelope->fd = -1; /* libarchive would finish what it was writing */
     if (envelope->archive)
         archive_free(TAKE(envelope->archive));
-    EVP_MD_CTX_free(TAKE(envelope->hash));
+    hasher_free(&envelope->hasher);
     free(TAKE(envelope->buffer));
 }
 
 static int begin(struct envelope *envelope, struct archive *archive, int fd, struct error *err)
 {
-    *envelope = (struct envelope){archive, fd, EVP_MD_CTX_new(), .buffer = malloc(BUFFER_SIZE)};
-    return archive && envelope->hash && envelope->buffer &&
-                   EVP_DigestInit_ex(envelope->hash, EVP_sha256(), NULL)
-               ? 0
-               : error_no_memory(err);
+    *envelope = (struct envelope){archive, fd, .buffer = malloc(BUFFER_SIZE)};
+    return archive && envelope->buffer ? hasher_begin(&envelope->hasher, err)
+                                       : error_no_memory(err);
 }
 
 static void make_trailer(struct envelope *envelope, unsigned char trailer[ENVELOPE_TRAILER])
 {
     memcpy(trailer, trailer_head, sizeof trailer_head);
-    EVP_DigestFinal_ex(envelope->hash, trailer + sizeof trailer_head, NULL);
+    const struct digest digest = hasher_end(&envelope->hasher);
+    memcpy(trailer + sizeof trailer_head, digest.bytes, sizeof digest.bytes);
 }
 
 /* libarchive is told of no failure, since after one in a header it cannot free all its memory. */
@@ -38,7 +37,7 @@ static la_ssize_t put(struct archive *archive, void *context, const void *bytes,
     struct envelope *envelope = context;
     if (envelope->fd < 0 || envelope->failure)
         return (la_ssize_t)len;
-    EVP_DigestUpdate(envelope->hash, bytes, len);
+    hasher_add(&envelope->hasher, bytes, len);
     if (file_write_all(envelope->fd, bytes, len) < 0)
         envelope->failure = errno;
     return (la_ssize_t)len;
@@ -94,7 +93,7 @@ static la_ssize_t get(struct archive *archive, void *context, const void **bytes
         envelope->filled += (size_t)len;
     }
     envelope->given = envelope->filled - ENVELOPE_TRAILER;
-    EVP_DigestUpdate(envelope->hash, envelope->buffer, envelope->given);
+    hasher_add(&envelope->hasher, envelope->buffer, envelope->given);
     *bytes = envelope->buffer;
     return (la_ssize_t)envelope->given;
 }

@@ -4,16 +4,16 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <openssl/evp.h>
 
 #include "base/error.h"
+#include "http/digest.h"
 
 #define ENVELOPE_TRAILER 40
 
 struct envelope {
     struct archive *archive;
     int fd;
-    EVP_MD_CTX *hash;
+    struct hasher hasher;
     int failure; /* the errno of a read or a write */
 
     /* When reading: the last bytes are held back, since they may be the trailer. */

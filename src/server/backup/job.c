@@ -1,13 +1,13 @@
 #include "server/backup/job.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdarg.h>
-#include <sys/resource.h>
 
 #include "base/file.h"
+#include "base/notice.h"
 #include "sandbox/profiles/warden.h"
 #include "server/identity.h"
+#include "server/inherited.h"
 #include "server/options.h"
 
 enum {
@@ -21,13 +21,6 @@ enum {
 static size_t omissions;
 static struct buf omitted = {.limit = OMISSIONS_MAX};
 
-/* Sandboxes choose the names that these lines hold. */
-static void complain(const char *prefix, char *message)
-{
-    text_defuse(message);
-    fprintf(stderr, "hutch: %s%s\n", prefix, message);
-}
-
 void job_omit(const char *format, ...)
 {
     char message[512];
@@ -37,7 +30,8 @@ void job_omit(const char *format, ...)
     va_end(args);
     if (omissions++ >= OMISSIONS_NAMED)
         return;
-    complain("left out ", message);
+    text_defuse(message); /* sandboxes choose the names that it holds */
+    notice("left out %s", message);
     buf_printf(&omitted, "%s\n", message);
 }
 
@@ -69,25 +63,14 @@ static int read_arguments(int argc, char **argv, struct job *job, struct error *
                : identity_find(&job->settings, &job->gateway, err);
 }
 
-/* A descriptor is held for each level of a tree, and for each disk that is read in place. */
-static void prepare_process(void)
-{
-    file_open_standard_streams();
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-    umask(022);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-}
-
 int job_main(int argc, char **argv, const char *usage,
              int (*run)(const struct job *job, struct error *err))
 {
     static struct job job;
     struct error err;
-    prepare_process();
+    inherited_reset();
+    /* A descriptor is held for each level of a tree, and for each disk that is read in place. */
+    inherited_raise_file_limit();
     int result = read_arguments(argc, argv, &job, &err);
     if (result > 0)
         return fputs(usage, stdout) < 0;
@@ -95,9 +78,9 @@ int job_main(int argc, char **argv, const char *usage,
     int status = result < 0 ? EXIT_USAGE : run(&job, &err) < 0 ? EXIT_FAILED : 0;
     warden_dismiss();
     if (status != 0)
-        complain("", err.message);
+        notice("%s", err.message);
     else if (omissions > 0)
-        fprintf(stderr, "hutch: all else is done, but %zu left out\n", omissions);
+        notice("all else is done, but %zu left out", omissions);
     return status == 0 && omissions > 0 ? EXIT_INCOMPLETE : status;
 }
 

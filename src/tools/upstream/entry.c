@@ -144,20 +144,10 @@ static int read_net(struct entry *entry, struct error *err)
     const char *word = json_string_value(net);
     if (!net || (word && text_equal(word, "all")))
         return 0;
-    json_auto_t *hosts = word ? json_array() : json_incref(net);
-    for (const char *rest = word; rest && *rest; rest += *rest == ',') {
-        size_t len = strcspn(rest, ",");
-        json_array_append_new(hosts, json_stringn(rest, len));
-        rest += len;
-    }
-    if (!json_is_array(hosts))
+    if (!word && !json_is_array(net))
         return invalid(err, "\"net\" must be \"none\", \"all\" or an array of hosts");
-    json_auto_t *network = json_array_size(hosts) == 0 || (word && text_equal(word, "none"))
-                               ? json_pack("{sb}", "allow_internet_access", false)
-                               : json_pack("{sO}", "allowOut", hosts);
-    if (!network)
-        return error_no_memory(err);
-    return (entry->policy = policy_read(network, err)) ? 0 : error_wrap(err, "\"net\"");
+    entry->policy = word ? policy_read_short(word, err) : policy_allowing(net, err);
+    return entry->policy ? 0 : error_wrap(err, "\"net\"");
 }
 
 /* One that is not built in belongs to a tenant. */
@@ -252,9 +242,8 @@ static int read_tenants(struct entry *entry, struct error *err)
         entry->tenants = given;
     else if (member_strings(entry->spec, "tenants", JSON_ARRAY, &entry->tenants, err) < 0)
         return invalid(err, "\"tenants\" must be an array of names, or \"*\"");
-    for (size_t i = 0; i < json_array_size(entry->tenants); i++)
-        if (text_equal(json_string_value(json_array_get(entry->tenants, i)), "*"))
-            return invalid(err, "for every tenant, write \"tenants\": \"*\", with no array");
+    if (json_lists(entry->tenants, "*"))
+        return invalid(err, "for every tenant, write \"tenants\": \"*\", with no array");
     return 0;
 }
 

@@ -1,7 +1,7 @@
 #include "tools/upstream/names.h"
 
-#include "auth/digest.h"
 #include "base/text.h"
+#include "http/digest.h"
 #include "tools/upstream/upstream.h"
 
 #define NAME_LEN 128

@@ -103,11 +103,8 @@ static int discover(struct session *session, struct wait wait, struct error *err
     if (!result)
         return -1;
     note_capabilities(session, result);
-    const json_t *versions = json_object_get(result, "supportedVersions");
-    json_auto_t *wanted = json_string(MODERN_VERSION);
-    for (size_t i = 0; i < json_array_size(versions); i++)
-        if (json_equal(json_array_get(versions, i), wanted))
-            return 0;
+    if (json_lists(json_object_get(result, "supportedVersions"), MODERN_VERSION))
+        return 0;
     return error_set(err, ERROR_INVALID, "it does not speak the revision " MODERN_VERSION);
 }
 

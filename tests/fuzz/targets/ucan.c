@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "auth/car.h"
-#include "auth/digest.h"
 #include "auth/ucan.h"
+#include "http/digest.h"
 
 /* The corpus has one chain with good signatures: from USER by way of ORACLE. */
 #define USER "did:key:z6Mkk5J8Z1wDwSrL6goQ97hWkqq3wp5YeBzPWXiLaKxs9krK"

@@ -4,11 +4,11 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "auth/digest.h"
 #include "base/random.h"
 #include "base/ration.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "http/digest.h"
 #include "sandbox/journal.h"
 #include "sandbox/profiles/e2b/envd.h"
 #include "sandbox/profiles/e2b/keeper.h"

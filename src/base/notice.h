@@ -1,4 +1,4 @@
-/* What hutch itself has to say, on standard error. */
+/* What a command has to say to the person who ran it, on standard error. */
 #pragma once
 
 #include "base/util.h"

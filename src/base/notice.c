@@ -1,4 +1,4 @@
-#include "cli/notice.h"
+#include "base/notice.h"
 
 #include <stdarg.h>
 
