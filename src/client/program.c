@@ -114,44 +114,41 @@ int program_run(struct client *client, const struct remote *box, const struct pr
 }
 
 /* Calls a method on the program. Takes over `value`, which may be NULL, as the member `name`. */
-static int control(struct client *client, const struct program *program, struct rpc rpc,
+static int control(struct client *client, const struct program *program, const char *path,
                    const char *name, json_t *value, struct error *err)
 {
-    rpc.box = program->box;
-    rpc.timeout_ms = rpc.timeout_ms ? rpc.timeout_ms : CONTROL_TIMEOUT_MS;
+    const struct rpc rpc = {.box = program->box, .path = path, .timeout_ms = CONTROL_TIMEOUT_MS};
     json_auto_t *request =
         call_pack(err, "{s:{s:I}, s:o*}", "process", "pid", program->pid, name, value);
     return request ? rpc_call(client, &rpc, request, NULL, err) : -1;
 }
 
+/* Written by hand, since all of a command's input passes through here. */
 int program_write(struct client *client, const struct program *program, const void *bytes,
                   size_t len, struct error *err)
 {
-    auto_buf struct buf encoded = BUF(8 * MIB);
-    text_add_base64(&encoded, bytes, len);
-    if (buf_check(&encoded, "the input", err) < 0)
-        return -1;
-    json_t *input =
-        call_pack(err, "{s:s}", program->has_terminal ? "pty" : "stdin", buf_str(&encoded));
-    const struct rpc rpc = {.path = SERVICE "SendInput", .timeout_ms = NEVER};
-    return input ? control(client, program, rpc, "input", input, err) : -1;
+    auto_buf struct buf message = BUF(8 * MIB);
+    buf_printf(&message, "{\"process\":{\"pid\":%jd},\"input\":{\"%s\":\"", (intmax_t)program->pid,
+               program->has_terminal ? "pty" : "stdin");
+    text_add_base64(&message, bytes, len);
+    buf_add_str(&message, "\"}}");
+    const struct rpc rpc = {.box = program->box, .path = SERVICE "SendInput", .timeout_ms = NEVER};
+    return buf_check(&message, "the input", err) < 0 ? -1 : rpc_send(client, &rpc, &message, err);
 }
 
 int program_close_input(struct client *client, const struct program *program, struct error *err)
 {
-    return control(client, program, (struct rpc){.path = SERVICE "CloseStdin"}, "", NULL, err);
+    return control(client, program, SERVICE "CloseStdin", "", NULL, err);
 }
 
 int program_signal(struct client *client, const struct program *program, int number,
                    struct error *err)
 {
-    return control(client, program, (struct rpc){.path = SERVICE "SendSignal"}, "signal",
-                   json_integer(number), err);
+    return control(client, program, SERVICE "SendSignal", "signal", json_integer(number), err);
 }
 
 int program_resize(struct client *client, const struct program *program, struct winsize size,
                    struct error *err)
 {
-    return control(client, program, (struct rpc){.path = SERVICE "Update"}, "pty",
-                   describe_terminal(size), err);
+    return control(client, program, SERVICE "Update", "pty", describe_terminal(size), err);
 }

@@ -77,6 +77,18 @@ int rpc_call(struct client *client, const struct rpc *rpc, const json_t *message
     return call_send(client, request, message, reply, err) < 0 ? explain(client, rpc->box, err) : 0;
 }
 
+int rpc_send(struct client *client, const struct rpc *rpc, const struct buf *message,
+             struct error *err)
+{
+    struct routing routing;
+    struct client_request request;
+    if (route(rpc, &routing, &request, err) < 0)
+        return -1;
+    request.content_type = "application/json";
+    request.body = message;
+    return call_send(client, request, NULL, NULL, err) < 0 ? explain(client, rpc->box, err) : 0;
+}
+
 int rpc_open(struct client *client, const struct rpc *rpc, const json_t *message, struct error *err)
 {
     struct routing routing;

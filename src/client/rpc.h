@@ -15,6 +15,10 @@ struct rpc {
 int rpc_call(struct client *client, const struct rpc *rpc, const json_t *message, json_t **reply,
              struct error *err);
 
+/* The same for a message that is text already, and a reply that does not matter. */
+int rpc_send(struct client *client, const struct rpc *rpc, const struct buf *message,
+             struct error *err);
+
 /* Starts a call whose reply is a stream. */
 int rpc_open(struct client *client, const struct rpc *rpc, const json_t *message,
              struct error *err);
