@@ -35,7 +35,7 @@ static int create(struct call *call, struct error *err)
         return error_set(err, ERROR_INVALID, "\"lifetime_s\" must be from 1 to %jd",
                          (intmax_t)most_s);
     if (call_await_base(call, err) < 0 ||
-        workspace_create(&call->visit, call_string(call, "template"), lifetime_s, err) < 0)
+        workspace_create(&call->visit, call_nonempty(call, "template"), lifetime_s, err) < 0)
         return -1;
     if (artifacts_exist(call->caller->selection.tenant, call->caller->selection.key) &&
         !call->caller->selection.folders)

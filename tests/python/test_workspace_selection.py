@@ -88,6 +88,13 @@ def test_an_unknown_template_leaves_the_key_free(agent):
     assert agent.sh("echo fine") == "fine"
 
 
+def test_an_empty_template_is_none(agent):
+    """Models that must fill in every argument send "" for those that they do not want."""
+    agent = agent.with_query(create="explicit")
+    agent.ok("sandbox_create", template="")
+    assert agent.sh("echo fine") == "fine"
+
+
 def test_explicit_needs_a_create_and_refuses_a_second(agent):
     agent = agent.with_query(create="explicit")
     assert "sandbox_create" in agent.refused("sandbox_run", "no_sandbox", code="true")
