@@ -1,13 +1,14 @@
 """Waiting for a condition rather than for a fixed time."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
 
-# Generous, because sanitizers and emulators are slow. Only a failing test waits this long.
-PATIENCE_S = 30.0
+# Only a failing test waits this long. Sanitizers make everything several times slower.
+PATIENCE_S = 90.0 if "ASAN_OPTIONS" in os.environ else 30.0
 
 
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE_S) -> T:
