@@ -83,6 +83,18 @@ int store_each_needed(stored_visitor *visit, void *context, struct error *err)
     return result < 0 ? -1 : each_image_layer(visit, context, err);
 }
 
+int store_measure(int64_t *bytes, struct error *err)
+{
+    auto_rows struct rows rows =
+        sql_query("SELECT page_count * page_size + (SELECT coalesce(sum(size), 0) FROM blobs) "
+                  "FROM pragma_page_count, pragma_page_size",
+                  "");
+    if (sql_step(&rows, err) < 0)
+        return -1;
+    *bytes += sql_int(&rows, 0);
+    return 0;
+}
+
 int store_each_object(object_visitor *visit, void *context, struct error *err)
 {
     auto_rows struct rows rows = sql_query("SELECT object, is_remote, size FROM blobs", "");

@@ -24,6 +24,9 @@ typedef int stored_visitor(enum stored_kind kind, const char *name, void *contex
                            struct error *err);
 int store_each_needed(stored_visitor *visit, void *context, struct error *err);
 
+/* Adds the sizes of the copy and of its blobs to `bytes`. */
+int store_measure(int64_t *bytes, struct error *err);
+
 /* Visits the contents of each blob, fetching those in S3. `file` is -1 for one that is lost. */
 typedef int object_visitor(const char *name, int file, void *context, struct error *err);
 int store_each_object(object_visitor *visit, void *context, struct error *err);

@@ -117,8 +117,10 @@ static int check_room(const struct warden *warden, const char *id, struct error 
         return 0;
     if (disk_measure(warden, id, &bytes, err) < 0)
         return -1;
+    if (bytes == INT64_MAX)
+        return error_set(err, ERROR_INVALID, "its folders are nested too deep to measure");
     struct warden with_copy = *warden;
-    with_copy.reserve_mb += bytes == INT64_MAX ? 0 : bytes / (int64_t)MIB;
+    with_copy.reserve_mb += bytes / (int64_t)MIB;
     return pool_check_room(&with_copy, err) < 0 ? error_wrap(err, "making room for a copy") : 0;
 }
 

@@ -10,7 +10,7 @@ from e2b import Sandbox
 from server import Server
 
 pytest.register_assert_rewrite(
-    "helpers", "upstream_fixtures", "volume_fixtures", "workspace_fixtures"
+    "cli_fixtures", "helpers", "upstream_fixtures", "volume_fixtures", "workspace_fixtures"
 )
 
 from helpers import create, envd_of, idle_footprint, output, tenant, wait_for_footprint  # noqa: E402

@@ -426,6 +426,14 @@ def test_a_disk_that_cannot_be_copied_does_not_cost_the_others_their_backup(make
     assert output(resumed(api, plain), "cat ~/note") == "kept"
 
 
+def test_a_volume_that_cannot_be_measured_is_not_copied(make_server):
+    server = make_server(storage=DRIVERS["directory"])
+    volume = RawVolume(server.api)
+    volume.put("/d" * 600, b"of any size", force="true").expect(201)
+    done = run(server, "backup", "-", status=3)
+    assert f"left out the disk {volume.id}: its folders are nested too deep" in done.stderr
+
+
 def test_no_size_or_time_of_a_file_holds_up_a_backup_or_its_restore(own, make_server):
     box, envd = create(own.api, autoPause=True)
     make = """
@@ -437,13 +445,63 @@ def test_no_size_or_time_of_a_file_holds_up_a_backup_or_its_restore(own, make_se
         for name, time in {"first": -(2**63), "last": 2**63 - 1}.items():
             open(name, "w").close()
             os.utime(name, (time, time))
+        os.setxattr("last", b"user." + b"\\xff" * 250, b"")
     """
     output(envd, python_command(make))
     with small_layers(own):
         done = run(own, "backup", "-", status=3)
     assert f"left out a file of more than 15 TiB, disks/{box}/home/user/vast" in done.stderr
+    assert f"attribute with too long a name, of disks/{box}/home/user/last" in done.stderr
     envd = resumed(restored(make_server(start=False), done.stdout, status=3).api, box)
     assert output(envd, "cd; ls; tail -c 3 large").split() == ["first", "large", "last", "end"]
+
+
+def test_what_ext4_has_no_room_for_is_named_and_the_rest_is_restored(own, make_server, tmp_path):
+    box, envd = create(own.api, autoPause=True)
+    make = """
+        import os, struct
+        os.chdir("/home/user")
+        for name in "shared", "noted", "crowded", "linked":
+            open(name, "w").close()
+        def share(name, count):
+            entries = [(1, 6, -1), *((2, 6, id) for id in range(count)), (4, 0, -1), (16, 6, -1)]
+            acl = b"".join(struct.pack("<HHi", *each) for each in [*entries, (32, 4, -1)])
+            os.setxattr(name, "system.posix_acl_access", struct.pack("<I", 2) + acl)
+        share("shared", 1000)
+        os.setxattr("noted", "user.overlay.note", bytes(8192))
+        for number in range(100):
+            os.setxattr("crowded", f"user.{number}", bytes(64))
+        share("crowded", 100)
+        os.mkdir("links")
+        for number in range(65000):
+            os.link("linked", f"links/{number}")
+    """
+    output(envd, python_command(make))
+    with small_layers(own):
+        backup = back_up(own)
+
+    new, image = make_server(start=False, storage=DRIVERS["directory"]), tmp_path / "disk.img"
+    subprocess.run(["mkfs.ext4", "-q", image, "1G"], check=True, stdout=subprocess.DEVNULL)
+    on_ext4 = f"""
+        mount -o loop {image} {new.state}; "$@" || echo $?
+        cd {new.state}/disks/{box}/upper/home/user; stat -c %a shared crowded; ls links | wc -l
+    """
+    words = ["unshare", "--mount", "sh", "-ec", on_ext4, "sh", *command(new, "restore", "-")]
+    done = subprocess.run(words, input=backup, capture_output=True, timeout=PATIENCE_S, check=True)
+    status, shared, crowded, links = done.stdout.decode().split()
+    assert (status, shared, crowded) == ("3", "600", "664")
+    assert int(links) >= 64999
+    for what in b"attribute system.posix_acl_access", b"attribute user.overlay.note", b"hard link":
+        assert what in done.stderr
+
+
+def test_the_manifest_counts_artifacts(own):
+    def data_mb():
+        return json.loads(members(back_up(own))["manifest.json"])["data_mb"]
+
+    before = data_mb()
+    upload(Agent(own.api), "/workspace/data/large", os.urandom(3 * MIB)).expect(200)
+    assert data_mb() - before in (3, 4)
 
 
 def test_no_lease_in_a_volume_holds_up_a_backup(make_server):
@@ -525,6 +583,7 @@ def test_a_damaged_backup_is_refused_and_leaves_nothing(backup, target, damage):
         ({"architecture": "riscv64"}, "are for riscv64"),
         ({"disks_mb": 4000}, "set storage.pool_gb to at least 6"),
         ({"layers_mb": 2**39}, "the backup needs at least"),
+        ({"data_mb": 2**39}, "the backup needs at least"),
     ],
 )
 def test_a_backup_that_cannot_work_here_is_refused_by_name(backup, target, changes, reason):

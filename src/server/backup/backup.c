@@ -164,9 +164,11 @@ static int open_files(const struct tree *tree, struct error *err)
     return root < 0 ? error_system(err, "opening %s/%s", folder_of(tree), tree->name) : root;
 }
 
-static int write_manifest(struct backup *backup, struct error *err)
+static int write_manifest(struct backup *backup, struct clerk *clerk, struct error *err)
 {
-    int64_t disks = 0, layers = 0;
+    int64_t data, disks = 0, layers = 0;
+    if (clerk_measure(clerk, &data, err) < 0)
+        return -1;
     const struct tree *tree;
     for (size_t i = 0; (tree = tree_at(backup, i)); i++) {
         if (tree->pin < 0)
@@ -176,8 +178,8 @@ static int write_manifest(struct backup *backup, struct error *err)
             return error_wrap(err, "measuring %s", tree->name);
     }
     const int64_t mib = (int64_t)MIB;
-    const struct backup_manifest manifest = {backup->job->is_rootless, howmany(disks, mib),
-                                             howmany(layers, mib)};
+    const struct backup_manifest manifest = {backup->job->is_rootless, howmany(data, mib),
+                                             howmany(disks, mib), howmany(layers, mib)};
     return backup_manifest_write(&backup->envelope, &manifest, err);
 }
 
@@ -220,7 +222,7 @@ static int write_all(struct backup *backup, int fd, struct error *err)
 {
     auto_clerk struct clerk clerk = NO_CLERK;
     if (capture(backup, &clerk, err) < 0 || envelope_create(&backup->envelope, fd, err) < 0 ||
-        write_manifest(backup, err) < 0 || write_settings(backup, err) < 0 ||
+        write_manifest(backup, &clerk, err) < 0 || write_settings(backup, err) < 0 ||
         clerk_each_file(&clerk, write_data, &backup->envelope, err) < 0 ||
         write_trees(backup, err) < 0 ||
         (*job_omissions() &&

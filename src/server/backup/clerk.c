@@ -12,6 +12,7 @@
 
 enum message_type {
     MESSAGE_NEEDED,
+    MESSAGE_SIZE, /* of data/, between the lists */
     MESSAGE_FILE, /* a descriptor follows, and then the clerk waits for a byte */
     MESSAGE_LOST,
     MESSAGE_END, /* of either list */
@@ -57,18 +58,48 @@ static int offer_object(const char *name, int file, void *link, struct error *er
     return offer(*(int *)link, path, file, err);
 }
 
+struct upload_walk {
+    int (*visit)(void *context, const char *path, struct error *err);
+    void *context;
+};
+
 /* They are a cache, which no row names. Those that start with a dot are still arriving. */
-static int offer_uploads(enum stored_kind kind, const char *tenant, void *link, struct error *err)
+static int walk_uploads(enum stored_kind kind, const char *tenant, void *context, struct error *err)
 {
+    const struct upload_walk *walk = context;
     char path[PATH_MAX];
     text_format(path, sizeof path, "uploads/%s", tenant);
     auto_dir DIR *listing = kind == STORED_TENANT ? opendir(path) : NULL;
     for (const char *name; listing && (name = file_next_name(listing));) {
         text_format(path, sizeof path, "uploads/%s/%s", tenant, name);
-        if (name[0] != '.' && offer_if_present(*(int *)link, path, err) < 0)
+        if (name[0] != '.' && walk->visit(walk->context, path, err) < 0)
             return -1;
     }
     return 0;
+}
+
+static int offer_upload(void *link, const char *path, struct error *err)
+{
+    return offer_if_present(*(int *)link, path, err);
+}
+
+static int measure_upload(void *bytes, const char *path, struct error *err)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        *(int64_t *)bytes += status.st_size;
+    return 0;
+}
+
+static int say_size(int link, struct error *err)
+{
+    int64_t bytes = 0;
+    if (store_measure(&bytes, err) < 0 ||
+        store_each_needed(walk_uploads, &(struct upload_walk){measure_upload, &bytes}, err) < 0)
+        return -1;
+    char text[24];
+    text_format(text, sizeof text, "%jd", (intmax_t)bytes);
+    return say(link, MESSAGE_SIZE, 0, text, err);
 }
 
 static int say_needed(enum stored_kind kind, const char *name, void *link, struct error *err)
@@ -80,7 +111,7 @@ static int offer_all(int link, struct error *err)
 {
     static const char *const keys[] = {"master.key", "default.key", "operator.key"};
     if (store_each_object(offer_object, &link, err) < 0 ||
-        store_each_needed(offer_uploads, &link, err) < 0)
+        store_each_needed(walk_uploads, &(struct upload_walk){offer_upload, &link}, err) < 0)
         return -1;
     for (size_t i = 0; i < COUNT(keys); i++)
         if (offer_if_present(link, keys[i], err) < 0)
@@ -107,7 +138,7 @@ static int work(const struct job *job, int link, struct error *err)
     curl_global_init(CURL_GLOBAL_DEFAULT);
     if ((use_s3 && s3_prepare(s3, err) < 0) || store_begin_backup(use_s3, err) < 0 ||
         store_each_needed(say_needed, &link, err) < 0 || say(link, MESSAGE_END, 0, "", err) < 0 ||
-        offer_all(link, err) < 0) {
+        say_size(link, err) < 0 || offer_all(link, err) < 0) {
         store_abandon_backup();
         return -1;
     }
@@ -156,6 +187,15 @@ int clerk_each_needed(struct clerk *clerk, stored_visitor *visit, void *context,
             return -1;
     }
     return result;
+}
+
+int clerk_measure(struct clerk *clerk, int64_t *bytes, struct error *err)
+{
+    struct message message;
+    if (hear(clerk, &message, err) < 0)
+        return -1;
+    *bytes = strtoll(message.text, NULL, 10);
+    return 0;
 }
 
 int clerk_each_file(struct clerk *clerk, object_visitor *visit, void *context, struct error *err)

@@ -19,7 +19,10 @@ int clerk_start(struct clerk *clerk, const struct job *job, int data, struct err
 /* First, what that copy needs outside data/. The names are fit for the warden. */
 int clerk_each_needed(struct clerk *clerk, stored_visitor *visit, void *context, struct error *err);
 
-/* Then the files of data/, each by its path there. `file` is -1 for one that is lost. */
+/* Then the size of what is in data/. */
+int clerk_measure(struct clerk *clerk, int64_t *bytes, struct error *err);
+
+/* Last, the files of data/, each by its path there. `file` is -1 for one that is lost. */
 int clerk_each_file(struct clerk *clerk, object_visitor *visit, void *context, struct error *err);
 
 void clerk_dismiss(struct clerk *clerk);

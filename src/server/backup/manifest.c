@@ -16,10 +16,10 @@ int backup_manifest_write(struct envelope *envelope, const struct backup_manifes
     struct utsname host;
     uname(&host);
     json_auto_t *object =
-        json_pack("{si ss sI sI ss sb sI sI}", "format", BACKUP_FORMAT, "release", HUTCH_VERSION,
+        json_pack("{si ss sI sI ss sb sI sI sI}", "format", BACKUP_FORMAT, "release", HUTCH_VERSION,
                   "schema", store_schema_version(), "created_ms", clock_now_ms(), "architecture",
-                  host.machine, "rootless", manifest->is_rootless, "disks_mb", manifest->disks_mb,
-                  "layers_mb", manifest->layers_mb);
+                  host.machine, "rootless", manifest->is_rootless, "data_mb", manifest->data_mb,
+                  "disks_mb", manifest->disks_mb, "layers_mb", manifest->layers_mb);
     auto_free char *text = json_dumps(object, JSON_INDENT(2));
     return text ? pack_text(envelope, text, BACKUP_MANIFEST, err) : error_no_memory(err);
 }
@@ -35,6 +35,11 @@ static json_t *load(struct envelope *envelope)
     return len < 0 ? NULL : json_loadb(text, (size_t)len, 0, NULL);
 }
 
+static bool is_size(int64_t mb)
+{
+    return mb >= 0 && mb <= SIZE_MAX_MB;
+}
+
 int backup_manifest_read(struct envelope *envelope, struct backup_manifest *manifest,
                          struct error *err)
 {
@@ -48,11 +53,11 @@ int backup_manifest_read(struct envelope *envelope, struct backup_manifest *mani
     if (format > BACKUP_FORMAT || schema > store_schema_version())
         return error_set(err, ERROR_UNSUPPORTED,
                          "the backup was made by a newer hutch (%.40s): upgrade this one", release);
-    if (json_unpack(object, "{ss sb sI sI}", "architecture", &architecture, "rootless",
-                    &is_rootless, "disks_mb", &manifest->disks_mb, "layers_mb",
-                    &manifest->layers_mb) < 0 ||
-        MIN(manifest->disks_mb, manifest->layers_mb) < 0 ||
-        MAX(manifest->disks_mb, manifest->layers_mb) > SIZE_MAX_MB)
+    if (json_unpack(object, "{ss sb sI sI sI}", "architecture", &architecture, "rootless",
+                    &is_rootless, "data_mb", &manifest->data_mb, "disks_mb", &manifest->disks_mb,
+                    "layers_mb", &manifest->layers_mb) < 0 ||
+        !is_size(manifest->data_mb) || !is_size(manifest->disks_mb) ||
+        !is_size(manifest->layers_mb))
         return envelope_read_failed(envelope, err);
     manifest->is_rootless = is_rootless;
 

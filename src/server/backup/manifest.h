@@ -6,6 +6,7 @@
 
 struct backup_manifest {
     bool is_rootless;
+    int64_t data_mb;
     int64_t disks_mb;
     int64_t layers_mb;
 };

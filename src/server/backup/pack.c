@@ -12,6 +12,10 @@
 #define HOLE_STEP (1024 * MIB)
 #define ATTRIBUTES_MAX (256 * KIB) /* libarchive reads no header of more than 1 MiB */
 
+/* libarchive 3.8 may refuse a header with a longer name, or an earlier time, that 3.6 wrote. */
+#define ESCAPED_NAME_MAX 480
+#define EARLIEST_TIME (INT64_MIN / 2)
+
 /* A hole costs its maker nothing, yet one of exabytes takes minutes to pass over, and ext4 would
  * refuse it on a restore. */
 #define FILE_MAX_TIB 15
@@ -114,6 +118,14 @@ static bool is_kept(const char *attribute, bool is_root)
            !(is_root && strstr(attribute, ".overlay.origin"));
 }
 
+static size_t escaped_len(const char *name)
+{
+    size_t len = 0;
+    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
+        len += *c <= ' ' || *c > '~' || *c == '%' || *c == '=' ? 3 : 1;
+    return len;
+}
+
 static int note_attributes(const struct walk *walk, struct archive_entry *entry, int node,
                            struct error *err)
 {
@@ -128,6 +140,10 @@ static int note_attributes(const struct walk *walk, struct archive_entry *entry,
     for (ssize_t at = 0; at < len; at += (ssize_t)strlen(names + at) + 1) {
         if (!is_kept(names + at, !walk->path[walk->root_len]))
             continue;
+        if (escaped_len(names + at) > ESCAPED_NAME_MAX) {
+            job_omit("an attribute with too long a name, of %s", walk->path);
+            continue;
+        }
         ssize_t size = getxattr(path.text, names + at, value, sizeof value);
         if (size < 0)
             return error_system(err, "reading its attribute %s", names + at);
@@ -161,6 +177,8 @@ static int put_node(struct walk *walk, int node, const struct stat *status, stru
     if (!entry)
         return error_no_memory(err);
     archive_entry_copy_stat(entry, status);
+    if (status->st_mtime < EARLIEST_TIME)
+        archive_entry_set_mtime(entry, EARLIEST_TIME, 0);
     archive_entry_unset_atime(entry);
     archive_entry_unset_ctime(entry);
     archive_entry_copy_pathname(entry, walk->path);

@@ -83,13 +83,14 @@ static int open_storage(struct restore *restore, struct error *err)
     if (fstatvfs(restore->state.dir, &host) < 0)
         return error_system(err, "examining the state directory");
     const int64_t free_mb = (int64_t)(host.f_bavail * host.f_frsize / MIB);
-    const int64_t needed_mb =
-        restore->manifest.layers_mb + (pool_mb ? 0 : restore->manifest.disks_mb) + HOST_RESERVE_MB;
+    const int64_t needed_mb = restore->manifest.data_mb + restore->manifest.layers_mb +
+                              (pool_mb ? 0 : restore->manifest.disks_mb) + HOST_RESERVE_MB;
     if (free_mb < needed_mb)
         return error_set(err, ERROR_NO_SPACE,
                          "the backup needs at least %" PRId64 " MiB, and the host has %" PRId64
-                         " MiB free: free some, or choose another disk with --state",
-                         needed_mb, free_mb);
+                         " MiB free%s: free some, %sor choose another disk with --state",
+                         needed_mb, free_mb, pool_mb ? " beside the pool" : "",
+                         pool_mb > least_gb * 1024 ? "lower storage.pool_gb, " : "");
     return 0;
 }
 

@@ -37,20 +37,34 @@ static int misplaced(struct archive_entry *entry, struct error *err)
                      archive_entry_pathname(entry));
 }
 
-/* btrfs has room for more of them than ext4. */
-static int set_attributes(struct archive_entry *entry, const char *path, struct error *err)
+#define ACCESS_ACL "system.posix_acl_access"
+
+/* Whether the kernel acts on it. */
+static bool is_vital(const char *attribute)
+{
+    return !text_after(attribute, "user.") || text_after(attribute, "user.overlay.");
+}
+
+/* btrfs has room for more of them than ext4, and one file must not cost everyone their restore. */
+static int set_attributes(struct archive_entry *entry, const char *path, bool vital,
+                          struct error *err)
 {
     const char *name;
     const void *value;
     size_t size;
     archive_entry_xattr_reset(entry);
     while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK) {
-        if (setxattr(path, name, value, size, 0) == 0)
+        if (is_vital(name) != vital || setxattr(path, name, value, size, 0) == 0)
             continue;
-        if (!text_after(name, "user.") || text_after(name, "user.overlay."))
+        if (vital && errno != ENOSPC && errno != E2BIG)
             return error_system(err, "setting its attribute %s", name);
         job_omit("the attribute %s (%s) of %s", name, strerror(errno),
                  archive_entry_pathname(entry));
+
+        /* The mode's bits for the group were the ACL's mask, and it may have shut some out. */
+        if (text_equal(name, ACCESS_ACL) &&
+            chmod(path, archive_entry_perm(entry) & ~(mode_t)(S_IRWXG | S_IRWXO)) < 0)
+            return error_system(err, "closing it to all but its owner");
     }
     return 0;
 }
@@ -67,7 +81,9 @@ static int set_status(struct archive_entry *entry, int node, struct error *err)
          chmod(path.text, archive_entry_perm(entry)) < 0) ||
         utimensat(AT_FDCWD, path.text, (const struct timespec[]){modified, modified}, 0) < 0)
         return error_system(err, "setting its owner, mode and time");
-    return set_attributes(entry, path.text, err);
+    return set_attributes(entry, path.text, true, err) < 0
+               ? -1
+               : set_attributes(entry, path.text, false, err);
 }
 
 static int fill(struct envelope *envelope, struct archive_entry *entry, int file, struct error *err)
@@ -124,9 +140,12 @@ static int make_hard_link(const struct unpacking *tree, struct archive_entry *en
     if (!path)
         return misplaced(entry, err);
     auto_fd int first = file_open_beneath(root->dir, path, O_PATH | O_NOFOLLOW, 0);
-    if (first < 0 || linkat(AT_FDCWD, file_fd_path(first, NULL).text, top_of(tree)->dir, name,
-                            AT_SYMLINK_FOLLOW) < 0)
+    if (first >= 0 && linkat(AT_FDCWD, file_fd_path(first, NULL).text, top_of(tree)->dir, name,
+                             AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    if (errno != EMLINK)
         return error_system(err, "linking it");
+    job_omit("a hard link, of which there are too many, %s", archive_entry_pathname(entry));
     return 0;
 }
 
