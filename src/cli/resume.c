@@ -26,7 +26,8 @@ static const struct cli_option options[] = {
 const struct command resume_command = {
     .name = "resume",
     .summary = "Resume paused sandboxes",
-    .details = "One that is running already will live for at least the timeout.",
+    .details = "With no --timeout it lives for the server's default, whatever time it had left.\n"
+               "One that is running already will live for at least the timeout.",
     .syntax = {.operands = "ID...",
                .min_operands = 1,
                .max_operands = ARGS_MANY,

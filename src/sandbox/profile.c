@@ -83,8 +83,8 @@ int profile_require(const struct profile *profile, unsigned features, struct err
 {
     for (const struct feature_name *each = feature_names; each->name; each++)
         if (features & each->feature & ~profile->features)
-            return error_set(err, ERROR_INVALID, "the profile %s cannot %s", profile->name,
-                             each->verb);
+            return error_set(err, ERROR_INVALID, "the profile %s cannot %s%s", profile->name,
+                             each->verb, profile->weaknesses ? " here: see `hutch doctor`" : "");
     return 0;
 }
 

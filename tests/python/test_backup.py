@@ -529,6 +529,7 @@ def test_a_backup_replaces_no_file_and_leaves_none_if_it_fails(source, tmp_path)
     (tmp_path / "taken").write_text("earlier")
     assert "exists already" in run(source, "backup", tmp_path / "taken", status=1).stderr
     assert (tmp_path / "taken").read_text() == "earlier"
+    assert "is a folder" in run(source, "backup", tmp_path, status=1).stderr
 
     small = 'mount -t tmpfs -o size=1m tmpfs "$0"; "$@"; echo $? $(ls -A "$0")'
     words = ["unshare", "--mount", "sh", "-c", small, tmp_path]

@@ -35,6 +35,16 @@ def scratch():
         yield Path(name)
 
 
+def dead_links(manual):
+    links = [
+        page.parent / target
+        for page in manual.rglob("*.md")
+        for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text())
+    ]
+    assert links
+    return [link for link in links if not link.exists()]
+
+
 def by_cmake(scratch):
     prefix = scratch / "prefix"
     run("cmake", "--install", BUILD, "--prefix", prefix, "--component", "Unspecified")
@@ -46,6 +56,7 @@ def by_cmake(scratch):
         f'"{prefix}/libexec/hutch/hutch-warden"'
         in (prefix / "share/hutch/hutch-warden.apparmor").read_text()
     )
+    assert dead_links(prefix / "share/doc/hutch") == []
     return prefix
 
 

@@ -44,6 +44,8 @@ int output_open(const char *path, struct error *err)
     struct stat status;
     if (!path)
         return take_standard_output(err);
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_set(err, ERROR_INVALID, "%s is a folder: name a new file in it", path);
     if (lstat(path, &status) == 0)
         return name_is_taken(path, err);
 
