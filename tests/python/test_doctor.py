@@ -19,9 +19,9 @@ OWN_NAMESPACES = ["unshare", "--user", "--map-current-user", "--keep-caps", "--m
 
 # As under AppArmor's restriction, a user namespace can be made, and nothing can be done in it.
 LIKE_UBUNTU = """
-    echo 0 >/proc/sys/user/max_mnt_namespaces
     cd /proc/sys/kernel; boot_id=$(cat random/boot_id); mount -t tmpfs none .; cd "$PWD"
     mkdir random; echo $boot_id >random/boot_id; echo 1 >apparmor_restrict_unprivileged_userns
+    echo 0 >/proc/sys/user/max_mnt_namespaces
 """
 
 NO_MKFS = "mount --bind /bin/false $(PATH=/usr/sbin:/sbin:$PATH command -v mkfs.btrfs)"
