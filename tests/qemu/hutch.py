@@ -49,10 +49,10 @@ class Hutch:
     def env(self):
         return {"E2B_DOMAIN": f"localhost:{self.machine.port}"}
 
-    def start(self):
+    def start(self, launcher=""):
         run = self.terminal.run
         variables = " ".join(f"{name}={value}" for name, value in self.environment.items())
-        run(f"{variables} hutch {self.serve} >>{self.log} 2>&1 &")
+        run(f"{variables} {launcher} hutch {self.serve} >>{self.log} 2>&1 &")
         self.pid = int(run("echo $!"))
         wait_for(self._ready, "hutch to be ready", PATIENCE_S)
         self.warden_pid = int(run(f"pgrep --parent {self.pid} --exact hutch-warden"))

@@ -3,6 +3,7 @@
 import os
 
 from e2b import PtySize
+from hutch import only_rootful
 from raw import Client
 from terminal import PATIENCE_S
 from waiting import wait_for
@@ -24,6 +25,15 @@ def test_gateway_stays_in_the_login_session_and_the_rest_get_a_scope(machine, hu
 
 def test_command_sees_nothing_of_the_hosts_cgroups(sandbox):
     assert sandbox.commands.run("cat /proc/self/cgroup").stdout == "0::/\n"
+
+
+@only_rootful
+def test_core_dumps_are_kept_from_the_host_under_sudos_limit(hutch):
+    """Root in a container, where the other tests may run, cannot raise a hard limit."""
+    hutch.stop()
+    hutch.start("prlimit --core=0:0")
+    limits = hutch.create().commands.run("prlimit --core --raw --noheadings --output SOFT,HARD")
+    assert limits.stdout == "1 1\n"
 
 
 def test_terminal_has_its_size_and_takes_input(sandbox):
