@@ -123,7 +123,11 @@ def tracker(agent):
 
 def test_nothing_is_missed_if_the_watcher_is_killed(agent):
     agent.sh("echo old | tee changed deleted")
-    agent.sh(f"echo new > changed; rm deleted; sudo kill -9 {tracker(agent)}")
+    pid = tracker(agent)
+    agent.sh(f"""
+        echo new > changed; rm deleted; sudo kill -9 {pid}
+        while [ -e /proc/{pid} ]; do sleep 0.01; done
+    """)
     assert kept(agent) == cids({"/changed": b"new\n"})
     agent.sh("echo newer > changed")
     assert kept(agent) == cids({"/changed": b"newer\n"})
