@@ -5,6 +5,7 @@ import os
 import pytest
 import soak
 from server import Server
+from waiting import IS_SANITIZED
 
 CYCLES = int(os.environ.get("HUTCH_TEST_CYCLES", 200))
 
@@ -14,5 +15,5 @@ def test_cycles_of_create_run_and_kill_leave_memory_and_descriptors_flat():
     with Server(spares=2) as server:
         samples = soak.run(server, CYCLES)
     # A sanitizer holds on to freed memory, and ASan looks for leaks itself as the server exits.
-    if "ASAN_OPTIONS" not in os.environ:
+    if not IS_SANITIZED:
         soak.check_flat(samples, soak.ALLOWANCES)

@@ -85,10 +85,9 @@ def short(server, program, room):
 
 def measured(server):
     """Starts a server whose memory is to be watched."""
-    # AddressSanitizer holds on to freed memory, and to old frames of each thread's stack, which
-    # would look like growth.
-    options = os.environ.get("ASAN_OPTIONS", "")
-    server.environment["ASAN_OPTIONS"] = (
-        options + ":quarantine_size_mb=1:detect_stack_use_after_return=0"
+    # AddressSanitizer holds on to freed memory, in all and in each thread, and to old frames of
+    # each thread's stack, which would look like growth.
+    server.environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + (
+        ":quarantine_size_mb=1:thread_local_quarantine_size_kb=4:detect_stack_use_after_return=0"
     )
     return server.start()

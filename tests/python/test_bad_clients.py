@@ -1,7 +1,6 @@
 """Clients that are slow, stop reading or vanish, and memory that stays flat meanwhile."""
 
 import itertools
-import os
 import select
 import socket
 import struct
@@ -25,6 +24,7 @@ from helpers import (
     start,
     wait_for_footprint,
 )
+from pressure import measured
 from raw import STREAM_HEADERS, encode, frame, read_reply, read_response
 from waiting import wait_for
 
@@ -137,14 +137,10 @@ def test_a_client_that_leaves_before_its_create_is_answered_leaks_nothing(victim
 
 
 @pytest.fixture
-def measured(make_server):
+def watched(make_server):
     """A sandbox's client. After the test, neither the gateway nor the guest may have swelled."""
-    server = make_server(start=False)
-    # AddressSanitizer holds on to freed memory, which would look like growth.
-    server.environment["ASAN_OPTIONS"] = (
-        os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
-    )
-    sandbox_id, envd = create(server.start().api)
+    server = measured(make_server(start=False))
+    sandbox_id, envd = create(server.api)
     output(envd, "true")
     pids = [server.pid, host_pids(sandbox_id)["hutch-guest"]]
     before = [peak_memory_mb(pid) for pid in pids]
@@ -157,30 +153,28 @@ def bytes_written(envd, pid):
     return int(output(envd, f"sed -n 's/^wchar: //p' /proc/{pid}/io"))
 
 
-def test_endless_output_waits_for_a_client_that_has_stopped_reading(measured):
-    pid, stream = start(measured, "exec yes")
+def test_endless_output_waits_for_a_client_that_has_stopped_reading(watched):
+    pid, stream = start(watched, "exec yes")
     counts = []
 
     def stuck():
-        counts.append(bytes_written(measured, pid))
+        counts.append(bytes_written(watched, pid))
         return len(counts) > 10 and counts[-10] == counts[-1]
 
     with stream:
         wait_for(stuck, "`yes` to be held back")
         assert 0 < counts[-1] < FLAT_MB * MIB
         wait_for(
-            lambda: (
-                list(itertools.islice(stream, 50)) and bytes_written(measured, pid) > counts[-1]
-            ),
+            lambda: list(itertools.islice(stream, 50)) and bytes_written(watched, pid) > counts[-1],
             "`yes` to go on",
         )
 
 
-def test_endless_output_that_nobody_hears_takes_no_memory(measured):
-    pid, stream = start(measured, "exec yes")
+def test_endless_output_that_nobody_hears_takes_no_memory(watched):
+    pid, stream = start(watched, "exec yes")
     stream.close()
-    wait_for(lambda: bytes_written(measured, pid) > LARGE_MB * MIB, "plenty of output")
-    measured.post(PROCESS + "SendSignal", {"process": {"pid": pid}, "signal": 9}).expect(200)
+    wait_for(lambda: bytes_written(watched, pid) > LARGE_MB * MIB, "plenty of output")
+    watched.post(PROCESS + "SendSignal", {"process": {"pid": pid}, "signal": 9}).expect(200)
 
 
 def zipped(blocks):
@@ -203,11 +197,11 @@ def as_part(blocks):
     ],
     ids=["octet-stream", "multipart", "gzip"],
 )
-def test_a_large_file_goes_up_and_down_in_flat_memory(measured, headers, wrap):
+def test_a_large_file_goes_up_and_down_in_flat_memory(watched, headers, wrap):
     def blocks():
         return (number.to_bytes(4) * (MIB // 4) for number in range(LARGE_MB))
 
-    measured.post("/files?path=large", body=wrap(blocks()), headers=headers).expect(200)
-    with measured.open("GET", "/files?path=large") as download:
+    watched.post("/files?path=large", body=wrap(blocks()), headers=headers).expect(200)
+    with watched.open("GET", "/files?path=large") as download:
         assert all(download.read(MIB) == block for block in blocks())
         assert download.read() == b""

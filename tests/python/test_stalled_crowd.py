@@ -22,11 +22,11 @@ from helpers import (
 from pressure import Bystander, check_a_whole_life, check_calm, is_asleep, measured
 from raw import STREAM_HEADERS, frame
 from server import Server
-from waiting import PATIENCE_S, wait_for
+from waiting import IS_SANITIZED, PATIENCE_S, wait_for
 
 CROWD = 1000
 COMMANDS = 19
-CROWD_MB = 400  # Several times what they take, for a sanitizer's sake.
+CROWD_MB = 800 if IS_SANITIZED else 200  # About three times what they take.
 HALF_OF_A_BODY = {"Content-Type": "application/json", "Content-Length": "24"}
 
 

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from helpers import host_pids, peak_memory_mb, python_command
 from mcp_calls import HEADERS, Agent
+from pressure import measured
 from raw import Client, encode
 from waiting import wait_for
 from workspace_fixtures import DATA, until
@@ -112,10 +113,7 @@ def test_the_streams_share_the_cap(agent, out, err):
 
 def test_a_flood_of_output_costs_the_gateway_no_memory(own):
     own.stop()
-    own.environment["ASAN_OPTIONS"] = (
-        own.environment.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
-    )
-    agent = Agent(own.start().api)
+    agent = Agent(measured(own).api)
     agent.sh("yes | head -c 1M")
     before = peak_memory_mb(own.pid)
     assert run(agent, "yes | head -c 100M")["truncated"]

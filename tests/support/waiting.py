@@ -7,8 +7,10 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ
+
 # Only a failing test waits this long. Sanitizers make everything several times slower.
-PATIENCE_S = 90.0 if "ASAN_OPTIONS" in os.environ else 30.0
+PATIENCE_S = 90.0 if IS_SANITIZED else 30.0
 
 
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE_S) -> T:
