@@ -68,14 +68,12 @@ static int each_image_layer(stored_visitor *visit, void *context, struct error *
 
 int store_each_needed(stored_visitor *visit, void *context, struct error *err)
 {
-    auto_rows struct rows rows =
-        sql_query("SELECT ?1, id FROM " SURVIVORS " UNION SELECT ?1, id FROM volumes "
-                  "UNION SELECT ?2, id FROM snapshots UNION SELECT ?2, id FROM images "
-                  "UNION SELECT ?3, settings ->> 'layer' FROM " SURVIVORS " "
-                  "UNION SELECT ?3, settings ->> 'layer' FROM snapshots "
-                  "UNION SELECT ?4, id FROM tenants",
-                  "iiii", (int64_t)STORED_CHANGING_DISK, (int64_t)STORED_FIXED_DISK,
-                  (int64_t)STORED_LAYER, (int64_t)STORED_TENANT);
+    auto_rows struct rows rows = sql_query(
+        "SELECT ?1, id FROM " SURVIVORS " UNION SELECT ?1, id FROM volumes "
+        "UNION SELECT ?2, id FROM snapshots UNION SELECT ?2, id FROM images "
+        "UNION SELECT ?3, settings ->> 'layer' FROM " SURVIVORS " "
+        "UNION SELECT ?3, settings ->> 'layer' FROM snapshots",
+        "iii", (int64_t)STORED_CHANGING_DISK, (int64_t)STORED_FIXED_DISK, (int64_t)STORED_LAYER);
     int result;
     while ((result = sql_step(&rows, err)) > 0)
         if (visit((enum stored_kind)sql_int(&rows, 0), sql_text(&rows, 1), context, err) < 0)

@@ -15,7 +15,6 @@ enum stored_kind {
     STORED_CHANGING_DISK, /* a sandbox's or a volume's */
     STORED_FIXED_DISK,    /* a snapshot's or an image's */
     STORED_LAYER,
-    STORED_TENANT, /* whose name is its number */
 };
 
 /* Visits what the copy needs outside itself. A layer may come many times. A sandbox that a reboot

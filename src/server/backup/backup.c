@@ -83,7 +83,7 @@ static int open_state(struct backup *backup, struct error *err)
 static int list_tree(enum stored_kind kind, const char *name, void *context, struct error *err)
 {
     struct backup *backup = context;
-    if (kind == STORED_TENANT || text_equal(name, EMPTY_LAYER))
+    if (text_equal(name, EMPTY_LAYER))
         return 0;
     for (size_t i = backup->trees.len / sizeof(struct tree);
          kind == STORED_LAYER && i > 0 && tree_at(backup, i - 1)->kind == kind; i--)

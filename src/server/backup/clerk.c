@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/io.h"
 #include "store/s3.h"
+#include "store/tenants.h"
 
 enum message_type {
     MESSAGE_NEEDED,
@@ -58,23 +59,38 @@ static int offer_object(const char *name, int file, void *link, struct error *er
     return offer(*(int *)link, path, file, err);
 }
 
-struct upload_walk {
-    int (*visit)(void *context, const char *path, struct error *err);
-    void *context;
-};
+typedef int upload_visitor(void *context, const char *path, struct error *err);
 
-/* They are a cache, which no row names. Those that start with a dot are still arriving. */
-static int walk_uploads(enum stored_kind kind, const char *tenant, void *context, struct error *err)
+static void add_id(const struct tenant *tenant, void *ids)
 {
-    const struct upload_walk *walk = context;
+    buf_add(ids, &tenant->id, sizeof tenant->id);
+}
+
+static int each_upload_of(int64_t tenant, upload_visitor *visit, void *context, struct error *err)
+{
     char path[PATH_MAX];
-    text_format(path, sizeof path, "uploads/%s", tenant);
-    auto_dir DIR *listing = kind == STORED_TENANT ? opendir(path) : NULL;
+    text_format(path, sizeof path, "uploads/%jd", (intmax_t)tenant);
+    auto_dir DIR *listing = opendir(path);
     for (const char *name; listing && (name = file_next_name(listing));) {
-        text_format(path, sizeof path, "uploads/%s/%s", tenant, name);
-        if (name[0] != '.' && walk->visit(walk->context, path, err) < 0)
+        text_format(path, sizeof path, "uploads/%jd/%s", (intmax_t)tenant, name);
+        if (name[0] != '.' && visit(context, path, err) < 0)
             return -1;
     }
+    return 0;
+}
+
+/* They are a cache, which no row names. Those that start with a dot are still arriving. */
+static int each_upload(upload_visitor *visit, void *context, struct error *err)
+{
+    auto_buf struct buf ids = BUF(64 * MIB);
+    if (store_each_tenant(NULL, add_id, &ids, err) < 0)
+        return -1;
+    if (ids.failed)
+        return error_no_memory(err);
+    const int64_t *tenants = (const int64_t *)ids.data;
+    for (size_t i = 0; i < ids.len / sizeof *tenants; i++)
+        if (each_upload_of(tenants[i], visit, context, err) < 0)
+            return -1;
     return 0;
 }
 
@@ -94,8 +110,7 @@ static int measure_upload(void *bytes, const char *path, struct error *err)
 static int say_size(int link, struct error *err)
 {
     int64_t bytes = 0;
-    if (store_measure(&bytes, err) < 0 ||
-        store_each_needed(walk_uploads, &(struct upload_walk){measure_upload, &bytes}, err) < 0)
+    if (store_measure(&bytes, err) < 0 || each_upload(measure_upload, &bytes, err) < 0)
         return -1;
     char text[24];
     text_format(text, sizeof text, "%jd", (intmax_t)bytes);
@@ -111,7 +126,7 @@ static int offer_all(int link, struct error *err)
 {
     static const char *const keys[] = {"master.key", "default.key", "operator.key"};
     if (store_each_object(offer_object, &link, err) < 0 ||
-        store_each_needed(walk_uploads, &(struct upload_walk){offer_upload, &link}, err) < 0)
+        each_upload(offer_upload, &link, err) < 0)
         return -1;
     for (size_t i = 0; i < COUNT(keys); i++)
         if (offer_if_present(link, keys[i], err) < 0)
@@ -194,7 +209,8 @@ int clerk_measure(struct clerk *clerk, int64_t *bytes, struct error *err)
     struct message message;
     if (hear(clerk, &message, err) < 0)
         return -1;
-    *bytes = strtoll(message.text, NULL, 10);
+    if (message.type != MESSAGE_SIZE || !text_to_int(message.text, 0, INT64_MAX / 2, bytes))
+        return error_set(err, ERROR_INTERNAL, "the process that reads data/ did not give its size");
     return 0;
 }
 
