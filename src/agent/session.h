@@ -25,5 +25,5 @@ int session_begin(struct session *session, const struct buf *pipeline, json_t *t
  * the input until that ends. Returns the exit status. */
 int session_run(struct session *session, const char *task, bool is_interactive, struct error *err);
 
-/* For a sandbox that was made for this session: says where it is, or kills it if unused. */
+/* If its sandbox was made for it: says where that is, or kills it if unused. */
 void session_leave_sandbox(struct session *session);
