@@ -317,7 +317,9 @@ def test_what_is_weaker_is_logged_listed_and_refused(bare, delegated):
         assert any("gateway runs as the user" in sentence for sentence in weaknesses)
         assert ("CPU is not limited." in weaknesses) == (server is bare)
         assert listing(server)["supports"]["limits"] == (server is delegated)
-    assert "cannot limit" in refusal(try_create(bare.api, metadata={"hutch.cpus": "1"}), 400)
+    reason = refusal(try_create(bare.api, metadata={"hutch.cpus": "1"}), 400)
+    assert "cannot limit" in reason
+    assert "see `hutch doctor`" in reason
 
 
 def test_the_server_and_the_commands_meet_in_the_xdg_directory():
