@@ -1,6 +1,5 @@
 #include "egress/guard.h"
 
-#include "base/log.h"
 #include "base/text.h"
 #include "http/json.h"
 #include "store/tenants.h"
@@ -61,24 +60,10 @@ int guard_open(json_t *entry, struct error *err)
     return 0;
 }
 
-static void note_found(const struct tenant *tenant, void *found)
-{
-    *(bool *)found = true;
-}
-
 void guard_warn_of_unknown_tenants(void)
 {
-    for (size_t i = 0; i < opening_count; i++) {
-        for (size_t j = 0; j < json_array_size(openings[i].tenants); j++) {
-            struct error err;
-            bool found = false;
-            const char *name = json_string_value(json_array_get(openings[i].tenants, j));
-            (void)store_each_tenant(name, note_found, &found, &err);
-            if (!found)
-                log_warning("network.allow_private names the tenant %s, which does not exist yet",
-                            name);
-        }
-    }
+    for (size_t i = 0; i < opening_count; i++)
+        store_warn_of_unknown_tenants("network.allow_private", openings[i].tenants);
 }
 
 static bool opens(const struct opening *opening, int64_t tenant, const struct address *address,

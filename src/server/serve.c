@@ -24,6 +24,7 @@
 #include "server/settings.h"
 #include "server/state.h"
 #include "server/supervisor.h"
+#include "store/tenants.h"
 #include "template/builtin.h"
 #include "tools/script/workers.h"
 #include "tools/tools.h"
@@ -246,6 +247,9 @@ static int start(struct error *err)
         builds_start(&settings.builds, err) < 0 ||
         address_publish(&settings, address.data, err) < 0)
         return -1;
+    guard_warn_of_unknown_tenants();
+    store_warn_of_unknown_tenants("metrics.tenants", settings.api.metrics_tenants);
+    store_warn_of_unknown_tenants("e2b.tenants", settings.e2b.tenants);
     builtins_find();
     if (http_serve(&server, err) < 0)
         return -1;
@@ -254,7 +258,6 @@ static int start(struct error *err)
     if (builtins_prepare(err) < 0)
         return is_service ? fail_slowly(err) : -1;
     supervisor_tell("STATUS=ready");
-    guard_warn_of_unknown_tenants();
     log_info("ready at http://%s%s", address.data,
              settings.tls_chain[0] ? ", and by HTTPS on that port" : "");
     return 0;

@@ -1,6 +1,7 @@
 #include "store/tenants.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "store/sql.h"
 
@@ -44,6 +45,16 @@ bool store_tenant_is(int64_t id, const char *name)
     auto_rows struct rows rows =
         sql_query("SELECT 1 FROM tenants WHERE id = ? AND name = ?", "it", id, name);
     return sql_step(&rows, &unknown) > 0;
+}
+
+void store_warn_of_unknown_tenants(const char *setting, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        auto_rows struct rows rows = sql_query("SELECT 1 FROM tenants WHERE name = ?", "t", name);
+        if (sql_step(&rows, &(struct error){0}) == 0)
+            log_warning("%s names the tenant %s, which does not exist yet", setting, name);
+    }
 }
 
 struct newcomer {

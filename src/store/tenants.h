@@ -1,6 +1,8 @@
 /* Tenants. Every change here survives a power cut. */
 #pragma once
 
+#include <jansson.h>
+
 #include "store/store.h"
 
 #define NAME_MAX_LEN 64
@@ -24,6 +26,9 @@ int store_each_tenant(const char *name, void (*visit)(const struct tenant *tenan
 int store_check_tenant(int64_t id, struct error *err);
 
 bool store_tenant_is(int64_t id, const char *name);
+
+/* For a setting that lists tenants. One may be made later, so a name with none is no error. */
+void store_warn_of_unknown_tenants(const char *setting, const json_t *names);
 
 /* Finds the tenant that is named after a DID. One that is missing is made, unless there are `cap`
  * such tenants already: that gives ERROR_FORBIDDEN, as does one that is blocked. */

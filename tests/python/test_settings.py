@@ -2,6 +2,7 @@
 
 import socket
 
+import re
 import pytest
 from helpers import refused_start
 
@@ -64,3 +65,22 @@ def test_the_public_url_is_the_one_announced(make_server):
     server.settings["public_url"] = "https://hutch.test"
     server.restart()
     assert (server.state / "data/url").read_text() == "https://hutch.test\n"
+
+
+def test_a_tenant_that_does_not_exist_is_warned_of(make_server):
+    remote = make_server()
+    log = make_server(
+        metrics={"tenants": ["default", "monitoring"]},
+        network={"allow_private": [{"cidr": "10.9.0.1", "tenants": ["ops", "default"]}]},
+        e2b={
+            "api_url": remote.url,
+            "sandbox_url": remote.url,
+            "api_key": remote.key,
+            "tenants": ["payers"],
+        },
+    ).log()
+    assert set(re.findall(r"(\S+) names the tenant (\w+), which does not exist", log)) == {
+        ("metrics.tenants", "monitoring"),
+        ("network.allow_private", "ops"),
+        ("e2b.tenants", "payers"),
+    }
