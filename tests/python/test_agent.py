@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from mcp_calls import Agent
 from scripted_model import KEY, Call, Raw, call, event, sh
-from server import children, name_of
+from server import children, name_of, parents
 from skill_fixtures import capsule
 from volume_fixtures import GROUP, OWNER
 from waiting import PATIENCE_S, wait_for
@@ -164,10 +164,10 @@ def test_the_models_key_reaches_neither_a_server_that_it_starts_nor_the_sandbox(
 
     @model.script()
     def _(_):
-        for path in Path("/proc").glob("[0-9]*/cmdline"):
+        for pid in parents():
             with suppress(OSError):
-                if bytes(server.state) in path.read_bytes():
-                    environments[int(path.parent.name)] = (path.parent / "environ").read_bytes()
+                if bytes(server.state) in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    environments[pid] = Path(f"/proc/{pid}/environ").read_bytes()
         asked = yield sh("env")
         assert "HOME=" in asked.result["output"]
         return "ok"

@@ -27,6 +27,7 @@ def test_the_value_reaches_the_file_and_no_artifact_log_or_database(own):
     agent.ok("sandbox_kill")
 
     assert {item["path"] for item in agent.artifacts(include_history=True)} == {"/plain", "/plain2"}
+    own.kill()  # So that no file goes while they are read.
     files = [own.log_file, *(path for path in own.state.glob("data/**/*") if path.is_file())]
     for path in files:
         assert TOKEN.encode() not in path.read_bytes(), path

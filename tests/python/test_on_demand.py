@@ -39,7 +39,8 @@ def absent(make_server):
     configure(server, on_demand={"idle_s": 1}, mcp={"idle_s": 1})
     yield server
     if pid := holder(server):
-        os.kill(pid, signal.SIGTERM)
+        with suppress(ProcessLookupError):  # It may be leaving by itself.
+            os.kill(pid, signal.SIGTERM)
     wait_for(lambda: not holder(server), "the server to stop")
     with server.log_file.open("ab") as log:
         log.writelines(path.read_bytes() for path in server.state.glob("server.log*"))

@@ -21,6 +21,7 @@ from helpers import (
     stored_bytes,
     try_create,
 )
+from pressure import measured
 from volume_fixtures import RawVolume
 
 pytest_plugins = ["volume_fixtures"]
@@ -173,8 +174,11 @@ def test_odd_names_are_kept_exactly(volume):
     assert {e.name: volume.read_file(e.path) for e in volume.list("/")} == {n: n for n in names}
 
 
-def test_a_large_file_streams_both_ways_in_little_memory(server, volume, tmp_path):
-    block, source = os.urandom(MIB), tmp_path / "source"
+def test_a_large_file_streams_both_ways_in_little_memory(make_server, monkeypatch, tmp_path):
+    server = measured(make_server(start=False))
+    for name, value in server.env().items():
+        monkeypatch.setenv(name, value)
+    volume, block, source = Volume.create("data"), os.urandom(MIB), tmp_path / "source"
     with source.open("wb") as file:
         file.writelines(block[i:] for i in range(160))
     before = peak_memory_mb(server.pid)
@@ -184,7 +188,7 @@ def test_a_large_file_streams_both_ways_in_little_memory(server, volume, tmp_pat
     for chunk in volume.read_file("/large", "stream"):
         received.update(chunk)
     assert received.digest() == hashlib.sha256(source.read_bytes()).digest()
-    assert peak_memory_mb(server.pid) - before < 80
+    assert peak_memory_mb(server.pid) - before < 40
     source.unlink()
 
 

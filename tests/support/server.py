@@ -206,7 +206,10 @@ class Server:
     def _end(self, how: signal.Signals, *, warden_too: bool) -> int:
         self._check_alive()
         assert self.process
-        wardens = [os.pidfd_open(pid) for pid in children(self.pid)]
+        wardens = []
+        for pid in children(self.pid):
+            with suppress(ProcessLookupError):  # An upstream server, say, may end at any time.
+                wardens.append(os.pidfd_open(pid))
         try:
             self.process.send_signal(how)
             for warden in wardens if warden_too else []:
