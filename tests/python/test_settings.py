@@ -1,8 +1,8 @@
 """The settings file, and the errors that it can hold."""
 
+import re
 import socket
 
-import re
 import pytest
 from helpers import refused_start
 
