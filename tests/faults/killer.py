@@ -63,25 +63,26 @@ class Killer:
         assert self.is_up.wait(4 * PATIENCE_S), "the server did not come back"
 
     def kill_gateway(self):
-        self._interrupt(lambda: self.server.kill(warden_too=False))
+        self.server.kill(warden_too=False, announce=self._announce_outage)
+        self._restart()
 
     def kill_warden(self):
-        def end():
-            os.kill(self.server.warden_pid, signal.SIGKILL)
-            assert self.server.wait() == 1
-
-        self._interrupt(end)
+        warden = self.server.warden_pid
+        self._announce_outage()
+        os.kill(warden, signal.SIGKILL)
+        assert self.server.wait() == 1
+        self._restart()
 
     def kill_both_again_as_they_recover(self):
-        def end():
-            self.server.kill()
-            self.server.launch()
-            self.server.kill()
-
-        self._interrupt(end)
+        self.server.kill(announce=self._announce_outage)
+        self.server.launch()
+        self.server.kill()
+        self._restart()
 
     def kill_gateway_and_then_a_guest(self):
-        self._interrupt(lambda: (self.server.kill(warden_too=False), self.kill_guest()))
+        self.server.kill(warden_too=False, announce=self._announce_outage)
+        self.kill_guest()
+        self._restart()
 
     def kill_guest(self):
         """Any guest, be it frozen, spare or just starting. Returns False if there was none."""
@@ -111,9 +112,11 @@ class Killer:
                     os.close(pidfd)
         return None
 
-    def _interrupt(self, end):
+    def _announce_outage(self):
+        """Clients send nothing more after this, so the signal must follow at once to catch any."""
         self.is_up.clear()
         self.outages += 1
-        end()
+
+    def _restart(self):
         self.server.start()
         self.is_up.set()

@@ -17,6 +17,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -107,9 +108,9 @@ class Server:
         status = self._end(how, warden_too=False)
         assert status == 0, f"the server exited with {status}:\n{self.log()[-4000:]}"
 
-    def kill(self, *, warden_too: bool = True) -> None:
-        """Does `kill -9` to the gateway and the warden."""
-        self._end(signal.SIGKILL, warden_too=warden_too)
+    def kill(self, *, warden_too: bool = True, announce: Callable[[], None] | None = None) -> None:
+        """Does `kill -9` to the gateway and the warden, straight after calling `announce`."""
+        self._end(signal.SIGKILL, warden_too=warden_too, announce=announce)
 
     def wait(self) -> int:
         """The exit status of a server that is expected to end by itself."""
@@ -203,7 +204,9 @@ class Server:
             self.process = None
             raise AssertionError(f"the server exited with {status}:\n{self.log()[-8000:]}")
 
-    def _end(self, how: signal.Signals, *, warden_too: bool) -> int:
+    def _end(
+        self, how: signal.Signals, *, warden_too: bool, announce: Callable[[], None] | None = None
+    ) -> int:
         self._check_alive()
         assert self.process
         wardens = []
@@ -211,6 +214,8 @@ class Server:
             with suppress(ProcessLookupError):  # An upstream server, say, may end at any time.
                 wardens.append(os.pidfd_open(pid))
         try:
+            if announce:
+                announce()
             self.process.send_signal(how)
             for warden in wardens if warden_too else []:
                 with suppress(ProcessLookupError):  # It may have seen the gateway go.
