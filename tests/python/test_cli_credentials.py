@@ -215,3 +215,4 @@ def test_no_key_goes_to_the_port_of_a_server_that_has_gone(hutch, own, stand_in)
     (own.state / "data/url").write_text(stand_in.url)
     assert "no server is running" in hutch.fails("ls", "--state", own.state)
     assert stand_in.requests == []
+    own.start()  # To remove the cgroups that the kill left.
