@@ -32,6 +32,7 @@ def test_the_value_reaches_the_file_and_no_artifact_log_or_database(own):
     for path in files:
         assert TOKEN.encode() not in path.read_bytes(), path
         assert b64(TOKEN.encode()).encode() not in path.read_bytes(), path
+    own.start()  # To remove the cgroups that the kill left.
 
 
 def test_a_file_stays_withheld_when_edited_and_until_it_is_written_anew(agent):

@@ -18,7 +18,7 @@ def test_create_prints_only_the_id_and_applies_its_options(cli):
     life = datetime.fromisoformat(box["endAt"]) - datetime.fromisoformat(box["startedAt"])
     assert box["sandboxID"] == printed.strip()
     assert (box["cpuCount"], box["memoryMB"], box["diskSizeMB"]) == (1, 256, 1024)
-    assert life.total_seconds() == pytest.approx(600, abs=30)
+    assert 599 < life.total_seconds() < 630
     assert box["metadata"].items() >= {"a": "b=c", "d": ""}.items()
     assert cli.sh(box["sandboxID"], "echo $X") == "1\n"
 

@@ -19,7 +19,7 @@ def test_each_generation_creates_a_sandbox_with_the_default_life(api, route):
     assert output(api.inside(made["sandboxID"], made["envdAccessToken"]), "echo up") == "up"
 
     detail = api.get(f"/sandboxes/{made['sandboxID']}").expect(200)
-    assert epoch(detail["endAt"]) - epoch(detail["startedAt"]) == pytest.approx(300, abs=30)
+    assert 299 < epoch(detail["endAt"]) - epoch(detail["startedAt"]) < 330
 
 
 def test_a_sandbox_needs_its_token_even_if_asked_to_be_insecure(api):
@@ -37,7 +37,7 @@ def test_get_describes_the_sandbox(make_sandbox):
     assert (info.state, info.metadata) == ("running", metadata)
     assert (info.cpu_count, info.memory_mb) == (2, 2048)
     assert before - 0.01 <= epoch(info.started_at) <= time.time()
-    assert epoch(info.end_at) - epoch(info.started_at) == pytest.approx(120, abs=30)
+    assert 119 < epoch(info.end_at) - epoch(info.started_at) < 150
 
 
 def test_metadata_chooses_the_limits(api):
@@ -175,7 +175,7 @@ def test_the_operator_sets_defaults_and_caps(make_server):
     sandbox_id, _ = create(server.api)
     detail = server.api.get(f"/sandboxes/{sandbox_id}").expect(200)
     assert (detail["cpuCount"], detail["memoryMB"], detail["diskSizeMB"]) == (1, 128, 64)
-    assert epoch(detail["endAt"]) - epoch(detail["startedAt"]) == pytest.approx(40, abs=9)
+    assert 39 < epoch(detail["endAt"]) - epoch(detail["startedAt"]) < 49
 
     at_the_caps = {"hutch.cpus": "1", "hutch.memory_mb": "256", "hutch.disk_mb": "128"}
     assert sh(create_on(server, timeout=50, metadata=at_the_caps), "echo up") == "up"

@@ -190,7 +190,7 @@ def test_it_is_tagged_and_private_and_pauses_there_after_two_minutes(pair):
     sandbox_id, _ = create(pair.near.api, metadata=PROFILE | {"mine": "x"}, timeout=3600)
     twin = pair.twin(sandbox_id)
     assert twin["metadata"].keys() == {"hutch-owner", "hutch-sandbox"}
-    assert epoch(twin["endAt"]) - epoch(twin["startedAt"]) == pytest.approx(120, abs=30)
+    assert 119 < epoch(twin["endAt"]) - epoch(twin["startedAt"]) < 150
     assert twin["lifecycle"] == {"onTimeout": "pause", "autoResume": False}
     assert twin["network"]["allowPublicTraffic"] is False
 
